@@ -1,0 +1,58 @@
+//! Buffers and sub-buffers.
+
+use std::ffi::c_void;
+use std::ptr::null_mut;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use ocl::ffi;
+
+use super::status::{check, create};
+use super::{Device, Mem};
+use crate::Result;
+
+impl Device {
+    /// A buffer whose contents are undefined.
+    pub fn buffer(&self, bytes: u64) -> Result<Mem> {
+        self.buffer_with(ffi::CL_MEM_READ_WRITE, bytes)
+    }
+
+    pub(super) fn buffer_with(&self, flags: u64, bytes: u64) -> Result<Mem> {
+        // SAFETY: no host pointer is passed, and the new object is ours.
+        unsafe {
+            create("clCreateBuffer", |status| {
+                ffi::clCreateBuffer(self.context.raw(), flags, bytes.max(1) as usize, null_mut(), status)
+            })
+            .map(|raw| Mem::own(raw))
+        }
+    }
+}
+
+impl Mem {
+    /// `start` must be a multiple of the device's base alignment.
+    pub fn sub_buffer(&self, start: u64, bytes: u64) -> Result<Mem> {
+        let region = [start as usize, bytes as usize];
+        // SAFETY: two sizes are a `cl_buffer_region`, and the new object is ours.
+        unsafe {
+            create("clCreateSubBuffer", |status| {
+                ffi::clCreateSubBuffer(self.raw(), 0, ffi::CL_BUFFER_CREATE_TYPE_REGION, region.as_ptr().cast(), status)
+            })
+            .map(|raw| Mem::own(raw))
+        }
+    }
+
+    /// A flag that is set once every reference to the object is gone and all work on it is done.
+    pub fn watch_destruction(&self) -> Result<Arc<AtomicBool>> {
+        extern "C" fn destroyed(_: ffi::cl_mem, flag: *mut c_void) {
+            // SAFETY: the driver calls this once, with the reference that was leaked below.
+            unsafe { Arc::from_raw(flag.cast::<AtomicBool>()) }.store(true, Ordering::Release);
+        }
+        let flag = Arc::new(AtomicBool::new(false));
+        let leaked = Arc::into_raw(flag.clone()).cast_mut().cast();
+        // SAFETY: the callback only touches the flag, which it keeps alive.
+        check("clSetMemObjectDestructorCallback", unsafe {
+            ffi::clSetMemObjectDestructorCallback(self.raw(), Some(destroyed), leaked)
+        })?;
+        Ok(flag)
+    }
+}

@@ -1,0 +1,281 @@
+//! Command queues.
+
+use std::ffi::c_void;
+use std::ptr::{null, null_mut};
+
+use ocl::ffi;
+
+use super::discovery::Id;
+use super::handle::{CommandQueue, Context};
+use super::status::{check, create};
+use super::{Event, ImageShape, KernelObject, Mem};
+use crate::Result;
+
+/// The range of one launch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Geometry {
+    pub dimensions: u32,
+    pub global: [usize; 3],
+    pub local: [usize; 3],
+    pub offset: [usize; 3],
+}
+
+impl Geometry {
+    pub fn line(global: usize, local: usize) -> Self {
+        Self { dimensions: 1, global: [global, 1, 1], local: [local, 1, 1], offset: [0; 3] }
+    }
+
+    pub(super) fn offset_or_null(&self) -> *const usize {
+        if self.offset == [0; 3] { null() } else { self.offset.as_ptr() }
+    }
+}
+
+#[derive(Clone)]
+pub(crate) struct Queue {
+    queue: CommandQueue,
+    /// Each command waits for the one before by its event, which makes any queue an in-order one.
+    chains: bool,
+    /// What the next command waits for.
+    waits: Vec<Event>,
+    wants_event: bool,
+    /// The event of the last command, if it has one.
+    last: Option<Event>,
+}
+
+impl Queue {
+    pub(super) fn new(context: &Context, device: Id, properties: u64) -> Result<Self> {
+        // SAFETY: the context and the device are alive, and the new queue is ours.
+        let queue = unsafe {
+            CommandQueue::own(create("clCreateCommandQueue", |status| {
+                ffi::clCreateCommandQueue(context.raw(), device.0, properties, status)
+            })?)
+        };
+        Ok(Self::ordered(queue, true))
+    }
+
+    pub(super) fn ordered(queue: CommandQueue, is_in_order: bool) -> Self {
+        Self { queue, chains: !is_in_order, waits: Vec::new(), wants_event: false, last: None }
+    }
+
+    pub(super) fn raw(&self) -> ffi::cl_command_queue {
+        self.queue.raw()
+    }
+
+    /// The next command, and so all after it, waits for these.
+    pub fn wait_for(&mut self, events: &[ocl::Event]) {
+        self.waits.extend(events.iter().filter_map(Event::from_ocl));
+    }
+
+    /// Says that [`Self::event`] will be called after the next command, which saves a marker.
+    pub fn want_event(&mut self) {
+        self.wants_event = true;
+    }
+
+    /// An event that completes when all commands so far have.
+    pub fn event(&mut self) -> Result<Event> {
+        loop {
+            if let Some(event) = self.last.as_ref().filter(|_| self.waits.is_empty()) {
+                let event = event.clone();
+                if !self.chains {
+                    self.last = None;
+                }
+                return Ok(event);
+            }
+            self.want_event();
+            // SAFETY: `submit` supplies a valid list and a place for the event.
+            self.submit("clEnqueueMarkerWithWaitList", |queue, count, waits, event| unsafe {
+                ffi::clEnqueueMarkerWithWaitList(queue, count, waits, event)
+            })?;
+        }
+    }
+
+    #[inline]
+    fn submit(
+        &mut self,
+        call: &'static str,
+        enqueue: impl FnOnce(ffi::cl_command_queue, u32, *const ffi::cl_event, *mut ffi::cl_event) -> i32,
+    ) -> Result<()> {
+        let previous = self.last.as_ref().filter(|_| self.chains);
+        let waits: smallvec::SmallVec<[ffi::cl_event; 4]> = self.waits.iter().chain(previous).map(Event::raw).collect();
+        let mut event = null_mut();
+        let wants_event = std::mem::take(&mut self.wants_event) || self.chains;
+        let status = enqueue(
+            self.raw(),
+            waits.len() as u32,
+            if waits.is_empty() { null() } else { waits.as_ptr() },
+            if wants_event { &mut event } else { null_mut() },
+        );
+        // A launch that is rejected may be replaced by others, which must wait in its place.
+        if !matches!(status, ffi::CL_OUT_OF_RESOURCES | ffi::CL_INVALID_WORK_GROUP_SIZE) {
+            self.waits.clear();
+        }
+        check(call, status)?;
+        if wants_event && event.is_null() {
+            return check(call, ffi::CL_INVALID_EVENT);
+        }
+        // SAFETY: the command gave us this event.
+        self.last = wants_event.then(|| unsafe { Event::own(event) });
+        Ok(())
+    }
+
+    pub fn flush(&self) -> Result<()> {
+        // SAFETY: the queue is alive.
+        check("clFlush", unsafe { ffi::clFlush(self.raw()) })
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        // SAFETY: the queue is alive.
+        check("clFinish", unsafe { ffi::clFinish(self.raw()) })
+    }
+
+    /// A wait for all commands so far that does not borrow the queue, so that no lock is held during it.
+    pub fn completion(&self) -> impl FnOnce() -> Result<()> + use<> {
+        let (queue, last) = (Self::ordered(self.queue.clone(), true), self.chains.then(|| self.last.clone()));
+        move || match last {
+            Some(last) => queue.flush().and_then(|()| last.map_or(Ok(()), |event| event.wait())),
+            None => queue.finish(),
+        }
+    }
+
+    pub fn barrier(&mut self) -> Result<()> {
+        // SAFETY: `submit` supplies a valid list and a place for the event.
+        self.submit("clEnqueueBarrierWithWaitList", |queue, count, waits, event| unsafe {
+            ffi::clEnqueueBarrierWithWaitList(queue, count, waits, event)
+        })
+    }
+
+    /// # Safety
+    /// The kernel, with the arguments that it has, stays within the memory that it is given.
+    #[inline]
+    pub unsafe fn launch(&mut self, kernel: &KernelObject, range: &Geometry) -> Result<()> {
+        // SAFETY: the arrays have a value for every dimension; the rest is the caller's promise.
+        self.submit("clEnqueueNDRangeKernel", |queue, count, waits, event| unsafe {
+            ffi::clEnqueueNDRangeKernel(
+                queue,
+                kernel.raw(),
+                range.dimensions,
+                range.offset_or_null(),
+                range.global.as_ptr(),
+                range.local.as_ptr(),
+                count,
+                waits,
+                event,
+            )
+        })
+    }
+
+    /// # Safety
+    /// `data` stays alive and unchanged until the command has ended.
+    pub unsafe fn write(&mut self, to: &Mem, start: u64, data: *const [u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.submit("clEnqueueWriteBuffer", |queue, count, waits, event| unsafe {
+            ffi::clEnqueueWriteBuffer(
+                queue,
+                to.raw(),
+                ffi::CL_FALSE,
+                start as usize,
+                data.len(),
+                data.cast(),
+                count,
+                waits,
+                event,
+            )
+        })
+    }
+
+    /// # Safety
+    /// `data` stays alive and untouched until the command has ended.
+    pub unsafe fn read(&mut self, from: &Mem, start: u64, data: *mut [u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.submit("clEnqueueReadBuffer", |queue, count, waits, event| unsafe {
+            ffi::clEnqueueReadBuffer(
+                queue,
+                from.raw(),
+                ffi::CL_FALSE,
+                start as usize,
+                data.len(),
+                data.cast(),
+                count,
+                waits,
+                event,
+            )
+        })
+    }
+
+    /// # Safety
+    /// As for [`Self::write`], and `data` has the size of the whole image.
+    pub unsafe fn write_image(&mut self, to: &Mem, shape: &ImageShape, data: *const [u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.submit("clEnqueueWriteImage", |queue, count, waits, event| unsafe {
+            ffi::clEnqueueWriteImage(
+                queue,
+                to.raw(),
+                ffi::CL_FALSE,
+                [0; 3].as_ptr(),
+                shape.size.as_ptr(),
+                0,
+                0,
+                data.cast(),
+                count,
+                waits,
+                event,
+            )
+        })
+    }
+
+    /// # Safety
+    /// As for [`Self::read`], and `data` has the size of the whole image.
+    pub unsafe fn read_image(&mut self, from: &Mem, shape: &ImageShape, data: *mut [u8]) -> Result<()> {
+        // SAFETY: the caller's promise.
+        self.submit("clEnqueueReadImage", |queue, count, waits, event| unsafe {
+            ffi::clEnqueueReadImage(
+                queue,
+                from.raw(),
+                ffi::CL_FALSE,
+                [0; 3].as_ptr(),
+                shape.size.as_ptr(),
+                0,
+                0,
+                data.cast(),
+                count,
+                waits,
+                event,
+            )
+        })
+    }
+
+    pub fn copy(&mut self, (from, from_start): (&Mem, u64), (to, to_start): (&Mem, u64), bytes: u64) -> Result<()> {
+        // SAFETY: the driver checks both ranges.
+        self.submit("clEnqueueCopyBuffer", |queue, count, waits, event| unsafe {
+            ffi::clEnqueueCopyBuffer(
+                queue,
+                from.raw(),
+                to.raw(),
+                from_start as usize,
+                to_start as usize,
+                bytes as usize,
+                count,
+                waits,
+                event,
+            )
+        })
+    }
+
+    /// Both `start` and `bytes` are multiples of 16.
+    pub fn zero(&mut self, mem: &Mem, start: u64, bytes: u64) -> Result<()> {
+        // SAFETY: the driver checks the range, and the pattern is static.
+        self.submit("clEnqueueFillBuffer", |queue, count, waits, event| unsafe {
+            ffi::clEnqueueFillBuffer(
+                queue,
+                mem.raw(),
+                std::ptr::from_ref(&0u128).cast::<c_void>(),
+                16,
+                start as usize,
+                bytes as usize,
+                count,
+                waits,
+                event,
+            )
+        })
+    }
+}

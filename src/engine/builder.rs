@@ -1,0 +1,65 @@
+//! The settings of an engine.
+
+use std::path::PathBuf;
+
+use super::Engine;
+use crate::device::{Cache, Device};
+use crate::{Error, Result};
+
+/// Settings for an [`Engine`], from [`Engine::builder`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct EngineBuilder {
+    device: Option<String>,
+    queue: Option<ocl::Queue>,
+    warp: Option<u32>,
+    /// The outer `None` leaves it to the environment.
+    cache: Option<Option<PathBuf>>,
+}
+
+impl EngineBuilder {
+    /// Chooses the device by an index, `gpu`, `cpu` or part of a name, in place of `UBERKERNEL_DEVICE`.
+    pub fn device(self, selector: impl Into<String>) -> Self {
+        Self { device: Some(selector.into()), ..self }
+    }
+
+    /// Uses the caller's own queue, and so its context and its device.
+    pub fn queue(self, queue: &ocl::Queue) -> Self {
+        Self { queue: Some(queue.clone()), ..self }
+    }
+
+    /// Pads tasks to this width in place of the device's warp or wavefront width.
+    pub fn warp(self, width: u32) -> Self {
+        Self { warp: Some(width), ..self }
+    }
+
+    /// Keeps built programs in this folder, in place of `UBERKERNEL_CACHE` or the user's cache folder.
+    pub fn cache_dir(self, folder: impl Into<PathBuf>) -> Self {
+        Self { cache: Some(Some(folder.into())), ..self }
+    }
+
+    /// Keeps no programs on disk.
+    pub fn no_cache(self) -> Self {
+        Self { cache: Some(None), ..self }
+    }
+
+    /// Opens the device.
+    pub fn build(self) -> Result<Engine> {
+        let (mut device, queue) = match &self.queue {
+            Some(queue) => Device::of_queue(queue)?,
+            None => Device::open(self.device.or_else(|| std::env::var("UBERKERNEL_DEVICE").ok()).as_deref())?,
+        };
+        if let Some(warp) = self.warp {
+            if !(1..=device.profile.max_group).contains(&warp) {
+                return Err(Error::Input(format!(
+                    "the warp width must be from 1 to {}, not {warp}",
+                    device.profile.max_group
+                )));
+            }
+            (device.profile.warp, device.info.warp) = (warp, warp);
+        }
+        device.cache = self.cache.map_or_else(Cache::from_environment, |folder| folder.map(Cache::at));
+        log::info!("using {} ({})", device.info.name, device.info.platform);
+        Engine::from_parts(device, queue)
+    }
+}

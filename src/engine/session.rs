@@ -1,0 +1,54 @@
+//! The device, its queue and its pools, which live as long as any buffer, module or plan does.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::{Mutex, MutexGuard};
+
+use super::heap::Heap;
+use super::lock;
+use super::memory::ExportIndex;
+use super::staging::Staging;
+use crate::Result;
+use crate::device::{Device, Mem, Queue};
+
+/// Locks are taken in the order of the fields, so no buffer may be dropped while the queue is held.
+pub(crate) struct Session {
+    pub(super) heap: Mutex<Heap>,
+    queue: Mutex<Queue>,
+    pub(super) staging: Mutex<Staging>,
+    /// The table buffers of dropped plans, with their sizes.
+    pub(super) spare_tables: Mutex<Vec<(Mem, u64)>>,
+    pub(super) exported: Mutex<ExportIndex>,
+    /// How many buffers have ever been the source of a constant arena.
+    pub(super) watched_buffers: AtomicU64,
+    pub device: Device,
+}
+
+impl Session {
+    pub(super) fn new(device: Device, queue: Queue) -> Result<Self> {
+        Ok(Self {
+            heap: Mutex::default(),
+            queue: Mutex::new(queue),
+            staging: Mutex::new(Staging::new(device.queue(true)?)),
+            spare_tables: Mutex::default(),
+            exported: Mutex::default(),
+            watched_buffers: AtomicU64::new(0),
+            device,
+        })
+    }
+
+    pub fn queue(&self) -> MutexGuard<'_, Queue> {
+        lock(&self.queue)
+    }
+
+    pub fn finish(&self) -> Result<()> {
+        let wait = self.queue().completion();
+        wait()
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // Some runtimes crash at exit when work is still in flight.
+        let _ = self.finish();
+    }
+}

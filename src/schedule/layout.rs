@@ -1,0 +1,88 @@
+//! Gives each task of a stitched launch its padded range of `get_global_id(0)`.
+//!
+//! Pipelines, cooperative tasks and large free tasks take whole groups. Small free tasks follow,
+//! packed by warp.
+
+use super::{Place, Problem, Stitched, Task, Unit};
+
+/// These keep every physical id under 2^32 for any group size up to [`MAX_GROUP`].
+pub(super) const MAX_LAUNCH_GROUPS: u64 = (1 << 20) - 1;
+pub(super) const MAX_TASK_GROUPS: u64 = MAX_LAUNCH_GROUPS;
+const MAX_GROUP: u32 = 4096;
+/// A longer free task gives each work-item more items, which keeps the table small.
+const MAX_FREE_GROUPS: u64 = 1 << 14;
+
+const FREE_GROUP: u32 = 256;
+const PIPELINE_GROUP: u32 = 1024;
+/// On a GPU, more items than this for each work-item gain nothing.
+const ITEMS_PER_LANE: u64 = 4;
+/// On a CPU, the items of one work-item: enough to pay for its lookup, few enough to spread over the cores.
+const RUN: std::ops::RangeInclusive<u64> = 64..=4096;
+
+/// An upper bound on the groups that the task takes in a launch with groups of `group`, or of any size if that is 0.
+#[inline]
+pub(super) fn most_groups(problem: Problem<'_>, task: &Task, group: u32) -> u64 {
+    if problem.member(task).is_cooperative() {
+        return task.range.groups();
+    }
+    // Free tasks get groups under 64 only from a CPU, whose work-items take long runs.
+    let least_items = if group == 0 { problem.profile.max_group.min(64) } else { group };
+    ((task.range.items() >> least_items.ilog2()) + 1).min(MAX_FREE_GROUPS)
+}
+
+fn free_group(problem: Problem<'_>, unit: &Unit, longest_step: u64) -> u32 {
+    let warp = problem.profile.warp;
+    let wanted = if problem.profile.loops_over_items {
+        warp
+    } else {
+        (longest_step.next_power_of_two() as u32).clamp(FREE_GROUP, PIPELINE_GROUP).max(warp)
+    };
+    let size = wanted.min(unit.max_group).min(MAX_GROUP);
+    if size >= warp { size / warp * warp } else { size }
+}
+
+pub(super) fn lay_out(problem: Problem<'_>, unit: &Unit, launch: &mut Stitched, places: &mut [Place]) {
+    let (profile, tasks) = (problem.profile, &problem.work.tasks);
+    let (mut items, mut longest_step) = (0, 0);
+    for place in places.iter() {
+        let task = &tasks[place.task as usize];
+        items += task.range.items();
+        longest_step = longest_step.max(if place.continues { task.range.items() } else { 0 });
+        launch.pool_bytes = launch.pool_bytes.max(problem.member(task).pool_bytes(problem.work.arguments_of(task)));
+    }
+    if launch.group == 0 {
+        launch.group = free_group(problem, unit, longest_step);
+    }
+    let group = launch.group;
+    let granule = if group.is_multiple_of(profile.warp) { profile.warp } else { group };
+    let per_lane = if profile.loops_over_items {
+        (items / (u64::from(group) * 16 * u64::from(profile.compute_units))).clamp(*RUN.start(), *RUN.end())
+    } else {
+        items.div_ceil(profile.costs.full_device()).clamp(1, ITEMS_PER_LANE).next_power_of_two()
+    };
+    let free_width = |items: u64| {
+        let lanes = items.div_ceil(per_lane).min(MAX_FREE_GROUPS * u64::from(group)) as u32;
+        lanes.next_multiple_of(if lanes > group / 2 { group } else { granule })
+    };
+    let (mut end, mut last_free) = (0, (0, 0));
+    for steps in places.chunk_by_mut(|step, _| step.continues) {
+        let task = &tasks[steps[0].task as usize];
+        let width = if steps.len() > 1 {
+            group
+        } else if problem.member(task).is_cooperative() {
+            task.range.groups() as u32 * group
+        } else {
+            if last_free.0 != task.range.items() {
+                last_free = (task.range.items(), free_width(task.range.items()));
+            }
+            last_free.1
+        };
+        steps.iter_mut().for_each(|step| (step.first, step.width) = (end, width));
+        end += if width >= group { width } else { 0 };
+    }
+    for small in places.iter_mut().filter(|place| place.width < group) {
+        small.first = end;
+        end += small.width;
+    }
+    launch.work_items = end.next_multiple_of(group);
+}

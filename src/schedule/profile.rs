@@ -1,0 +1,103 @@
+//! All that differs between devices and vendors, as data.
+
+#[derive(Clone, Debug)]
+pub(crate) struct Profile {
+    /// The width that free tasks are padded to.
+    pub warp: u32,
+    pub compute_units: u32,
+    pub max_group: u32,
+    pub max_group_sides: [u64; 3],
+    pub local_bytes: u64,
+    pub constant_bytes: u64,
+    pub parameter_bytes: u64,
+    pub pointer_bytes: u64,
+    /// What a sub-buffer's start must be a multiple of.
+    pub base_align: u64,
+    pub max_read_images: u32,
+    pub max_write_images: u32,
+    pub max_samplers: u32,
+    /// Work-items are iterations of a loop on one core, so each should take a long run of a free task.
+    pub loops_over_items: bool,
+    /// The optimiser merges similar endings of barrier code wrongly unless each has its own marker.
+    pub needs_case_markers: bool,
+    /// A barrier does not wait for work-items that have returned.
+    pub spare_items_may_exit: bool,
+    /// Sub-groups depend only on the size of a 1-D group, not on the kernel.
+    pub keeps_sub_groups: bool,
+    /// Set where the build log tells register counts and the driver's own group limit tells nothing.
+    pub registers_per_group: Option<u32>,
+    /// Set where a group's private arrays all lie on one thread's stack.
+    pub private_bytes_per_group: Option<u64>,
+    pub costs: Costs,
+}
+
+/// Rough figures for the cost model. Only their ratios matter.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Costs {
+    pub launch_us: f32,
+    /// What the driver charges at each launch for one memory argument.
+    pub argument_us: f32,
+    /// How many groups of a thousand items the device works on at once.
+    pub groups_at_once: u32,
+    /// From these many items on, the launch is a small part of a task's time.
+    pub large_free_task: u64,
+    pub large_heavy_task: u64,
+}
+
+impl Costs {
+    pub fn gpu(compute_units: u32) -> Self {
+        let groups_at_once = 2 * compute_units;
+        let full = u64::from(groups_at_once) << 10;
+        Self {
+            launch_us: 4.0,
+            argument_us: 0.5,
+            groups_at_once,
+            large_free_task: 128 * full,
+            large_heavy_task: 8 * full,
+        }
+    }
+
+    pub fn cpu(compute_units: u32) -> Self {
+        let cores = u64::from(compute_units);
+        Self {
+            launch_us: 15.0,
+            argument_us: 0.1,
+            groups_at_once: compute_units,
+            large_free_task: cores << 17,
+            large_heavy_task: cores << 12,
+        }
+    }
+
+    /// How many items keep the whole device busy.
+    pub fn full_device(&self) -> u64 {
+        u64::from(self.groups_at_once) << 10
+    }
+}
+
+#[cfg(test)]
+impl Profile {
+    /// A GPU with no vendor's quirks, and the smallest limits that OpenCL allows.
+    pub fn portable() -> Self {
+        Self {
+            warp: 32,
+            compute_units: 16,
+            max_group: 1024,
+            max_group_sides: [1024; 3],
+            local_bytes: 32 << 10,
+            constant_bytes: 64 << 10,
+            parameter_bytes: 1024,
+            pointer_bytes: 8,
+            base_align: 128,
+            max_read_images: 128,
+            max_write_images: 8,
+            max_samplers: 16,
+            loops_over_items: false,
+            needs_case_markers: false,
+            spare_items_may_exit: false,
+            keeps_sub_groups: false,
+            registers_per_group: None,
+            private_bytes_per_group: None,
+            costs: Costs::gpu(16),
+        }
+    }
+}

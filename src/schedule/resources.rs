@@ -1,0 +1,121 @@
+//! Fills the slots and the constant arena of one launch, until one of them runs out.
+
+use rustc_hash::FxHashMap;
+
+use super::{Argument, Problem, Span, Task, Unit};
+use crate::source::{ImageType, ParamKind};
+
+/// What a launch binds.
+#[derive(Debug, Default)]
+pub(crate) struct Bindings {
+    /// By slot.
+    pub roots: Vec<u32>,
+    /// Those of one type take its slots in this order.
+    pub images: Vec<(ImageType, u32)>,
+    pub constants: Vec<ConstantEntry>,
+}
+
+/// A copy of a `__constant` argument in the constant arena.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ConstantEntry {
+    pub resource: u32,
+    pub start: u64,
+    pub bytes: u64,
+    pub offset: u64,
+}
+
+impl Bindings {
+    pub fn constant_bytes(&self) -> u64 {
+        self.constants.last().map_or(0, |last| last.offset + last.bytes)
+    }
+
+    pub fn images_of(&self, ty: ImageType) -> impl Iterator<Item = u32> {
+        self.images.iter().filter(move |(other, _)| *other == ty).map(|(_, image)| *image)
+    }
+}
+
+/// Rounds a number of slots up to one of few, so that programs are reused. Unused slots cost time too.
+pub(crate) fn slot_class(needed: usize, least: u32, most: u32) -> u32 {
+    let power = (needed as u32).max(least).next_power_of_two();
+    (if power > 16 && needed as u32 <= power / 4 * 3 { power / 4 * 3 } else { power }).min(most)
+}
+
+#[derive(Default)]
+pub(super) struct Filler {
+    bindings: Bindings,
+    /// By root.
+    is_bound: Vec<bool>,
+    copies: FxHashMap<(u32, u64, u64), usize>,
+}
+
+impl Filler {
+    #[inline]
+    pub fn fits_alone(problem: Problem<'_>, unit: &Unit, task: &Task) -> bool {
+        let arguments = problem.work.arguments_of(task);
+        let is_plain = |argument: &Argument| !matches!(argument, Argument::Constant(_) | Argument::Image { .. });
+        (arguments.len() <= unit.max_buffer_slots as usize && arguments.iter().all(is_plain))
+            || Self::default().add(problem, unit, task)
+    }
+
+    /// Binds the task's arguments; false, with nothing changed, if they do not fit.
+    #[inline]
+    pub fn add(&mut self, problem: Problem<'_>, unit: &Unit, task: &Task) -> bool {
+        let before = (self.bindings.roots.len(), self.bindings.images.len(), self.bindings.constants.len());
+        let mut fits = true;
+        for (argument, param) in problem.work.arguments_of(task).iter().zip(&problem.member(task).kernel.params) {
+            match (*argument, param.kind) {
+                (Argument::Global(span), _) => {
+                    let root = problem.work.address(span).0;
+                    if self.is_bound.len() <= root as usize {
+                        self.is_bound.resize(root as usize + 1, false);
+                    }
+                    if !std::mem::replace(&mut self.is_bound[root as usize], true) {
+                        self.bindings.roots.push(root);
+                    }
+                }
+                (Argument::Constant(span), _) => self.add_constant(problem, span),
+                (Argument::Image { image, .. }, ParamKind::Image(ty))
+                    if !self.bindings.images.contains(&(ty, image)) =>
+                {
+                    self.bindings.images.push((ty, image));
+                    fits &= unit
+                        .max_image_slots
+                        .iter()
+                        .any(|&(other, most)| other == ty && self.bindings.images_of(ty).count() <= most as usize);
+                }
+                _ => {}
+            }
+        }
+        fits &= self.bindings.roots.len() <= unit.max_buffer_slots as usize
+            && self.bindings.constant_bytes() <= unit.constant_room;
+        if !fits {
+            self.bindings.roots.drain(before.0..).for_each(|root| self.is_bound[root as usize] = false);
+            self.bindings.images.truncate(before.1);
+            self.bindings.constants.truncate(before.2);
+            self.copies.retain(|_, index| *index < before.2);
+        }
+        fits
+    }
+
+    fn add_constant(&mut self, problem: Problem<'_>, span: Span) {
+        self.copies.entry((span.resource, span.start, span.bytes)).or_insert_with(|| {
+            // The copy is aligned as the original is, for every type that fits in it.
+            let align = span.bytes.next_power_of_two().min(128);
+            let offset = self.bindings.constant_bytes().next_multiple_of(align) + problem.work.address(span).1 % align;
+            self.bindings.constants.push(ConstantEntry {
+                resource: span.resource,
+                start: span.start,
+                bytes: span.bytes,
+                offset,
+            });
+            self.bindings.constants.len() - 1
+        });
+    }
+
+    /// Hands over what is bound, and starts the next launch.
+    pub fn take(&mut self) -> Bindings {
+        self.bindings.roots.iter().for_each(|&root| self.is_bound[root as usize] = false);
+        self.copies.clear();
+        std::mem::take(&mut self.bindings)
+    }
+}

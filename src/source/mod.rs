@@ -1,0 +1,61 @@
+//! The OpenCL C front end: text in, kernels out. It needs no device.
+//!
+//! [`preprocess`] turns files into tokens, and [`parse`] turns those into a [`Unit`]. A unit keeps
+//! these invariants, on which the stitcher relies:
+//!
+//! - No macro of the source is left in its tokens. Macros of the driver are left as they are.
+//! - Every token that names something visible beyond one function carries [`Mark::Name`].
+//! - A pointer parameter that is not reported as written is not written, whatever the arguments.
+//! - A kernel that does anything the marks cannot express has an obstacle.
+
+mod builtins;
+mod flow;
+mod kernel;
+mod lexer;
+mod options;
+mod parse;
+mod preprocess;
+mod probe;
+mod scalar;
+mod token;
+mod types;
+mod unit;
+
+pub(crate) use builtins::Uses;
+pub use kernel::ImageKind;
+pub(crate) use kernel::{ImageAccess, ImageType, KernelInfo, Param, ParamKind, Space, ValueType};
+pub(crate) use options::Options;
+pub(crate) use parse::parse;
+pub(crate) use preprocess::{File, Input, MAX_SOURCE_BYTES, Preprocessed, preprocess};
+pub(crate) use probe::{Answers, probe_text, read_probe};
+pub use scalar::ScalarType;
+pub(crate) use token::{Kind, Token, sym};
+pub(crate) use unit::{EntityId, Item, Mark, Unit};
+
+/// Why the front end stopped.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Fault {
+    /// The cause, after the file and line where there is one.
+    pub message: String,
+    /// A stated limit was passed, so the text must not reach the driver either.
+    pub is_limit: bool,
+}
+
+impl Fault {
+    fn syntax(message: String) -> Self {
+        Self { message, is_limit: false }
+    }
+
+    fn limit(message: String) -> Self {
+        Self { message, is_limit: true }
+    }
+}
+
+/// Runs the whole front end on one text with no includes and no driver macros.
+pub(crate) fn analyse_text(text: &[u8]) -> Result<Unit, Fault> {
+    let input = Input { files: vec![File::new("source.cl", None, text)], ..Input::default() };
+    parse(preprocess(&input, &Answers::default(), &mut |_| None).tokens?, 8)
+}
+
+#[cfg(test)]
+mod tests;

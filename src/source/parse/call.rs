@@ -1,0 +1,107 @@
+//! Calls, of the source's own functions and of built-in ones.
+
+use smallvec::SmallVec;
+
+use super::expression::{Operand, Place};
+use super::scope::Binding;
+use super::{Parsed, Parser};
+use crate::source::Uses;
+use crate::source::builtins::Builtin;
+use crate::source::token::sym;
+use crate::source::types::Type;
+use crate::source::unit::{EntityId, Mark};
+
+struct Call {
+    name: usize,
+    open: usize,
+    arguments: SmallVec<[Operand; 4]>,
+}
+
+impl Parser {
+    pub(super) fn call(&mut self, callee: Operand) -> Parsed<Operand> {
+        let Place::Callee(name) = callee.place else { return Err(self.fault("only a function's name can be called")) };
+        let mut call = Call { name: name as usize, open: self.advance(), arguments: SmallVec::new() };
+        let binding = self.lookup(self.name_at(call.name));
+        if let Binding::Undeclared(Some(Builtin::Obstacle(reason))) = binding {
+            self.obstruct(reason);
+        }
+        while !self.sees(sym::RPAREN) {
+            call.arguments.push(self.assignment()?);
+            if !self.eat(sym::COMMA) {
+                break;
+            }
+        }
+        self.expect(sym::RPAREN)?;
+        self.depend_on_block(None);
+        Ok(match binding {
+            Binding::Function(entity) => self.call_own(entity, &call),
+            Binding::Undeclared(builtin) => self.call_builtin(builtin, &call),
+            _ => self.call_builtin(None, &call),
+        })
+    }
+
+    fn call_own(&mut self, entity: EntityId, call: &Call) -> Operand {
+        let Some(mut function) = self.facts[entity.index()].function.take() else {
+            return self.call_builtin(None, call);
+        };
+        // A kernel may have the name of the built-in function that it wraps.
+        let means_builtin =
+            function.is_kernel && function.builtin.is_some() && call.arguments.len() != function.parameters.len();
+        let mut result = Operand { points: Some(function.result_node), ..Operand::of(function.result) };
+        if function.builtin.is_some() {
+            self.call_builtin(function.builtin, call);
+            result.ty = Type::UNKNOWN;
+            if function.is_kernel && !means_builtin {
+                self.obstruct("it calls a name that is both a kernel and a built-in function");
+            }
+        }
+        if !means_builtin {
+            function.is_called = true;
+            self.mention(entity, call.name);
+            self.marks[call.open] = Mark::Arguments(entity);
+            for (index, &argument) in call.arguments.iter().enumerate() {
+                match function.parameters.get(index) {
+                    Some(&(ty, node)) => self.store(ty, Some(node), argument),
+                    None => self.escape(argument),
+                }
+            }
+        }
+        self.facts[entity.index()].function = Some(function);
+        result.points = result.points.filter(|_| result.ty.is_pointer() || result.ty == Type::UNKNOWN);
+        result
+    }
+
+    fn call_builtin(&mut self, builtin: Option<Builtin>, call: &Call) -> Operand {
+        let name = self.tokens.text(self.tokens.list[call.name]);
+        let mut only_reads = 0;
+        match builtin {
+            Some(Builtin::WorkItem(uses)) => {
+                self.open.uses |= uses;
+                (self.marks[call.name], self.marks[call.open]) = (Mark::Builtin, Mark::WorkItemArguments);
+            }
+            Some(Builtin::Image) => {
+                self.open.uses |= Uses::IMAGES;
+                (self.marks[call.name], self.marks[call.open]) = (Mark::Builtin, Mark::ImageArguments);
+            }
+            Some(Builtin::Plain { uses, reads }) => {
+                self.open.uses |= uses;
+                only_reads = reads;
+                if uses == Uses::COLLECTIVE && call.arguments.len() > 2 && name == "work_group_broadcast" {
+                    self.obstruct("it broadcasts by a 2-D or 3-D local id");
+                }
+            }
+            Some(Builtin::Obstacle(_)) | None => {
+                let reason = format!("it calls `{name}`, which may depend on the physical work-item");
+                self.open.uses |= Uses::ID | Uses::GROUPS;
+                self.obstruct(&reason);
+            }
+        }
+        for (index, &argument) in call.arguments.iter().enumerate() {
+            if only_reads & (1 << index.min(31)) == 0 {
+                self.escape(argument);
+            }
+        }
+        // The few that return a pointer have had it escape, so nothing is lost by not following it.
+        Operand::of(Type::UNKNOWN)
+    }
+}

@@ -1,0 +1,215 @@
+//! Declarations of variables and types, at program scope and in blocks.
+
+use std::ops::Range;
+
+use super::declarator::Declarator;
+use super::scope::{Binding, Variable};
+use super::specifiers::Specifiers;
+use super::{Parsed, Parser};
+use crate::source::token::{Kind, sym};
+use crate::source::types::{Shape, Type};
+use crate::source::unit::{EntityId, LocalVariable, Mark};
+use crate::source::{Space, Uses};
+
+/// What a private variable counts as when its size is not known.
+const UNKNOWN_ARRAY_BYTES: u64 = 4096;
+
+impl Parser {
+    pub(super) fn declaration(&mut self) -> Parsed {
+        let (start, first_entity) = (self.at, EntityId(self.entities.len() as u32));
+        if self.eat(sym::STATIC_ASSERT) {
+            self.skip_group(sym::LPAREN, sym::RPAREN)?;
+            let end = self.expect(sym::SEMICOLON)?;
+            self.marks[start..end].fill(Mark::Dropped);
+            return Ok(());
+        }
+        let outer_dependency = self.body.as_mut().map(|body| body.oldest_dependency.replace(first_entity));
+        let specifiers = self.specifiers()?;
+        let specifier_tokens = start..self.at;
+        let (mut constants, mut others) = (Vec::new(), 0);
+        let mut more = !self.sees(sym::SEMICOLON);
+        while more {
+            let first = self.at;
+            let declarator = self.declarator(&specifiers)?;
+            let Some(name) = declarator.name else { return Err(self.unexpected("a name")) };
+            let mut is_constant = false;
+            if specifiers.is_typedef {
+                let entity = if self.scopes.depth() == 0 { self.declare_linked(name) } else { self.declare(name) };
+                let ty = Type { align: declarator.attributes.align.or(declarator.ty.align), ..declarator.ty };
+                self.scopes.bind(self.name_at(name), Binding::Typedef(ty, Some(entity)));
+            } else if matches!(declarator.ty.shape, Shape::Function(_)) {
+                let function = self.declare_function(&specifiers, &declarator, name)?;
+                if self.sees(sym::LBRACE) && self.scopes.depth() == 0 {
+                    return self.define_function(function, declarator);
+                }
+            } else {
+                is_constant = declarator.ty.space == Space::Constant && !specifiers.is_extern;
+                self.variable(&specifiers, &declarator, name)?;
+            }
+            if is_constant {
+                constants.push(first..self.at);
+            } else if !specifiers.is_typedef {
+                others += 1;
+            }
+            more = self.eat(sym::COMMA);
+        }
+        let end = self.expect(sym::SEMICOLON)?;
+        if let Some(outer) = outer_dependency {
+            if others == 0 || !constants.is_empty() {
+                self.hoist(specifier_tokens, end, constants, others > 0, first_entity);
+            }
+            self.depend_on_block(outer);
+        }
+        Ok(())
+    }
+
+    /// Moves kernel-scope constants to program scope, and with them the types that they may need.
+    fn hoist(
+        &mut self,
+        specifiers: Range<usize>,
+        end: usize,
+        constants: Vec<Range<usize>>,
+        is_mixed: bool,
+        first_entity: EntityId,
+    ) {
+        let Some(body) = &mut self.body else { return };
+        body.has_constants |= !constants.is_empty();
+        if body.oldest_dependency < Some(first_entity) {
+            if !constants.is_empty() {
+                self.obstruct("a kernel-scope constant depends on a variable of the kernel");
+            }
+            return;
+        }
+        for (at, value) in body.foldable.drain(..).filter(|(at, _)| *at >= specifiers.start) {
+            self.marks[at] = Mark::Folded(value);
+        }
+        self.facts[first_entity.index()..].iter_mut().for_each(|facts| facts.is_hoisted = true);
+        let item = &mut self.open.item;
+        if !is_mixed {
+            item.hoisted.push([specifiers.start..end, end..end]);
+            item.holes.push(specifiers.start..end + 1);
+            return;
+        }
+        let mut leading_end = specifiers.end;
+        for constant in constants {
+            item.hoisted.push([specifiers.clone(), constant.clone()]);
+            // Each takes one comma with it: the one after it, until a declarator has stayed.
+            if constant.start == leading_end {
+                leading_end = constant.end + 1;
+                item.holes.push(constant.start..leading_end);
+            } else {
+                item.holes.push(constant.start - 1..constant.end);
+            }
+        }
+    }
+
+    fn variable(&mut self, specifiers: &Specifiers, declarator: &Declarator, name: usize) -> Parsed {
+        let mut variable = Variable::new(declarator.ty);
+        let is_linked = self.scopes.depth() == 0 || specifiers.is_extern;
+        let space = variable.ty.space;
+        if is_linked || specifiers.is_static || space == Space::Constant {
+            let entity = if is_linked { self.declare_linked(name) } else { self.declare(name) };
+            variable.entity = Some(entity);
+            if space != Space::Constant && !variable.ty.is_const {
+                variable.node = Some(*self.facts[entity.index()].memory.get_or_insert_with(|| self.flow.node()));
+            }
+        } else if space == Space::Local {
+            variable.is_in_pool = true;
+        } else if variable.ty.is_pointer() {
+            variable.node = Some(self.flow.node());
+        }
+        self.scopes.bind(self.name_at(name), Binding::Variable(variable));
+        if self.eat(sym::ASSIGN) {
+            self.initialise(&mut variable)?;
+            if variable.value.is_some() || variable.ty != declarator.ty {
+                self.scopes.bind(self.name_at(name), Binding::Variable(variable));
+            }
+        }
+        let size = self.types.layout(variable.ty).map(|layout| layout.size);
+        match space {
+            Space::Local => self.local_variable(declarator, name),
+            Space::Constant => self.open.constant_bytes += size.unwrap_or(0),
+            _ if variable.entity.is_some() => {}
+            _ if matches!(variable.ty.shape, Shape::Array(..) | Shape::Record(_)) => {
+                self.open.private_bytes += size.unwrap_or(UNKNOWN_ARRAY_BYTES)
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn initialise(&mut self, variable: &mut Variable) -> Parsed {
+        if self.sees(sym::LBRACE) {
+            let length = self.initialiser_list(variable.ty)?;
+            if let Shape::Array(element, None) = variable.ty.shape {
+                variable.ty.shape = Shape::Array(element, length);
+            }
+            return Ok(());
+        }
+        let value = self.assignment()?;
+        self.store(variable.ty, variable.node.filter(|_| variable.entity.is_none()), value);
+        if variable.ty.is_const || variable.ty.space == Space::Constant {
+            variable.value = value.value.and_then(|value| super::expression::converted(value, variable.ty));
+        }
+        Ok(())
+    }
+
+    /// Reads `{...}`, and gives the length of the array `ty` that it fills where that is plain to see.
+    pub(super) fn initialiser_list(&mut self, ty: Type) -> Parsed<Option<u64>> {
+        self.expect(sym::LBRACE)?;
+        let holds_aggregates =
+            self.types.target(ty).is_some_and(|element| matches!(element.shape, Shape::Array(..) | Shape::Record(_)));
+        let mut length = Some(0);
+        while !self.sees(sym::RBRACE) {
+            while self.sees(sym::DOT) || self.sees(sym::LBRACKET) {
+                length = None;
+                if self.eat(sym::DOT) {
+                    self.expect_name()?;
+                } else {
+                    self.advance();
+                    self.nested(Self::conditional)?;
+                    if self.eat(sym::ELLIPSIS) {
+                        self.nested(Self::conditional)?;
+                    }
+                    self.expect(sym::RBRACKET)?;
+                }
+                self.eat(sym::ASSIGN);
+            }
+            if self.sees(sym::LBRACE) {
+                self.nested(|this| this.initialiser_list(Type::UNKNOWN))?;
+            } else {
+                length = length.filter(|_| !holds_aggregates && self.token.kind != Kind::String);
+                let value = self.nested(Self::assignment)?;
+                self.escape(value);
+            }
+            length = length.map(|length| length + 1);
+            if !self.eat(sym::COMMA) {
+                break;
+            }
+        }
+        self.expect(sym::RBRACE)?;
+        Ok(length)
+    }
+
+    fn local_variable(&mut self, declarator: &Declarator, name: usize) {
+        self.open.uses |= Uses::LOCAL_VARIABLES;
+        let (Some(layout), Some(body)) = (self.types.layout(declarator.ty), &mut self.body) else {
+            return self.obstruct("the size of a local variable could not be worked out");
+        };
+        if body.may_skip_declarations {
+            return self.obstruct("a jump may pass the declaration of a local variable");
+        }
+        // Compilers align local arrays generously, and kernels that cast them to vectors rely on it.
+        let align = layout
+            .align
+            .max(declarator.attributes.align.map_or(1, u64::from))
+            .max(layout.size.next_power_of_two().min(16));
+        body.locals.push((self.locals.len(), align));
+        self.marks[name] = Mark::Local;
+        self.marks[self.at] = Mark::LocalEnd(self.locals.len() as u32);
+        self.locals.push(LocalVariable { name: self.name_at(name), offset: 0, bytes: layout.size });
+        if align > 128 {
+            self.obstruct("a local variable is aligned to more than 128 bytes");
+        }
+    }
+}

@@ -1,0 +1,398 @@
+//! Expressions, each reduced to its type, its constant value and the pointers that it stems from.
+
+use super::scope::{Binding, Variable};
+use super::{Parsed, Parser};
+use crate::source::flow::Node;
+use crate::source::lexer::{apply_operator, integer_value};
+use crate::source::token::{Kind, Symbol, sym};
+use crate::source::types::{Shape, Type};
+use crate::source::unit::Mark;
+use crate::source::{ScalarType, Space};
+
+#[derive(Clone, Copy)]
+pub(super) struct Operand {
+    pub ty: Type,
+    pub value: Option<i64>,
+    /// What it may point at.
+    pub points: Option<Node>,
+    pub place: Place,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Place {
+    /// A value, or memory that no argument leads to.
+    Untracked,
+    /// The pointer variable whose node is in `points`.
+    PointerVariable,
+    Within(Node),
+    /// The name at this token, which may be about to be called.
+    Callee(u32),
+}
+
+impl Operand {
+    pub const fn of(ty: Type) -> Self {
+        Self { ty, value: None, points: None, place: Place::Untracked }
+    }
+
+    fn number(value: Option<i64>) -> Self {
+        Self { value, ..Self::of(Type::ARITHMETIC) }
+    }
+
+    fn within(self) -> Option<Node> {
+        match self.place {
+            Place::Within(node) => Some(node),
+            _ => None,
+        }
+    }
+
+    fn may_be_pointer(self) -> bool {
+        matches!(self.ty.shape, Shape::Pointer(_) | Shape::Array(..) | Shape::Unknown)
+    }
+}
+
+/// An integer as it is after conversion to `ty`.
+pub(super) fn converted(value: i64, ty: Type) -> Option<i64> {
+    let Shape::Number(scalar, 1) = ty.shape else { return None };
+    let unused = 64 - 8 * scalar.size() as u32;
+    let shifted = value << unused;
+    (!scalar.is_float())
+        .then(|| if scalar.is_unsigned() { (shifted as u64 >> unused) as i64 } else { shifted >> unused })
+}
+
+impl Parser {
+    /// What the operand points at once it is used as a value: an array then points into itself.
+    pub(super) fn pointee(&mut self, operand: Operand) -> Option<Node> {
+        match operand.ty.shape {
+            Shape::Array(..) | Shape::Unknown => self.flow.either(operand.points, operand.within()),
+            _ => operand.points,
+        }
+    }
+
+    pub(super) fn escape(&mut self, operand: Operand) {
+        let node = self.pointee(operand);
+        self.flow.write(node);
+    }
+
+    /// What the operand points at once converted to `ty`. Casting `const` away counts as a write.
+    fn convert(&mut self, operand: Operand, ty: Type) -> Option<Node> {
+        let node = self.pointee(operand)?;
+        let is_const = |ty: Type| {
+            self.types.target(ty).map(|target| {
+                target.is_const || self.types.innermost(target).is_const || target.space == Space::Constant
+            })
+        };
+        if is_const(operand.ty) == Some(true) && is_const(ty) == Some(false) {
+            self.flow.write(Some(node));
+        }
+        Some(node)
+    }
+
+    /// Puts `value` in something of type `ty`, which is followed further only if it has a node.
+    pub(super) fn store(&mut self, ty: Type, node: Option<Node>, value: Operand) {
+        let source = self.convert(value, ty);
+        match node {
+            Some(node) => self.flow.copy(node, source),
+            None => self.flow.write(source),
+        }
+    }
+
+    pub(super) fn expression(&mut self) -> Parsed<Operand> {
+        let mut operand = self.assignment()?;
+        while self.eat(sym::COMMA) {
+            let last = self.assignment()?;
+            operand = Operand { points: self.pointee(last), ..Operand::of(self.decayed(last.ty)) };
+        }
+        Ok(operand)
+    }
+
+    fn decayed(&mut self, ty: Type) -> Type {
+        match (ty.shape, self.types.target(ty)) {
+            (Shape::Array(..), Some(element)) => self.types.pointer_to(element),
+            _ => ty,
+        }
+    }
+
+    pub(super) fn assignment(&mut self) -> Parsed<Operand> {
+        let target = self.conditional()?;
+        if !self.token.symbol.is_assignment() {
+            return Ok(target);
+        }
+        self.advance();
+        let value = self.nested(Self::assignment)?;
+        self.store(target.ty, target.points.filter(|_| target.place == Place::PointerVariable), value);
+        Ok(self.modify(target))
+    }
+
+    fn modify(&mut self, target: Operand) -> Operand {
+        self.flow.write(target.within());
+        Operand { points: target.points, ..Operand::of(target.ty) }
+    }
+
+    /// A chain of `?:` goes round the loop, so that it takes no stack.
+    pub(super) fn conditional(&mut self) -> Parsed<Operand> {
+        let mut last = self.binary(1)?;
+        if !self.sees(sym::QUESTION) {
+            return Ok(last);
+        }
+        let mut result = Operand::number(None);
+        let mut is_decided = false;
+        loop {
+            let test = last;
+            let is_last = !self.eat(sym::QUESTION);
+            let choice = if is_last || self.sees(sym::COLON) { last } else { self.nested(Self::expression)? };
+            if !is_decided && (is_last || test.value != Some(0)) {
+                is_decided = true;
+                result.value = choice.value.filter(|_| is_last || test.value.is_some());
+            }
+            let points = self.pointee(choice);
+            result.points = self.flow.either(result.points, points);
+            if choice.may_be_pointer() {
+                let ty = self.decayed(choice.ty);
+                let target = |ty| self.types.target(ty).map(|target| target.shape);
+                result.ty = if result.ty == Type::ARITHMETIC || (ty.is_pointer() && target(ty) == target(result.ty)) {
+                    ty
+                } else {
+                    Type::UNKNOWN
+                };
+            } else if matches!(choice.ty.shape, Shape::Record(_)) {
+                result.ty = choice.ty;
+            }
+            if is_last {
+                return Ok(result);
+            }
+            self.expect(sym::COLON)?;
+            last = self.binary(1)?;
+        }
+    }
+
+    fn binary(&mut self, weakest: u8) -> Parsed<Operand> {
+        let mut left = self.unary()?;
+        while self.token.symbol.precedence() >= weakest {
+            let operator = self.token.symbol;
+            self.advance();
+            let right = self.binary(operator.precedence() + 1)?;
+            left = self.combine(operator, left, right);
+        }
+        Ok(left)
+    }
+
+    fn combine(&mut self, operator: Symbol, left: Operand, right: Operand) -> Operand {
+        if !left.may_be_pointer() && !right.may_be_pointer() {
+            return Operand::number(
+                left.value.zip(right.value).and_then(|(a, b)| apply_operator(operator, a, b, false)),
+            );
+        }
+        let is_address = |operand: Operand| self.types.target(operand.ty).is_some();
+        let ty = match operator {
+            sym::MINUS if is_address(right) => return Operand::number(None),
+            sym::PLUS | sym::MINUS if is_address(left) => self.decayed(left.ty),
+            sym::PLUS if is_address(right) => self.decayed(right.ty),
+            sym::PLUS | sym::MINUS => Type::UNKNOWN,
+            // No other operator gives a pointer, and an integer made from one has escaped already.
+            _ => return Operand::number(None),
+        };
+        let (a, b) = (self.pointee(left), self.pointee(right));
+        Operand { points: self.flow.either(a, b), ..Operand::of(ty) }
+    }
+
+    fn dereference(&mut self, pointer: Operand) -> Operand {
+        let place = self.pointee(pointer).map_or(Place::Untracked, Place::Within);
+        Operand { place, ..Operand::of(self.types.target(pointer.ty).unwrap_or(Type::UNKNOWN)) }
+    }
+
+    fn unary(&mut self) -> Parsed<Operand> {
+        let operator = self.token.symbol;
+        match operator {
+            sym::INCREMENT
+            | sym::DECREMENT
+            | sym::STAR
+            | sym::AMP
+            | sym::PLUS
+            | sym::MINUS
+            | sym::TILDE
+            | sym::NOT
+            | sym::EXTENSION => {
+                self.advance();
+                let operand = self.nested(Self::unary)?;
+                Ok(self.prefixed(operator, operand))
+            }
+            sym::SIZEOF | sym::ALIGNOF | sym::GNU_ALIGNOF | sym::VEC_STEP => {
+                self.advance();
+                let ty = self.type_of_operand()?;
+                let layout = self.types.layout(ty);
+                Ok(Operand::number(match (operator, ty.shape) {
+                    (sym::SIZEOF, _) => layout.map(|layout| layout.size as i64),
+                    (sym::VEC_STEP, Shape::Number(_, lanes)) => Some(lanes.next_power_of_two().into()),
+                    (sym::VEC_STEP, _) => None,
+                    _ => layout.map(|layout| layout.align as i64),
+                }))
+            }
+            sym::LPAREN if self.starts_type(self.peek()) => self.nested(Self::cast),
+            _ => {
+                let operand = self.primary()?;
+                self.postfix(operand)
+            }
+        }
+    }
+
+    fn prefixed(&mut self, operator: Symbol, operand: Operand) -> Operand {
+        match operator {
+            sym::INCREMENT | sym::DECREMENT => self.modify(operand),
+            sym::STAR => self.dereference(operand),
+            sym::AMP => {
+                self.flow.write(operand.points);
+                Operand { points: operand.within(), ..Operand::of(self.types.pointer_to(operand.ty)) }
+            }
+            sym::EXTENSION => operand,
+            _ => Operand::number(operand.value.map(|value| match operator {
+                sym::MINUS => value.wrapping_neg(),
+                sym::TILDE => !value,
+                sym::NOT => (value == 0).into(),
+                _ => value,
+            })),
+        }
+    }
+
+    /// The type of what follows `sizeof` or `__typeof__`.
+    pub(super) fn type_of_operand(&mut self) -> Parsed<Type> {
+        if !(self.sees(sym::LPAREN) && self.starts_type(self.peek())) {
+            return Ok(self.nested(Self::unary)?.ty);
+        }
+        self.advance();
+        let ty = self.nested(Self::type_name)?;
+        self.expect(sym::RPAREN)?;
+        Ok(ty)
+    }
+
+    fn cast(&mut self) -> Parsed<Operand> {
+        self.advance();
+        let ty = self.type_name()?;
+        self.expect(sym::RPAREN)?;
+        if self.sees(sym::LBRACE) {
+            self.initialiser_list(ty)?;
+            return self.postfix(Operand::of(ty));
+        }
+        let operand = self.unary()?;
+        let mut points = self.convert(operand, ty);
+        if !ty.is_pointer() && ty.shape != Shape::Void {
+            self.flow.write(points.take());
+        }
+        // `(int2)(1, 2).x` is read as a cast of the member, so the type of a vector cast is not to be trusted.
+        let ty = if matches!(ty.shape, Shape::Number(_, 2..)) { Type::ARITHMETIC } else { ty };
+        Ok(Operand { points, value: operand.value.and_then(|value| converted(value, ty)), ..Operand::of(ty) })
+    }
+
+    fn postfix(&mut self, mut operand: Operand) -> Parsed<Operand> {
+        loop {
+            operand = match self.token.symbol {
+                sym::LBRACKET => {
+                    self.advance();
+                    let index = self.nested(Self::expression)?;
+                    self.expect(sym::RBRACKET)?;
+                    if operand.may_be_pointer() || self.types.target(index.ty).is_some() {
+                        let address = self.combine(sym::PLUS, operand, index);
+                        self.dereference(address)
+                    } else {
+                        self.member(operand, sym::EMPTY)
+                    }
+                }
+                sym::DOT | sym::ARROW => {
+                    let whole = if self.sees(sym::ARROW) { self.dereference(operand) } else { operand };
+                    self.advance();
+                    let name = self.expect_name()?;
+                    self.member(whole, self.name_at(name))
+                }
+                sym::INCREMENT | sym::DECREMENT => {
+                    self.advance();
+                    self.modify(operand)
+                }
+                sym::LPAREN => self.nested(|this| this.call(operand))?,
+                _ => return Ok(operand),
+            };
+        }
+    }
+
+    /// A field of a struct, or some lanes of a vector.
+    fn member(&mut self, whole: Operand, name: Symbol) -> Operand {
+        let ty = match whole.ty.shape {
+            Shape::Record(record) => self.types.records[record]
+                .fields
+                .iter()
+                .find(|(field, _)| *field == name)
+                .map_or(Type::UNKNOWN, |(_, ty)| *ty),
+            Shape::Number(..) | Shape::Arithmetic => Type::ARITHMETIC,
+            _ => Type::UNKNOWN,
+        };
+        let ty = Type { is_const: ty.is_const || whole.ty.is_const, space: whole.ty.space, ..ty };
+        Operand { place: whole.within().map_or(Place::Untracked, Place::Within), ..Operand::of(ty) }
+    }
+
+    fn primary(&mut self) -> Parsed<Operand> {
+        match self.token.kind {
+            Kind::Identifier => Ok(self.name()),
+            Kind::Number | Kind::Character => {
+                let value = integer_value(self.tokens.text(self.token)).map(|(value, _)| value);
+                self.advance();
+                Ok(Operand::number(value))
+            }
+            Kind::String => {
+                while self.token.kind == Kind::String {
+                    self.advance();
+                }
+                Ok(Operand::of(Type::UNKNOWN))
+            }
+            _ if self.sees(sym::LPAREN) => {
+                self.advance();
+                let inside = if self.sees(sym::LBRACE) && self.body.is_some() {
+                    self.depend_on_block(None);
+                    self.nested(Self::block).map(|()| Operand::of(Type::UNKNOWN))?
+                } else {
+                    self.nested(Self::expression)?
+                };
+                self.expect(sym::RPAREN)?;
+                Ok(inside)
+            }
+            _ if self.sees(sym::CARET) => {
+                self.obstruct("it uses a block, as device-side enqueue does");
+                Err(self.unexpected("an expression"))
+            }
+            _ => Err(self.unexpected("an expression")),
+        }
+    }
+
+    fn name(&mut self) -> Operand {
+        let token = self.token;
+        let at = self.advance();
+        match self.lookup(token.symbol) {
+            Binding::Variable(variable) => self.variable_use(variable, at),
+            _ if matches!(token.symbol, sym::TRUE | sym::FALSE) => {
+                Operand::number(Some((token.symbol == sym::TRUE).into()))
+            }
+            _ => {
+                if matches!(self.tokens.text(token), "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") {
+                    self.obstruct("it reads its own name");
+                }
+                Operand { place: Place::Callee(at as u32), ..Operand::of(Type::UNKNOWN) }
+            }
+        }
+    }
+
+    fn variable_use(&mut self, variable: Variable, at: usize) -> Operand {
+        let mut operand = Operand { value: variable.value, ..Operand::of(variable.ty) };
+        if let Some(entity) = variable.entity {
+            self.mention(entity, at);
+            operand.place = variable.node.map_or(Place::Untracked, Place::Within);
+            return operand;
+        }
+        match (variable.value, variable.ty.shape, &mut self.body) {
+            (Some(value), Shape::Number(ScalarType::Int, 1), Some(body)) => body.foldable.push((at, value as i32)),
+            _ => self.depend_on_block(None),
+        }
+        if variable.is_in_pool {
+            self.marks[at] = Mark::Local;
+        } else if variable.node.is_some() {
+            (operand.points, operand.place) = (variable.node, Place::PointerVariable);
+        }
+        operand
+    }
+}

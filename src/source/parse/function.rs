@@ -1,0 +1,154 @@
+//! Declarations and definitions of functions.
+
+use super::declarator::{Declarator, Parameter};
+use super::scope::{Binding, Function, Variable};
+use super::specifiers::Specifiers;
+use super::{Parsed, Parser};
+use crate::source::Uses;
+use crate::source::builtins::{Builtin, builtin};
+use crate::source::flow::Node;
+use crate::source::token::sym;
+use crate::source::types::{Shape, Type};
+use crate::source::unit::{EntityId, Mark};
+
+/// The function whose body is being read.
+pub(super) struct Body {
+    pub result: Type,
+    pub result_node: Node,
+    pub locals: Vec<(usize, u64)>,
+    pub may_skip_declarations: bool,
+    pub has_constants: bool,
+    /// The oldest thing of this function that the open declaration needs; `None` is a variable.
+    pub oldest_dependency: Option<EntityId>,
+    /// Uses of `const int` variables, with their values.
+    pub foldable: Vec<(usize, i32)>,
+}
+
+/// A kernel's definition.
+pub(super) struct Signature {
+    pub entity: EntityId,
+    pub parameters: Vec<(Parameter, Node)>,
+}
+
+impl Parser {
+    pub(super) fn declare_function(
+        &mut self,
+        specifiers: &Specifiers,
+        declarator: &Declarator,
+        name: usize,
+    ) -> Parsed<EntityId> {
+        let (Shape::Function(result), Some((open, parameters))) = (declarator.ty.shape, &declarator.parameters) else {
+            return Err(self.fault("a function is declared through a typedef"));
+        };
+        let builtin = builtin(self.tokens.text(self.tokens.list[name]));
+        if builtin.is_some_and(
+            |builtin| !matches!(builtin, Builtin::Plain { uses, .. } if uses.is_empty() || uses == Uses::PRINTF),
+        ) {
+            return Err(self.fault("a work-item, group or image function is declared anew"));
+        }
+        let entity = self.declare_linked(name);
+        self.scopes.bind(self.name_at(name), Binding::Function(entity));
+        self.marks[*open] = Mark::Parameters(entity);
+        let (result, flow) = (self.types.get(result), &mut self.flow);
+        let function = self.facts[entity.index()].function.get_or_insert_with(|| Function {
+            result,
+            result_node: flow.node(),
+            parameters: Vec::new(),
+            is_kernel: false,
+            is_defined: false,
+            is_called: false,
+            builtin,
+            locals: Vec::new(),
+        });
+        function.is_kernel |= specifiers.is_kernel;
+        // Overloads share their facts, so a type on which they may differ becomes unknown.
+        let shared = |known: Type, new: Type| if known.shape == new.shape { known } else { Type::UNKNOWN };
+        if function.result.shape != result.shape && !(function.result.is_pointer() && result.is_pointer())
+            || function.is_defined
+        {
+            function.result = shared(function.result, result);
+        } else if result.is_pointer()
+            && self.types.target(result).map(|ty| ty.shape) != self.types.target(function.result).map(|ty| ty.shape)
+        {
+            function.result = Type::UNKNOWN;
+        }
+        for (index, parameter) in parameters.iter().enumerate() {
+            match function.parameters.get_mut(index) {
+                Some((known, _)) if function.is_defined => *known = shared(*known, parameter.ty),
+                Some(_) => {}
+                None => function.parameters.push((parameter.ty, flow.node())),
+            }
+        }
+        Ok(entity)
+    }
+
+    pub(super) fn define_function(&mut self, entity: EntityId, declarator: Declarator) -> Parsed {
+        let (Shape::Function(result), Some((_, parameters)), Some(function)) =
+            (declarator.ty.shape, declarator.parameters, &mut self.facts[entity.index()].function)
+        else {
+            return Err(self.unexpected("`;`"));
+        };
+        function.is_defined = true;
+        let (is_kernel, result_node) = (function.is_kernel, function.result_node);
+        let parameters: Vec<_> =
+            parameters.into_iter().zip(function.parameters.iter().map(|(_, node)| *node)).collect();
+        self.scopes.enter();
+        for (parameter, node) in &parameters {
+            let node = Some(*node);
+            if !parameter.ty.is_pointer() {
+                // A pointer that is passed as anything else is lost from sight.
+                self.flow.write(node);
+            }
+            if let Some(at) = parameter.name {
+                let variable =
+                    Variable { node: node.filter(|_| parameter.ty.is_pointer()), ..Variable::new(parameter.ty) };
+                self.scopes.bind(self.name_at(at), Binding::Variable(variable));
+            }
+        }
+        self.body = Some(Body {
+            result: self.types.get(result),
+            result_node,
+            locals: Vec::new(),
+            may_skip_declarations: false,
+            has_constants: false,
+            oldest_dependency: None,
+            foldable: Vec::new(),
+        });
+        let (start, pragmas) = (self.at, self.lasting_pragmas.len());
+        match self.block_up_to_its_end() {
+            Ok(()) => {}
+            Err(fault) if fault.is_limit => return Err(fault),
+            Err(fault) => {
+                self.open.obstacle.get_or_insert(format!("the parser cannot follow it ({})", fault.message));
+                self.lasting_pragmas.truncate(pragmas);
+                self.skip_body(start, &parameters)?;
+            }
+        }
+        self.scopes.leave();
+        if let (Some(body), Some(function)) = (self.body.take(), &mut self.facts[entity.index()].function) {
+            function.locals.extend(body.locals);
+            if !body.has_constants {
+                self.open.item.hoisted.clear();
+                self.open.item.holes.clear();
+            }
+        }
+        // Only now, so that a pragma after the brace is read as being at program scope.
+        self.eat(sym::RBRACE);
+        if is_kernel {
+            self.signatures.push(Signature { entity, parameters });
+        }
+        Ok(())
+    }
+
+    /// Assumes the worst of a body that could not be parsed.
+    fn skip_body(&mut self, start: usize, parameters: &[(Parameter, Node)]) -> Parsed {
+        while self.scopes.depth() > 1 {
+            self.scopes.leave();
+        }
+        (self.at, self.token) = (start, self.tokens.list[start]);
+        self.open.uses |= Uses::UNKNOWN;
+        parameters.iter().for_each(|(_, node)| self.flow.write(Some(*node)));
+        self.body = None;
+        self.skip_group(sym::LBRACE, sym::RBRACE)
+    }
+}

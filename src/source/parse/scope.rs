@@ -1,0 +1,223 @@
+//! C's scopes and name spaces, and the entities that names stand for.
+
+use rustc_hash::FxHashMap;
+
+use super::Parser;
+use crate::source::Uses;
+use crate::source::builtins::{Builtin, builtin};
+use crate::source::flow::Node;
+use crate::source::token::{Kind, Symbol, Token};
+use crate::source::types::Type;
+use crate::source::unit::{Entity, EntityId, Mark};
+
+#[derive(Clone, Copy, Default)]
+pub(super) enum Binding {
+    /// Not yet looked up among the built-in names.
+    #[default]
+    Unseen,
+    /// The driver's, if it is anyone's.
+    Undeclared(Option<Builtin>),
+    Typedef(Type, Option<EntityId>),
+    Variable(Variable),
+    Function(EntityId),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Variable {
+    pub ty: Type,
+    /// What a private pointer points at, or else the memory of a program-scope variable.
+    pub node: Option<Node>,
+    pub entity: Option<EntityId>,
+    pub value: Option<i64>,
+    pub is_in_pool: bool,
+}
+
+impl Variable {
+    pub fn new(ty: Type) -> Self {
+        Self { ty, node: None, entity: None, value: None, is_in_pool: false }
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Tag {
+    pub ty: Type,
+    pub entity: EntityId,
+    pub scope: usize,
+}
+
+/// What the parser knows of an entity beyond what the stitcher needs.
+#[derive(Default)]
+pub(super) struct Facts {
+    pub obstacle: Option<String>,
+    pub private_bytes: u64,
+    pub constant_bytes: u64,
+    /// The memory of a program-scope variable.
+    pub memory: Option<Node>,
+    pub function: Option<Function>,
+    /// A nested entity whose declaration can move to program scope.
+    pub is_hoisted: bool,
+}
+
+/// All overloads of a name share one.
+pub(super) struct Function {
+    pub result: Type,
+    pub result_node: Node,
+    pub parameters: Vec<(Type, Node)>,
+    pub is_kernel: bool,
+    pub is_defined: bool,
+    pub is_called: bool,
+    /// The built-in function of the same name.
+    pub builtin: Option<Builtin>,
+    /// Indices into the unit's locals, with the alignment of each.
+    pub locals: Vec<(usize, u64)>,
+}
+
+enum Hidden {
+    Name(Symbol, Binding),
+    Tag(Symbol, Option<Tag>),
+}
+
+pub(super) struct Scopes {
+    /// By symbol.
+    names: Vec<Binding>,
+    tags: FxHashMap<Symbol, Tag>,
+    /// Functions and program-scope names, which a second declaration must find again.
+    linked: FxHashMap<Symbol, EntityId>,
+    hidden: Vec<Hidden>,
+    starts: Vec<usize>,
+}
+
+impl Scopes {
+    pub fn new(symbols: usize) -> Self {
+        Self {
+            names: vec![Binding::Unseen; symbols],
+            tags: FxHashMap::default(),
+            linked: FxHashMap::default(),
+            hidden: Vec::new(),
+            starts: Vec::new(),
+        }
+    }
+
+    /// 0 at program scope.
+    pub fn depth(&self) -> usize {
+        self.starts.len()
+    }
+
+    pub fn enter(&mut self) {
+        self.starts.push(self.hidden.len());
+    }
+
+    pub fn leave(&mut self) {
+        let start = self.starts.pop().unwrap_or(self.hidden.len());
+        for hidden in self.hidden.drain(start..).rev() {
+            match hidden {
+                Hidden::Name(name, binding) => self.names[name.index()] = binding,
+                Hidden::Tag(name, Some(tag)) => drop(self.tags.insert(name, tag)),
+                Hidden::Tag(name, None) => drop(self.tags.remove(&name)),
+            }
+        }
+    }
+
+    pub fn bind(&mut self, name: Symbol, binding: Binding) {
+        let before = std::mem::replace(&mut self.names[name.index()], binding);
+        self.hidden.push(Hidden::Name(name, before));
+    }
+
+    pub fn bind_tag(&mut self, name: Symbol, tag: Tag) {
+        let before = self.tags.insert(name, tag);
+        self.hidden.push(Hidden::Tag(name, before));
+    }
+
+    pub fn tag(&self, name: Symbol) -> Option<Tag> {
+        self.tags.get(&name).copied()
+    }
+
+    pub fn entity(&self, name: Symbol) -> Option<EntityId> {
+        match self.names[name.index()] {
+            Binding::Typedef(_, entity) | Binding::Variable(Variable { entity, .. }) => entity,
+            Binding::Function(entity) => Some(entity),
+            _ => None,
+        }
+    }
+
+    pub fn node(&self, name: Symbol) -> Option<Node> {
+        match self.names[name.index()] {
+            Binding::Variable(variable) => variable.node,
+            _ => None,
+        }
+    }
+}
+
+impl Parser {
+    #[inline]
+    pub(super) fn lookup(&mut self, name: Symbol) -> Binding {
+        let binding = &mut self.scopes.names[name.index()];
+        if matches!(binding, Binding::Unseen) {
+            let text = self.tokens.symbols.text(name);
+            *binding = self
+                .types
+                .builtin(text)
+                .map_or_else(|| Binding::Undeclared(builtin(text)), |ty| Binding::Typedef(ty, None));
+        }
+        *binding
+    }
+
+    pub(super) fn starts_type(&mut self, token: Token) -> bool {
+        token.kind == Kind::Identifier
+            && (token.symbol.is_specifier() || matches!(self.lookup(token.symbol), Binding::Typedef(..)))
+    }
+
+    pub(super) fn name_at(&self, at: usize) -> Symbol {
+        self.tokens.list[at].symbol
+    }
+
+    /// A new entity for the name at `at`, in the current scope.
+    pub(super) fn declare(&mut self, at: usize) -> EntityId {
+        let entity = self.new_entity(at, self.scopes.depth() > 0);
+        self.redeclare(entity, at);
+        entity
+    }
+
+    /// The entity of a name with linkage, which may have been declared before.
+    pub(super) fn declare_linked(&mut self, at: usize) -> EntityId {
+        let name = self.name_at(at);
+        let entity = self.scopes.linked.get(&name).copied().unwrap_or_else(|| self.new_entity(at, false));
+        self.scopes.linked.insert(name, entity);
+        self.redeclare(entity, at);
+        entity
+    }
+
+    pub(super) fn redeclare(&mut self, entity: EntityId, at: usize) {
+        self.mention(entity, at);
+        if self.scopes.depth() == 0 {
+            self.open.declares.push(entity);
+        }
+    }
+
+    fn new_entity(&mut self, at: usize, is_nested: bool) -> EntityId {
+        self.entities.push(Entity {
+            name: self.name_at(at),
+            is_nested,
+            keeps_name: false,
+            uses: Uses::empty(),
+            items: Vec::new(),
+        });
+        self.facts.push(Facts::default());
+        EntityId(self.entities.len() as u32 - 1)
+    }
+
+    pub(super) fn mention(&mut self, entity: EntityId, at: usize) {
+        self.marks[at] = Mark::Name(entity);
+        self.open.item.mentions.push(entity);
+        if self.entities[entity.index()].is_nested && !self.facts[entity.index()].is_hoisted {
+            self.depend_on_block(Some(entity));
+        }
+    }
+
+    /// Notes that the declaration being read leans on this entity of the function, or on a variable.
+    pub(super) fn depend_on_block(&mut self, entity: Option<EntityId>) {
+        if let Some(body) = &mut self.body {
+            body.oldest_dependency = body.oldest_dependency.min(entity);
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! Statements.
+
+use super::attribute::Attributes;
+use super::scope::Binding;
+use super::{Parsed, Parser};
+use crate::source::Uses;
+use crate::source::token::{Kind, sym};
+
+impl Parser {
+    /// Reads from `{` on, and stops at the matching `}`.
+    pub(super) fn block_up_to_its_end(&mut self) -> Parsed {
+        self.expect(sym::LBRACE)?;
+        while !self.sees(sym::RBRACE) {
+            self.statement()?;
+        }
+        Ok(())
+    }
+
+    pub(super) fn block(&mut self) -> Parsed {
+        self.scopes.enter();
+        self.block_up_to_its_end()?;
+        self.scopes.leave();
+        self.advance();
+        Ok(())
+    }
+
+    fn starts_declaration(&mut self) -> bool {
+        if self.token.kind != Kind::Identifier {
+            return false;
+        }
+        // Two names in a row: the first is a type that only the driver declares.
+        self.starts_type(self.token)
+            || self.sees(sym::STATIC_ASSERT)
+            || (self.peek().kind == Kind::Identifier
+                && !matches!(self.token.symbol, sym::SIZEOF | sym::EXTENSION)
+                && matches!(self.lookup(self.token.symbol), Binding::Undeclared(_)))
+    }
+
+    fn parenthesised(&mut self) -> Parsed {
+        self.expect(sym::LPAREN)?;
+        self.expression()?;
+        self.expect(sym::RPAREN).map(drop)
+    }
+
+    fn inner_statement(&mut self) -> Parsed {
+        // A block counts its own level.
+        if self.sees(sym::LBRACE) { self.statement() } else { self.nested(Self::statement) }
+    }
+
+    fn may_jump(&mut self) {
+        if let Some(body) = &mut self.body {
+            body.may_skip_declarations = true;
+        }
+    }
+
+    /// Labels and `else if` go round the loop, so that long chains of them take no stack.
+    fn statement(&mut self) -> Parsed {
+        loop {
+            let symbol = self.token.symbol;
+            if matches!(symbol, sym::WHILE | sym::FOR | sym::DO | sym::GOTO) {
+                self.open.uses |= Uses::LOOPS;
+            }
+            match symbol {
+                sym::LBRACE => return self.nested(Self::block),
+                sym::IF => {
+                    self.advance();
+                    self.parenthesised()?;
+                    self.inner_statement()?;
+                    if self.eat(sym::ELSE) {
+                        continue;
+                    }
+                    return Ok(());
+                }
+                sym::WHILE => {
+                    self.advance();
+                    self.parenthesised()?;
+                    continue;
+                }
+                sym::SWITCH => return self.switch(),
+                sym::FOR => return self.for_loop(),
+                sym::DO => {
+                    self.advance();
+                    self.inner_statement()?;
+                    self.expect(sym::WHILE)?;
+                    self.parenthesised()?;
+                }
+                sym::CASE => {
+                    self.advance();
+                    self.conditional()?;
+                    if self.eat(sym::ELLIPSIS) {
+                        self.conditional()?;
+                    }
+                    self.expect(sym::COLON)?;
+                    continue;
+                }
+                sym::GOTO => {
+                    self.advance();
+                    self.expect_name()?;
+                    self.may_jump();
+                }
+                sym::BREAK | sym::CONTINUE => drop(self.advance()),
+                sym::RETURN => self.return_statement()?,
+                sym::SEMICOLON => {}
+                sym::RBRACE => return Ok(()),
+                sym::ATTRIBUTE => {
+                    let (at, token) = (self.at, self.token);
+                    self.attributes(&mut Attributes::default())?;
+                    if !self.starts_type(self.token) {
+                        continue;
+                    }
+                    (self.at, self.token) = (at, token);
+                    return self.declaration();
+                }
+                _ if self.token.kind == Kind::Identifier && self.peek().symbol == sym::COLON => {
+                    self.advance();
+                    self.advance();
+                    continue;
+                }
+                sym::ASM | sym::GNU_ASM | sym::GNU_ASM_SHORT
+                    if self.peek().kind == Kind::Identifier || self.peek().symbol == sym::LPAREN =>
+                {
+                    self.obstruct("it uses inline assembly");
+                    // The assembly may do anything, so the body is given up as a whole.
+                    return Err(self.fault("inline assembly"));
+                }
+                _ if self.starts_declaration() => return self.declaration(),
+                _ => {
+                    let value = self.expression()?;
+                    // It may be the value of a statement expression.
+                    if self.peek().symbol == sym::RBRACE
+                        && self
+                            .tokens
+                            .list
+                            .get(self.at + 2)
+                            .is_some_and(|next| next.symbol == sym::RPAREN || next.kind == Kind::Pragma)
+                    {
+                        self.escape(value);
+                    }
+                }
+            }
+            return self.expect(sym::SEMICOLON).map(drop);
+        }
+    }
+
+    fn switch(&mut self) -> Parsed {
+        self.advance();
+        self.parenthesised()?;
+        let locals = self.locals.len();
+        self.inner_statement()?;
+        if self.locals.len() > locals {
+            self.obstruct("a local variable is declared inside a switch");
+        }
+        Ok(())
+    }
+
+    fn for_loop(&mut self) -> Parsed {
+        self.advance();
+        self.expect(sym::LPAREN)?;
+        self.scopes.enter();
+        let first_clause_is_declaration = self.starts_declaration();
+        if first_clause_is_declaration {
+            self.declaration()?;
+        }
+        for end in &[sym::SEMICOLON, sym::SEMICOLON, sym::RPAREN][usize::from(first_clause_is_declaration)..] {
+            if !self.sees(*end) {
+                self.expression()?;
+            }
+            self.expect(*end)?;
+        }
+        self.inner_statement()?;
+        self.scopes.leave();
+        Ok(())
+    }
+
+    fn return_statement(&mut self) -> Parsed {
+        self.advance();
+        if !self.sees(sym::SEMICOLON) {
+            let value = self.expression()?;
+            if let Some((result, node)) = self.body.as_ref().map(|body| (body.result, body.result_node)) {
+                self.store(result, result.is_pointer().then_some(node), value);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,188 @@
+//! From what the parser gathered to the facts of each kernel.
+
+use super::Parser;
+use super::declarator::Parameter;
+use super::function::Signature;
+use crate::source::flow::Node;
+use crate::source::types::Shape;
+use crate::source::unit::{EntityId, Mark, Unit};
+use crate::source::{KernelInfo, Param, ParamKind, Space, Uses, ValueType};
+
+impl Parser {
+    pub(super) fn into_unit(mut self) -> Unit {
+        self.settle_functions();
+        self.spread_uses();
+        let shared_end = self.place_called_locals();
+        let signatures = std::mem::take(&mut self.signatures);
+        let mut seen = vec![usize::MAX; self.entities.len()];
+        let kernels = signatures
+            .iter()
+            .enumerate()
+            .map(|(index, signature)| self.kernel(signature, shared_end, (&mut seen, index)))
+            .collect();
+        let Self { tokens, marks, entities, items, locals, lasting_pragmas, .. } = self;
+        Unit { tokens, marks, entities, items, locals, lasting_pragmas, kernels }
+    }
+
+    fn settle_functions(&mut self) {
+        for (entity, facts) in self.entities.iter_mut().zip(&mut self.facts) {
+            let Some(function) = &facts.function else { continue };
+            entity.keeps_name = function.builtin.is_some() && !function.is_kernel;
+            if !function.is_defined {
+                function.parameters.iter().for_each(|(_, node)| self.flow.write(Some(*node)));
+                if function.is_called && function.builtin.is_none() {
+                    facts.obstacle = Some(format!(
+                        "it calls `{}`, which the source does not define",
+                        self.tokens.symbols.text(entity.name)
+                    ));
+                }
+            }
+        }
+        self.flow.settle();
+        for (entity, facts) in self.entities.iter_mut().zip(&mut self.facts) {
+            if facts.memory.is_some_and(|memory| self.flow.is_written(memory)) {
+                entity.uses |= Uses::PROGRAM_STATE;
+                facts.obstacle = Some(format!(
+                    "it uses `{}`, a program-scope variable that is written",
+                    self.tokens.symbols.text(entity.name)
+                ));
+            }
+        }
+    }
+
+    /// The entities that an entity's definition names. Prototypes that share a line name nothing.
+    fn mentions(&self, entity: EntityId) -> impl Iterator<Item = EntityId> {
+        let is_function = |entity: EntityId| self.facts[entity.index()].function.is_some();
+        self.entities[entity.index()].items.iter().map(|&item| &self.items[item as usize]).flat_map(move |item| {
+            let is_definition = self.tokens.list[item.tokens.end - 1].symbol == crate::source::sym::RBRACE;
+            item.mentions
+                .iter()
+                .copied()
+                .filter(move |&other| (is_definition && is_function(entity)) || !is_function(other))
+        })
+    }
+
+    /// Gives each function the uses of all that it calls.
+    fn spread_uses(&mut self) {
+        let all = || (0..self.entities.len() as u32).map(EntityId);
+        let functions = all().filter(|entity| self.facts[entity.index()].function.is_some());
+        let mut users: Vec<(EntityId, EntityId)> =
+            functions.flat_map(|user| self.mentions(user).map(move |used| (used, user))).collect();
+        users.sort_unstable();
+        let mut changed: Vec<EntityId> =
+            all().filter(|entity| !self.entities[entity.index()].uses.is_empty()).collect();
+        while let Some(used) = changed.pop() {
+            let uses = self.entities[used.index()].uses;
+            for &(_, user) in users[users.partition_point(|(other, _)| *other < used)..]
+                .iter()
+                .take_while(|(other, _)| *other == used)
+            {
+                if !self.entities[user.index()].uses.contains(uses) {
+                    self.entities[user.index()].uses |= uses;
+                    changed.push(user);
+                }
+            }
+        }
+        for (entity, facts) in self.entities.iter().zip(&mut self.facts) {
+            if entity.keeps_name && (entity.uses.needs_item() || entity.uses.contains(Uses::IMAGES)) {
+                facts.obstacle = Some(format!(
+                    "its `{}` overloads a built-in function and needs ids",
+                    self.tokens.symbols.text(entity.name)
+                ));
+            }
+        }
+    }
+
+    /// Kernels that other kernels call may be live together, so their locals lie side by side.
+    fn place_called_locals(&mut self) -> u64 {
+        let called =
+            self.facts.iter().filter_map(|facts| facts.function.as_ref()).filter(|function| function.is_called);
+        let locals: Vec<_> = called.flat_map(|function| function.locals.iter().copied()).collect();
+        self.place_locals(&locals, 0)
+    }
+
+    fn place_locals(&mut self, locals: &[(usize, u64)], start: u64) -> u64 {
+        locals.iter().fold(start, |end, &(index, align)| {
+            self.locals[index].offset = end.next_multiple_of(align);
+            self.locals[index].offset + self.locals[index].bytes
+        })
+    }
+
+    fn kernel(&mut self, signature: &Signature, shared_end: u64, (seen, stamp): (&mut [usize], usize)) -> KernelInfo {
+        let entity = &self.entities[signature.entity.index()];
+        let mut kernel = KernelInfo {
+            name: self.tokens.symbols.text(entity.name).to_owned(),
+            params: signature
+                .parameters
+                .iter()
+                .enumerate()
+                .map(|(index, (parameter, node))| self.param(index, parameter, *node))
+                .collect(),
+            uses: entity.uses,
+            obstacle: None,
+            entity: Some(signature.entity),
+            local_bytes: 0,
+            private_bytes: 0,
+            constant_bytes: 0,
+        };
+        let mut own_locals = Vec::new();
+        let mut stack = vec![signature.entity];
+        seen[signature.entity.index()] = stamp;
+        while let Some(entity) = stack.pop() {
+            let facts = &self.facts[entity.index()];
+            kernel.obstacle = kernel.obstacle.or_else(|| facts.obstacle.clone());
+            kernel.private_bytes += facts.private_bytes;
+            kernel.constant_bytes += facts.constant_bytes;
+            match &facts.function {
+                Some(function) if function.is_called && !function.locals.is_empty() => kernel.local_bytes = shared_end,
+                Some(function) if entity == signature.entity => own_locals.clone_from(&function.locals),
+                _ => {}
+            }
+            stack.extend(
+                self.mentions(entity).filter(|other| std::mem::replace(&mut seen[other.index()], stamp) != stamp),
+            );
+        }
+        kernel.local_bytes = self.place_locals(&own_locals, kernel.local_bytes);
+        for param in &kernel.params {
+            match param.kind {
+                ParamKind::Pointer { space: Space::Local, .. } => kernel.uses |= Uses::LOCAL_PARAMETERS,
+                ParamKind::Image(_) => kernel.uses |= Uses::IMAGES,
+                ParamKind::Value(ValueType::Bytes(size)) if size.is_none() || param.spelling.0.is_empty() => {
+                    kernel.obstacle.get_or_insert_with(|| {
+                        format!("the layout of its parameter `{}` could not be worked out", param.name)
+                    });
+                }
+                _ => {}
+            }
+        }
+        kernel
+    }
+
+    fn param(&self, index: usize, parameter: &Parameter, node: Node) -> Param {
+        let number = |shape| match shape {
+            Shape::Number(scalar, lanes) => Some((scalar, lanes)),
+            _ => None,
+        };
+        let kind = match (parameter.ty.shape, self.types.target(parameter.ty)) {
+            (_, Some(target)) => ParamKind::Pointer {
+                space: if target.space == Space::Private { Space::Global } else { target.space },
+                element: number(self.types.innermost(target).shape),
+                is_written: target.space != Space::Constant && self.flow.is_written(node),
+            },
+            (Shape::Number(scalar, lanes), _) => ParamKind::Value(ValueType::Number(scalar, lanes)),
+            (Shape::Image(image), _) => ParamKind::Image(image),
+            (Shape::Sampler, _) => ParamKind::Sampler,
+            _ => ParamKind::Value(ValueType::Bytes(
+                self.types.layout(parameter.ty).and_then(|layout| layout.size.try_into().ok()),
+            )),
+        };
+        let spelling = match (kind, parameter.type_name.map(|(at, keyword)| (self.marks[at], keyword))) {
+            (ParamKind::Value(value @ ValueType::Number(..)), _) => (value.to_string(), None),
+            (ParamKind::Value(_), Some((Mark::Name(entity), keyword))) => (format!("{keyword} "), Some(entity)),
+            _ => (String::new(), None),
+        };
+        let name =
+            parameter.name.map_or_else(|| format!("#{index}"), |at| self.tokens.text(self.tokens.list[at]).to_owned());
+        Param { name, kind, spelling }
+    }
+}

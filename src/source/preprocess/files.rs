@@ -1,0 +1,206 @@
+//! The stack of open files: reading tokens from it, `#include`, and the flattened text.
+
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+use std::sync::Arc;
+
+use super::Preprocessor;
+use crate::source::Fault;
+use crate::source::lexer::lex;
+use crate::source::token::{Kind, Token, sym};
+
+/// The most bytes in a source, counting a file each time that it is included.
+pub(crate) const MAX_SOURCE_BYTES: usize = 64 << 20;
+const MAX_INCLUDE_DEPTH: usize = 200;
+
+#[derive(Clone, Debug)]
+pub(crate) struct File {
+    /// The name in messages. It holds nothing that a string literal would have to escape.
+    pub name: String,
+    /// Where `#include "x"` looks first.
+    pub folder: Option<PathBuf>,
+    /// The same for two paths to one file.
+    pub identity: Option<PathBuf>,
+    pub bytes: Arc<[u8]>,
+}
+
+impl File {
+    pub fn new(name: &str, folder: Option<&Path>, bytes: &[u8]) -> Self {
+        let plain = |c: char| match c {
+            '\\' => '/',
+            '"' | '?' => '_',
+            _ if c.is_control() => '_',
+            _ => c,
+        };
+        Self {
+            name: name.chars().map(plain).collect(),
+            folder: folder.map(Path::to_owned),
+            identity: None,
+            bytes: bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).into(),
+        }
+    }
+}
+
+pub(super) struct Loaded {
+    pub file: File,
+    tokens: Rc<[Token]>,
+    pub is_once: bool,
+}
+
+pub(super) struct Reading {
+    pub file: usize,
+    tokens: Rc<[Token]>,
+    next: usize,
+    /// The name and the shift of line numbers that `#line` may have set.
+    pub name: u16,
+    pub line_shift: u32,
+    /// How many bytes of the file are in the flattened text.
+    copied: usize,
+}
+
+impl Preprocessor<'_> {
+    /// The next token of the open files, acting on directives on the way.
+    #[inline]
+    pub(super) fn next_from_file(&mut self) -> Result<Token, Fault> {
+        loop {
+            match self.take_token() {
+                Some(token) if token.symbol == sym::HASH && token.has(Token::STARTS_LINE) => {
+                    if let Some(pragma) = self.directive(token)? {
+                        return Ok(pragma);
+                    }
+                }
+                Some(token) => return Ok(token),
+                None if self.leave_file()? => {}
+                None => return Ok(Token::END),
+            }
+        }
+    }
+
+    /// The next token of the innermost file, as it stands.
+    #[inline]
+    pub(super) fn take_token(&mut self) -> Option<Token> {
+        let reading = self.reading.last_mut()?;
+        let token = *reading.tokens.get(reading.next)?;
+        reading.next += 1;
+        Some(Token { file: reading.name, line: token.line.wrapping_add(reading.line_shift), ..token })
+    }
+
+    /// Goes on with the including file or the next root; false when there is neither.
+    fn leave_file(&mut self) -> Result<bool, Fault> {
+        self.close_file();
+        if self.reading.is_empty() {
+            let Some(root) = self.input.files.get(self.next_root) else { return Ok(false) };
+            self.next_root += 1;
+            let file = self.load(root.clone());
+            self.open(file, Token::END)?;
+        }
+        Ok(true)
+    }
+
+    fn load(&mut self, file: File) -> usize {
+        let is_same = |loaded: &Loaded| file.identity.is_some() && loaded.file.identity == file.identity;
+        self.files.iter().position(is_same).unwrap_or_else(|| {
+            let tokens = lex(&file.bytes, 0, &mut self.symbols).into();
+            self.files.push(Loaded { file, tokens, is_once: false });
+            self.files.len() - 1
+        })
+    }
+
+    fn open(&mut self, file: usize, at: Token) -> Result<(), Fault> {
+        let Loaded { file: File { name, bytes, .. }, tokens, .. } = &self.files[file];
+        if self.reading.len() > MAX_INCLUDE_DEPTH {
+            return Err(self.over_limit(at, &format!("#include nests past the limit of {MAX_INCLUDE_DEPTH} files")));
+        }
+        if self.flattened.len() + bytes.len() > MAX_SOURCE_BYTES {
+            return Err(Fault::limit(format!("{name}: the source passes the limit of {} MiB", MAX_SOURCE_BYTES >> 20)));
+        }
+        let (name, tokens) = (name.clone(), tokens.clone());
+        // Opening a file costs as much as many tokens, so a bomb of tiny includes ends soon too.
+        self.spend(if self.reading.is_empty() { 0 } else { tokens.len() + 256 }, at)?;
+        let name = self.name_number(name, at)?;
+        self.reading.push(Reading { file, tokens, next: 0, name, line_shift: 0, copied: 0 });
+        self.mark_line(1);
+        Ok(())
+    }
+
+    pub(super) fn name_number(&mut self, name: String, at: Token) -> Result<u16, Fault> {
+        let known = self.file_names.iter().position(|known| *known == name);
+        let number = u16::try_from(known.unwrap_or(self.file_names.len()))
+            .map_err(|_| self.over_limit(at, "a source may name at most 65536 files"))?;
+        if known.is_none() {
+            self.file_names.push(name);
+        }
+        Ok(number)
+    }
+
+    /// The file that the operand of `#include` or `__has_include` names, if there is one.
+    pub(super) fn find_include(&mut self, operand: &[Token], at: Token) -> Result<Option<File>, Fault> {
+        let is_literal = operand.first().is_some_and(|first| first.kind == Kind::String || first.symbol == sym::LT);
+        let operand = if is_literal { operand.to_vec() } else { self.expand_all(operand, at)? };
+        let text = self.spell(&operand);
+        let between = |open, close| Some(text.strip_prefix(open)?.split_once(close)?.0.replace('\\', "/"));
+        let beside = self.reading.last().and_then(|reading| self.files[reading.file].file.folder.as_ref());
+        let (name, beside) = match (between('"', '"'), between('<', '>')) {
+            (Some(name), _) => (name, beside),
+            (_, Some(name)) => (name, None),
+            _ => return Err(self.fault(at, "#include needs a file name")),
+        };
+        let mut paths = beside.into_iter().chain(&self.input.include_dirs).map(|folder| folder.join(&name));
+        Ok(paths.find_map(|path| (self.loader)(&path)))
+    }
+
+    pub(super) fn include(&mut self, hash: Token, operand: &[Token], end: Token) -> Result<(), Fault> {
+        let Some(file) = self.find_include(operand, hash)? else {
+            return Err(self.fault(hash, &format!("the file {} is not found", self.spell(operand))));
+        };
+        let file = self.load(file);
+        self.cut_directive(hash, end);
+        if self.files[file].is_once {
+            self.resume_line();
+            return Ok(());
+        }
+        self.open(file, hash)
+    }
+
+    /// Leaves a directive out of the flattened text.
+    pub(super) fn cut_directive(&mut self, hash: Token, end: Token) {
+        if let Some(reading) = self.reading.last_mut() {
+            let bytes = &self.files[reading.file].file.bytes;
+            self.flattened.extend_from_slice(&bytes[reading.copied..hash.offset as usize]);
+            self.flattened.push(b'\n');
+            reading.copied = end.offset as usize;
+        }
+    }
+
+    /// Tells the driver which line the open file goes on with, after a directive that was cut.
+    pub(super) fn resume_line(&mut self) {
+        if let Some(reading) = self.reading.last() {
+            self.mark_line(reading.tokens[reading.next - 1].line.wrapping_add(reading.line_shift));
+        }
+    }
+
+    fn mark_line(&mut self, line: u32) {
+        if let Some(reading) = self.reading.last() {
+            let name = &self.file_names[usize::from(reading.name)];
+            self.flattened.extend_from_slice(format!("#line {line} \"{name}\"\n").as_bytes());
+        }
+    }
+
+    fn close_file(&mut self) {
+        if let Some(reading) = self.reading.pop() {
+            self.flattened.extend_from_slice(&self.files[reading.file].file.bytes[reading.copied..]);
+            // Two, in case the file ends in a backslash.
+            self.flattened.extend_from_slice(b"\n\n");
+            self.resume_line();
+        }
+    }
+
+    /// After a fault the driver still gets all the text, to judge for itself.
+    pub(super) fn flatten_the_rest(&mut self) {
+        while !self.reading.is_empty() || self.next_root < self.input.files.len() {
+            if self.leave_file().is_err() {
+                return;
+            }
+        }
+    }
+}

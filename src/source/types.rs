@@ -1,0 +1,176 @@
+//! Types, as far as signatures, sizes and the pointer analysis need them.
+
+use super::token::Symbol;
+use super::{ImageAccess, ImageKind, ImageType, ScalarType, Space};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Shape {
+    Void,
+    Number(ScalarType, u8),
+    /// Not a pointer and not an array, but of a size that we do not work out.
+    Arithmetic,
+    Pointer(TypeId),
+    Array(TypeId, Option<u64>),
+    Function(TypeId),
+    Record(usize),
+    Image(ImageType),
+    Sampler,
+    /// Could be anything.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct TypeId(u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Type {
+    pub shape: Shape,
+    /// An array's is that of its elements.
+    pub space: Space,
+    pub is_const: bool,
+    /// Set by an `aligned` attribute.
+    pub align: Option<u32>,
+}
+
+impl Type {
+    pub const ARITHMETIC: Self = Self::of(Shape::Arithmetic);
+    pub const UNKNOWN: Self = Self::of(Shape::Unknown);
+    pub const INT: Self = Self::of(Shape::Number(ScalarType::Int, 1));
+
+    pub const fn of(shape: Shape) -> Self {
+        Self { shape, space: Space::Private, is_const: false, align: None }
+    }
+
+    pub fn is_pointer(self) -> bool {
+        matches!(self.shape, Shape::Pointer(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Layout {
+    pub size: u64,
+    pub align: u64,
+}
+
+pub(super) struct Field {
+    /// `None` for an anonymous struct or union.
+    pub name: Option<Symbol>,
+    pub ty: Type,
+    pub is_packed: bool,
+    pub align: Option<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Record {
+    /// With those of anonymous members among them.
+    pub fields: Vec<(Symbol, Type)>,
+    pub layout: Option<Layout>,
+}
+
+pub(super) struct Types {
+    list: Vec<Type>,
+    pub records: Vec<Record>,
+    pointer_bytes: u64,
+}
+
+impl Types {
+    pub fn new(pointer_bytes: u64) -> Self {
+        Self { list: Vec::new(), records: Vec::new(), pointer_bytes }
+    }
+
+    fn add(&mut self, ty: Type) -> TypeId {
+        self.list.push(ty);
+        TypeId(self.list.len() as u32 - 1)
+    }
+
+    pub fn get(&self, id: TypeId) -> Type {
+        self.list[id.0 as usize]
+    }
+
+    pub fn pointer_to(&mut self, ty: Type) -> Type {
+        Type::of(Shape::Pointer(self.add(ty)))
+    }
+
+    pub fn array_of(&mut self, ty: Type, length: Option<u64>) -> Type {
+        Type { shape: Shape::Array(self.add(ty), length), align: None, ..ty }
+    }
+
+    pub fn function_returning(&mut self, ty: Type) -> Type {
+        Type::of(Shape::Function(self.add(ty)))
+    }
+
+    /// What a pointer points at or an array holds.
+    pub fn target(&self, ty: Type) -> Option<Type> {
+        match ty.shape {
+            Shape::Pointer(target) => Some(self.get(target)),
+            Shape::Array(element, _) => {
+                let element = self.get(element);
+                Some(Type { space: ty.space, is_const: ty.is_const || element.is_const, ..element })
+            }
+            _ => None,
+        }
+    }
+
+    /// The type under any number of array dimensions.
+    pub fn innermost(&self, mut ty: Type) -> Type {
+        while let Shape::Array(element, _) = ty.shape {
+            ty = self.get(element);
+        }
+        ty
+    }
+
+    pub fn layout(&self, mut ty: Type) -> Option<Layout> {
+        let (mut count, mut align) = (1u64, ty.align);
+        while let Shape::Array(element, length) = ty.shape {
+            count = count.checked_mul(length?)?;
+            ty = self.get(element);
+            align = align.or(ty.align);
+        }
+        let natural = |size| Layout { size, align: size };
+        let one = match ty.shape {
+            Shape::Number(scalar, lanes) => natural(scalar.vector_size(lanes) as u64),
+            Shape::Pointer(_) => natural(self.pointer_bytes),
+            Shape::Record(record) => self.records[record].layout?,
+            _ => return None,
+        };
+        // Nothing real is this large, and the bound keeps sums of sizes from overflowing.
+        let size = one.size.checked_mul(count).filter(|&size| size < 1 << 32)?;
+        Some(Layout { size, align: align.map_or(one.align, u64::from) })
+    }
+
+    pub fn record_layout(
+        &self,
+        fields: &[Field],
+        is_union: bool,
+        is_packed: bool,
+        align: Option<u32>,
+    ) -> Option<Layout> {
+        let mut whole = Layout { size: 0, align: align.map_or(1, u64::from) };
+        for field in fields {
+            let layout = self.layout(field.ty)?;
+            let natural = if is_packed || field.is_packed { 1 } else { layout.align };
+            let align = natural.max(field.align.map_or(1, u64::from));
+            let start = if is_union { 0 } else { whole.size.next_multiple_of(align) };
+            whole = Layout { size: whole.size.max(start + layout.size), align: whole.align.max(align) };
+        }
+        Some(Layout { size: whole.size.next_multiple_of(whole.align), ..whole })
+    }
+
+    /// The type that OpenCL C gives this name without any declaration.
+    pub fn builtin(&self, name: &str) -> Option<Type> {
+        use ScalarType::{Char, Int, Long, UInt, ULong};
+        if let Some((scalar, lanes)) = ScalarType::with_lanes(name.strip_prefix("atomic_").unwrap_or(name)) {
+            return Some(Type::of(Shape::Number(scalar, lanes)));
+        }
+        let by_width = |narrow, wide| Shape::Number(if self.pointer_bytes == 4 { narrow } else { wide }, 1);
+        Some(Type::of(match name {
+            "size_t" | "uintptr_t" | "atomic_size_t" | "atomic_uintptr_t" => by_width(UInt, ULong),
+            "ptrdiff_t" | "intptr_t" | "atomic_ptrdiff_t" | "atomic_intptr_t" => by_width(Int, Long),
+            "bool" | "_Bool" => Shape::Number(Char, 1),
+            "cl_mem_fence_flags" | "memory_order" | "memory_scope" | "atomic_flag" => Shape::Number(UInt, 1),
+            "event_t" | "queue_t" | "clk_event_t" | "ndrange_t" | "reserve_id_t" => Shape::Arithmetic,
+            "sampler_t" => Shape::Sampler,
+            _ => Shape::Image(ImageType { kind: ImageKind::from_name(name)?, access: ImageAccess::ReadOnly }),
+        }))
+    }
+}
