@@ -16,6 +16,8 @@
 mod device;
 mod engine;
 mod error;
+#[cfg(feature = "manifest")]
+pub mod manifest;
 mod schedule;
 mod source;
 mod stitch;

@@ -1,0 +1,140 @@
+//! The commands, their flags and their help.
+
+use std::path::PathBuf;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{ArgAction, Args, Parser, Subcommand, ValueHint, value_parser};
+use clap_complete::Shell;
+use uberkernel::Strategy;
+
+/// Runs thousands of short tasks of unmodified OpenCL kernels in one launch
+#[derive(Parser)]
+#[command(
+    name = "uberkernel",
+    version,
+    propagate_version = true,
+    after_help = "\
+Examples:
+  uberkernel run job.json --out results   run a manifest and save its outputs
+  uberkernel verify job.json              check that stitching changes no result
+  uberkernel bench job.json               time it against one launch a task
+  uberkernel check kernels/*.cl           see which kernels can be stitched
+
+Exit status: 0 for success, 1 when results differ or the device fails, 2 for bad input."
+)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Command,
+    #[command(flatten)]
+    pub options: Options,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options for every command")]
+pub struct Options {
+    /// An index from `devices`, `gpu`, `cpu` or part of a name [default: UBERKERNEL_DEVICE, or a GPU if there is one]
+    #[arg(long, global = true)]
+    pub device: Option<String>,
+    /// Pad tasks to this many work-items [default: the device's warp width]
+    #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u32).range(1..))]
+    pub warp: Option<u32>,
+    /// Print the result as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Log to standard error; repeat for more detail (RUST_LOG works too)
+    #[arg(short, long, global = true, action = ArgAction::Count)]
+    pub verbose: u8,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Run a manifest once, and save or preview its outputs
+    #[command(after_help = "\
+Examples:
+  uberkernel run job.json
+  uberkernel run job.json --out results --strategy separate")]
+    Run(Run),
+    /// Show the plan and its reasons, without running it
+    #[command(after_help = "\
+Examples:
+  uberkernel explain job.json --svg plan.svg
+  uberkernel explain job.json --strategy stitched --source")]
+    Explain(Explain),
+    /// Stitch all the kernels of some OpenCL C files, and build that on the device
+    #[command(after_help = "\
+Examples:
+  uberkernel check kernels/*.cl
+  uberkernel check fft.cl -D N=256 -I include --prelude types.h --option -cl-std=CL2.0")]
+    Check(Check),
+    /// List the OpenCL devices and their limits
+    #[command(after_help = "Example:\n  uberkernel devices --json")]
+    Devices,
+    /// Print the JSON Schema of a manifest
+    #[command(after_help = "Example:\n  uberkernel schema > manifest.schema.json")]
+    Schema,
+    /// Print a completion script for a shell
+    #[command(after_help = "Example:\n  source <(uberkernel completions bash)")]
+    Completions {
+        /// The shell to complete for
+        shell: Shell,
+    },
+}
+
+#[derive(Args)]
+pub struct Job {
+    /// The JSON file that describes the batch
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub manifest: PathBuf,
+}
+
+#[derive(Args)]
+pub struct Planning {
+    /// `auto` is the fastest plan, `stitched` has the fewest launches, `separate` has one a task
+    #[arg(long, default_value = "auto")]
+    #[arg(value_parser = PossibleValuesParser::new(["auto", "stitched", "separate"]).try_map(|name| name.parse::<Strategy>()))]
+    pub strategy: Strategy,
+}
+
+#[derive(Args)]
+pub struct Run {
+    #[command(flatten)]
+    pub job: Job,
+    /// Write each output to DIR/NAME.npy, in place of a preview
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub out: Option<PathBuf>,
+    #[command(flatten)]
+    pub planning: Planning,
+}
+
+#[derive(Args)]
+pub struct Explain {
+    #[command(flatten)]
+    pub job: Job,
+    /// Also print the generated OpenCL C
+    #[arg(long)]
+    pub source: bool,
+    /// Draw the launches and their ranges
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub svg: Option<PathBuf>,
+    #[command(flatten)]
+    pub planning: Planning,
+}
+
+#[derive(Args)]
+pub struct Check {
+    /// OpenCL C files, each a source of its own
+    #[arg(value_name = "FILE", required = true, value_hint = ValueHint::FilePath)]
+    pub files: Vec<PathBuf>,
+    /// Define a macro; a name alone is 1
+    #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
+    pub defines: Vec<String>,
+    /// Look here for included files
+    #[arg(short = 'I', long = "include-dir", value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub include_dirs: Vec<PathBuf>,
+    /// Put this file before each source
+    #[arg(long = "prelude", value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub preludes: Vec<PathBuf>,
+    /// Pass a build option to the driver
+    #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
+    pub build_options: Vec<String>,
+}

@@ -1,0 +1,174 @@
+//! What each command does.
+
+use std::path::Path;
+
+use clap::CommandFactory;
+use indicatif::HumanBytes;
+use serde::Serialize;
+use serde_json::json;
+use uberkernel::manifest::{self, Manifest};
+use uberkernel::{DeviceInfo, Engine, Explanation, KernelCheck, Result, SoloTask, Source};
+
+use crate::args::{Check, Cli, Command, Explain, Job, Options, Run};
+use crate::console::{self, Console, counted};
+use crate::{Status, svg};
+
+/// The lines that a list may take in a summary.
+const LISTED: usize = 20;
+
+pub fn execute(Cli { command, options }: Cli) -> Result<Status> {
+    let console = &mut Console::new(options.json);
+    match command {
+        Command::Run(args) => run(&args, &options, console)?,
+        Command::Explain(args) => explain(&args, &options, console)?,
+        Command::Check(args) => return check(&args, &options, console),
+        Command::Devices => {
+            let devices = uberkernel::devices()?;
+            console
+                .result(&json!({ "devices": devices }), || devices.iter().map(describe_device).collect::<String>())?;
+        }
+        Command::Schema => console.text(manifest::SCHEMA)?,
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "uberkernel", &mut script);
+            console.text(String::from_utf8_lossy(&script))?;
+        }
+    }
+    Ok(Status::Success)
+}
+
+fn engine(options: &Options) -> Result<Engine> {
+    let mut builder = Engine::builder();
+    if let Some(device) = &options.device {
+        builder = builder.device(device);
+    }
+    if let Some(warp) = options.warp {
+        builder = builder.warp(warp);
+    }
+    builder.build()
+}
+
+fn load(job: &Job, options: &Options) -> Result<(Engine, Manifest)> {
+    let engine = engine(options)?;
+    let manifest = Manifest::load(&engine, &job.manifest)?;
+    log::info!("loaded {} on {}", counted(manifest.batch().len(), "task", "tasks"), engine.device().name);
+    Ok((engine, manifest))
+}
+
+/// The first lines of a list, and how many more there are.
+fn listing(lines: impl ExactSizeIterator<Item = String>, see: &str) -> String {
+    let more = lines.len().saturating_sub(LISTED);
+    let tail = (more > 0).then(|| format!("and {more} more; {see}"));
+    lines.take(LISTED).chain(tail).map(|line| line + "\n").collect()
+}
+
+fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
+    #[derive(Serialize)]
+    struct Report<'a> {
+        device: &'a str,
+        strategy: String,
+        tasks: usize,
+        launches: usize,
+        solo: Vec<SoloTask>,
+    }
+
+    let (engine, manifest) = load(&args.job, options)?;
+    let strategy = args.planning.strategy;
+    let mut plan = engine.plan_with(manifest.batch(), strategy)?;
+    // SAFETY: whoever runs a manifest vouches for its kernels, as for any program that they run.
+    unsafe { plan.run()? };
+    let outputs = manifest.read_outputs(&engine)?;
+    if let Some(folder) = &args.out {
+        outputs.write(folder)?;
+    }
+
+    let (device, tasks) = (&engine.device().name, manifest.batch().len());
+    let report = Report { device, strategy: strategy.to_string(), tasks, launches: plan.launches(), solo: plan.solo() };
+    console.result(&report, || {
+        let launches = counted(report.launches, "launch", "launches");
+        let summary = format!("ran {} in {launches} on {device}\n", counted(tasks, "task", "tasks"));
+        let solo = if strategy == uberkernel::Strategy::Separate { &[] } else { &report.solo[..] };
+        let solo = solo.iter().map(|solo| format!("task {} ({}) ran solo: {}", solo.task, solo.name, solo.reason));
+        let results = match &args.out {
+            Some(folder) => format!("wrote {} to {}", counted(outputs.iter().len(), "file", "files"), folder.display()),
+            None => listing(outputs.iter().map(|output| output.to_string()), "`--out DIR` saves them all"),
+        };
+        summary + &listing(solo, "`explain` lists them all") + &results
+    })
+}
+
+fn explain(args: &Explain, options: &Options, console: &mut Console) -> Result<()> {
+    #[derive(Serialize)]
+    struct Report {
+        #[serde(flatten)]
+        plan: Explanation,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        sources: Option<Vec<String>>,
+    }
+
+    let (engine, manifest) = load(&args.job, options)?;
+    let plan = engine.plan_with(manifest.batch(), args.planning.strategy)?;
+    let report = Report { plan: plan.explain(), sources: args.source.then(|| plan.sources()) };
+    console.result(&report, || match &report.sources {
+        None => report.plan.to_string(),
+        Some(sources) if sources.is_empty() => format!("{}\nThis plan has no generated source.", report.plan),
+        Some(sources) => format!("{}\n{}", report.plan, sources.join("\n")),
+    })?;
+    args.svg.as_ref().map_or(Ok(()), |path| svg::plan::draw(&report.plan).save(path))
+}
+
+fn check(args: &Check, options: &Options, console: &mut Console) -> Result<Status> {
+    let engine = engine(options)?;
+    let (mut modules, mut errors, mut status) = (Vec::new(), Vec::new(), Status::Success);
+    for file in &args.files {
+        match engine.register(source_of(file, args)) {
+            Ok(module) => modules.push(module),
+            Err(error) => {
+                console::report(&error);
+                status = status.max(Status::of(&error));
+                errors.push(json!({ "file": file.to_string_lossy(), "message": error.to_string() }));
+            }
+        }
+    }
+    let kernels = engine.check(&modules)?;
+    console.result(&json!({ "kernels": kernels, "errors": errors }), || {
+        let stitched = kernels.iter().filter(|kernel| kernel.stitchable).count();
+        let mut summary = format!("{stitched} of {} can be stitched", counted(kernels.len(), "kernel", "kernels"));
+        if !errors.is_empty() {
+            summary += &format!("; {} could not be built", counted(errors.len(), "file", "files"));
+        }
+        kernels.iter().map(describe_kernel).collect::<String>() + &summary
+    })?;
+    Ok(status)
+}
+
+fn source_of(file: &Path, args: &Check) -> Source {
+    let files = args.preludes.iter().map(AsRef::as_ref).chain([file]);
+    let mut source = Source::files(files).name(&*file.to_string_lossy());
+    for define in &args.defines {
+        let (name, value) = define.split_once('=').unwrap_or((define, "1"));
+        source = source.define(name, value);
+    }
+    source = args.include_dirs.iter().fold(source, |source, folder| source.include_dir(folder));
+    args.build_options.iter().fold(source, |source, option| source.option(option))
+}
+
+fn describe_kernel(KernelCheck { file, name, stitchable, reason, .. }: &KernelCheck) -> String {
+    let verdict = if *stitchable { "stitches" } else { "runs solo" };
+    format!("{file}: {name} {verdict}{}\n", reason.as_ref().map_or(String::new(), |reason| format!(": {reason}")))
+}
+
+fn describe_device(device: &DeviceInfo) -> String {
+    let DeviceInfo { index, name, kind, platform, driver, compute_units, warp, max_group_size, .. } = device;
+    format!(
+        "{index}: {name} ({kind})\n   {platform}, driver {driver}\n   \
+         {compute_units} compute units, warp width {warp}, groups of up to {max_group_size}, {}\n   \
+         memory: {} global, {} a buffer, {} local, {} constant, {} of parameters\n",
+        if device.images { "images" } else { "no images" },
+        HumanBytes(device.global_memory),
+        HumanBytes(device.max_buffer_bytes),
+        HumanBytes(device.local_memory),
+        HumanBytes(device.constant_memory),
+        HumanBytes(device.max_parameter_bytes),
+    )
+}

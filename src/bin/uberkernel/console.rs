@@ -1,0 +1,68 @@
+//! Results go to standard output, and everything else to standard error. A closed pipe is no failure.
+
+use std::fmt::Display;
+use std::io::{self, BufWriter, ErrorKind, Write};
+
+use serde::Serialize;
+use uberkernel::{Error, Result};
+
+pub struct Console {
+    out: BufWriter<Box<dyn Write>>,
+    json: bool,
+}
+
+impl Console {
+    pub fn new(json: bool) -> Self {
+        let own = if json { take_stdout() } else { None };
+        Self { out: BufWriter::new(own.unwrap_or_else(|| Box::new(io::stdout()))), json }
+    }
+
+    /// Prints a command's result in the form that was asked for.
+    pub fn result<T: Display>(&mut self, json: &impl Serialize, text: impl FnOnce() -> T) -> Result<()> {
+        if !self.json {
+            return self.text(text());
+        }
+        let written = serde_json::to_writer_pretty(&mut self.out, json).map_err(io::Error::from);
+        self.end_line(written)
+    }
+
+    pub fn text(&mut self, text: impl Display) -> Result<()> {
+        let written = self.out.write_all(text.to_string().trim_end().as_bytes());
+        self.end_line(written)
+    }
+
+    fn end_line(&mut self, written: io::Result<()>) -> Result<()> {
+        match written.and_then(|()| writeln!(self.out)).and_then(|()| self.out.flush()) {
+            Err(source) if source.kind() != ErrorKind::BrokenPipe => {
+                Err(Error::Input(format!("standard output: {source}")))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Keeps standard output for the JSON alone: what a kernel's `printf` or the driver prints goes to standard error.
+#[cfg(unix)]
+fn take_stdout() -> Option<Box<dyn Write>> {
+    use std::os::fd::AsFd;
+    let own = io::stdout().as_fd().try_clone_to_owned().ok()?;
+    rustix::stdio::dup2_stdout(io::stderr()).ok()?;
+    Some(Box::new(std::fs::File::from(own)))
+}
+
+#[cfg(not(unix))]
+fn take_stdout() -> Option<Box<dyn Write>> {
+    None
+}
+
+pub fn report(error: &Error) {
+    let message = error.to_string();
+    let lead = if message.starts_with("error") { "" } else { "error: " };
+    // With standard error closed there is no one left to tell.
+    let _ = writeln!(io::stderr(), "{lead}{}", message.trim_end());
+}
+
+/// `1 task`, `1,024 tasks`.
+pub fn counted(count: usize, one: &str, many: &str) -> String {
+    format!("{} {}", indicatif::HumanCount(count as u64), if count == 1 { one } else { many })
+}

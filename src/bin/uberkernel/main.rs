@@ -1,0 +1,44 @@
+//! The `uberkernel` command.
+
+mod args;
+mod commands;
+mod console;
+mod svg;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use log::LevelFilter;
+
+use crate::args::Cli;
+
+/// How a command ended, as its exit status. Clap gives usage errors the status of `BadInput` too.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Status {
+    Success = 0,
+    /// Results differ, or the device failed.
+    Failure = 1,
+    BadInput = 2,
+}
+
+impl Status {
+    fn of(error: &uberkernel::Error) -> Self {
+        if error.is_bad_input() { Self::BadInput } else { Self::Failure }
+    }
+}
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let mut logger = env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("warn"));
+    if cli.options.verbose > 0 {
+        let level = [LevelFilter::Info, LevelFilter::Debug].get(usize::from(cli.options.verbose) - 1).copied();
+        logger.filter_module("uberkernel", level.unwrap_or(LevelFilter::Trace));
+    }
+    logger.format_timestamp(None).init();
+
+    let status = commands::execute(cli).unwrap_or_else(|error| {
+        console::report(&error);
+        Status::of(&error)
+    });
+    ExitCode::from(status as u8)
+}

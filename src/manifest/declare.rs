@@ -1,0 +1,206 @@
+//! Finds the type and shape of every buffer and image, and that they fit, before any memory is taken.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::arrays::{Array, Arrays, Role, Shape, check_name, checked_bytes};
+use super::contents::CONTENT_KEYS;
+use super::data::{self, Format};
+use super::fault::{Checked, Locate, quoted};
+use super::json::{Kind, Node};
+use super::loops::{Folder, Loop};
+use super::scope::Scope;
+use super::{images, keys, limits, words};
+use crate::{DeviceInfo, ScalarType};
+
+/// One entry of `buffers` or `images`.
+pub struct Declaration<'a> {
+    pub key: Node<'a>,
+    pub entry: Node<'a>,
+    /// The arrays that it made, one a round of its loop.
+    pub arrays: Range<usize>,
+}
+
+pub fn declare<'a>(
+    root: Node<'a>,
+    folder: &Folder,
+    device: &DeviceInfo,
+    arrays: &mut Arrays,
+) -> Checked<Vec<Declaration<'a>>> {
+    let mut waiting = Vec::new();
+    for (section, is_image) in [("buffers", false), ("images", true)] {
+        if let Some(section) = root.get(section) {
+            waiting.extend(section.entries()?.map(|(key, entry)| (key, entry, is_image)));
+        }
+    }
+    check_plain_counts(waiting.iter().map(|(_, entry, _)| *entry), Scope::new(folder, arrays))?;
+    let mut declarer = Declarer { folder, device, arrays, total: Total::default() };
+    let mut declarations = Vec::new();
+    // Tools reorder the keys of JSON, so an entry that is sized by a later one waits for the next pass.
+    for pass in 1.. {
+        let (mut first_fault, done) = (None, declarations.len());
+        for (key, entry, is_image) in std::mem::take(&mut waiting) {
+            let (start, total) = (declarer.arrays.list.len(), declarer.total);
+            match declarer.expand(key, entry, is_image) {
+                Ok(()) => declarations.push(Declaration { key, entry, arrays: start..declarer.arrays.list.len() }),
+                Err(fault) if fault.missing().is_some() => {
+                    declarer.arrays.truncate(start);
+                    declarer.total = total;
+                    waiting.push((key, entry, is_image));
+                    first_fault.get_or_insert(fault);
+                }
+                Err(fault) => return Err(fault),
+            }
+        }
+        match first_fault {
+            None => break,
+            Some(fault) if declarations.len() == done || pass > limits::FORWARD_REFERENCES => return Err(fault),
+            Some(_) => {}
+        }
+    }
+    Ok(declarations)
+}
+
+/// Adds up the counts that are plain numbers, to refuse too many without first naming millions.
+fn check_plain_counts<'a>(entries: impl Iterator<Item = Node<'a>>, scope: Scope) -> Checked<()> {
+    let mut total = 0usize;
+    for count in entries.filter_map(|entry| entry.get("count")).filter(|count| count.is_literal()) {
+        total = total.saturating_add(scope.size(count).about(|| "`count`")?);
+        if total > limits::ENTRIES {
+            return Err(count
+                .mistake(format!("with this `count` there are more buffers than the limit of {}", limits::ENTRIES)));
+        }
+    }
+    Ok(())
+}
+
+#[derive(Clone, Copy, Default)]
+struct Total {
+    bytes: u64,
+    images: usize,
+}
+
+struct Declarer<'a> {
+    folder: &'a Folder,
+    device: &'a DeviceInfo,
+    arrays: &'a mut Arrays,
+    total: Total,
+}
+
+impl Declarer<'_> {
+    fn expand(&mut self, key: Node, entry: Node, is_image: bool) -> Checked<()> {
+        let (noun, keys) = if is_image { ("image", keys::IMAGE) } else { ("buffer", keys::BUFFER) };
+        let subject = |name: &str| format!("{noun} {}", quoted(name));
+        let rounds = entry.allow(keys).and_then(|entry| Loop::of(entry, Scope::new(self.folder, self.arrays)));
+        let rounds = rounds.about(|| subject(key.raw()))?;
+        let (before, limit) =
+            if is_image { (self.total.images, limits::IMAGES) } else { (self.arrays.list.len(), limits::ENTRIES) };
+        if before + rounds.len > limit {
+            return Err(key.mistake(format!("there are more {noun}s than the limit of {limit}")));
+        }
+        self.total.images += if is_image { rounds.len } else { 0 };
+        let all_alike =
+            ["len", "shape", "size", "file", "buffer"].iter().all(|key| entry.get(key).is_none_or(Node::is_literal));
+
+        for index in 0..rounds.len {
+            let round = rounds.round(index, None);
+            let scope = Scope { round: Some(&round), ..Scope::new(self.folder, self.arrays) };
+            let name: Arc<str> = scope.text(key)?.into();
+            check_name(&name).at(key)?;
+            let array = if is_image {
+                images::describe(name.clone(), entry, scope)
+            } else {
+                describe(name.clone(), entry, scope)
+            };
+            let to_come = if all_alike { rounds.len - index } else { 1 };
+            let array = array.and_then(|array| self.make_room(array, to_come)).at(entry).about(|| subject(&name))?;
+            self.arrays.add(array).at(key)?;
+        }
+        Ok(())
+    }
+
+    /// Counts one array, and refuses it at once if `to_come` of its size will not fit.
+    fn make_room(&mut self, array: Array, to_come: usize) -> Checked<Array> {
+        let DeviceInfo { name, max_buffer_bytes, global_memory, .. } = self.device;
+        let bytes = checked_bytes(array.scalar, &array.shape)? as u64;
+        if bytes > *max_buffer_bytes {
+            return Err(format!(
+                "it needs {bytes} bytes, and the limit for one buffer on {name} is {max_buffer_bytes}"
+            )
+            .into());
+        }
+        if array.image().is_none_or(|layout| layout.over.is_none()) {
+            let total = u128::from(self.total.bytes) + u128::from(bytes) * to_come as u128;
+            if total > u128::from(*global_memory) {
+                return Err(format!(
+                    "with it the buffers need {total} bytes, and the limit on {name} is its memory of {global_memory}"
+                )
+                .into());
+            }
+            self.total.bytes += bytes;
+        }
+        Ok(array)
+    }
+}
+
+fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
+    let stated_type = scope.optional_word(entry.get("type"), "type", words::SCALARS)?;
+    let pixel = scope.optional_word(entry.get("channels"), "channels", words::PIXELS)?;
+    let mut from_png = false;
+    let (scalar, found) = match entry.one_of(CONTENT_KEYS)? {
+        Some(("file", file)) => {
+            let path = scope.path(file)?;
+            from_png = Format::of(&path) == Format::Png;
+            let (scalar, shape) = data::inspect(&path, stated_type, pixel).at(file)?;
+            (scalar, Some(shape))
+        }
+        Some(("data", list)) => (require_type(stated_type)?, Some(shape_of_data(list)?)),
+        _ => (require_type(stated_type)?, None),
+    };
+    if let Some(channels) = entry.get("channels").filter(|_| !from_png) {
+        return Err(channels.mistake("`channels` is for a PNG `file`"));
+    }
+
+    let mut shape = found;
+    for key in ["shape", "len"] {
+        let Some(node) = entry.get(key) else { continue };
+        let stated = if key == "len" { Shape::from_slice(&[scope.size(node)?]) } else { read_shape(node, scope)? };
+        let len = checked_bytes(ScalarType::UChar, &stated).at(node)?;
+        if let Some(held) = shape.as_ref().map(|shape| shape.iter().product::<usize>()).filter(|&held| held != len) {
+            return Err(node.mistake(format!("`{key}` asks for {len} values, but there are {held}")));
+        }
+        if key == "shape" {
+            from_png &= shape.as_ref() == Some(&stated);
+            shape = Some(stated);
+        } else {
+            shape.get_or_insert(stated);
+        }
+    }
+    let shape = shape.ok_or("its size is missing: give `len`, `shape`, `data` or `file`")?;
+    Ok(Array { name, scalar, shape, role: Role::Buffer { from_png } })
+}
+
+fn require_type(stated: Option<ScalarType>) -> Checked<ScalarType> {
+    Ok(stated.ok_or("`type` is missing")?)
+}
+
+/// Numbers, or `"shape(NAME)"` for all of another buffer's.
+fn read_shape(node: Node, scope: Scope) -> Checked<Shape> {
+    if node.kind() == Kind::String
+        && let Some(name) = scope.text(node)?.trim().strip_prefix("shape(").and_then(|rest| rest.strip_suffix(')'))
+        && !name.contains([',', ')'])
+    {
+        return Ok(scope.arrays.named("buffer", name.trim()).at(node)?.shape.clone());
+    }
+    scope.sizes(node)
+}
+
+/// The shape of a list, or of lists in lists, going by the first at each depth.
+pub fn shape_of_data(list: Node) -> Checked<Shape> {
+    let mut shape = Shape::from_slice(&[list.list()?.count()]);
+    if let Some(first) = list.list()?.next().filter(|first| first.kind() == Kind::List) {
+        shape.extend(shape_of_data(first)?);
+    }
+    checked_bytes(ScalarType::UChar, &shape).at(list)?;
+    Ok(shape)
+}

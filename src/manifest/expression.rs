@@ -1,0 +1,198 @@
+//! Arithmetic in strings, by C's rules but checked: `round_up(len(x), 64) + 2 * i`.
+
+use super::fault::{Checked, Fault, quoted};
+use super::limits;
+use super::number::{Number, hex_digits};
+use super::scope::Scope;
+use crate::suggest;
+
+const FUNCTIONS: [&str; 8] = ["len", "shape", "width", "height", "depth", "round_up", "min", "max"];
+
+pub fn evaluate(text: &str, scope: Scope) -> Checked<Number> {
+    if text.len() > limits::EXPRESSION_BYTES {
+        return Err(format!("the expression is longer than the limit of {} bytes", limits::EXPRESSION_BYTES).into());
+    }
+    let mut reader = Reader { text, rest: text, scope, depth: 0 };
+    let value = reader.sum()?;
+    if reader.rest.trim().is_empty() { Ok(value) } else { Err(reader.expected("an operator")) }
+}
+
+struct Reader<'a> {
+    text: &'a str,
+    rest: &'a str,
+    scope: Scope<'a>,
+    depth: usize,
+}
+
+impl<'a> Reader<'a> {
+    fn expected(&self, what: &str) -> Fault {
+        let place = if self.rest.trim().is_empty() { "its end".into() } else { quoted(self.rest.trim()) };
+        format!("cannot read {} as a number: expected {what} at {place}", quoted(self.text)).into()
+    }
+
+    fn symbol(&mut self, symbols: &str) -> Option<char> {
+        self.rest = self.rest.trim_start();
+        let symbol = self.rest.chars().next().filter(|&c| symbols.contains(c))?;
+        self.rest = &self.rest[1..];
+        Some(symbol)
+    }
+
+    fn require(&mut self, symbol: &str) -> Checked<()> {
+        self.symbol(symbol).map(drop).ok_or_else(|| self.expected(&format!("`{symbol}`")))
+    }
+
+    fn take_while(&mut self, mut keep: impl FnMut(char) -> bool) -> &'a str {
+        let (taken, rest) = self.rest.split_at(self.rest.find(|c| !keep(c)).unwrap_or(self.rest.len()));
+        self.rest = rest;
+        taken
+    }
+
+    fn sum(&mut self) -> Checked<Number> {
+        let mut value = self.product()?;
+        while let Some(operator) = self.symbol("+-") {
+            let right = self.product()?;
+            value = self.apply(value, operator, right)?;
+        }
+        Ok(value)
+    }
+
+    fn product(&mut self) -> Checked<Number> {
+        let mut value = self.operand()?;
+        while let Some(operator) = self.symbol("*/%") {
+            let right = self.operand()?;
+            value = self.apply(value, operator, right)?;
+        }
+        Ok(value)
+    }
+
+    fn apply(&self, left: Number, operator: char, right: Number) -> Checked<Number> {
+        if matches!(operator, '/' | '%') && right.real() == 0.0 {
+            return Err(format!("{} divides by zero", quoted(self.text)).into());
+        }
+        let result = if let (Number::Integer(left), Number::Integer(right)) = (left, right) {
+            let value = match operator {
+                '+' => left.checked_add(right),
+                '-' => left.checked_sub(right),
+                '*' => left.checked_mul(right),
+                '/' => left.checked_div(right),
+                _ => left.checked_rem(right),
+            };
+            value.map(Number::Integer)
+        } else {
+            let (left, right) = (left.real(), right.real());
+            let value = match operator {
+                '+' => left + right,
+                '-' => left - right,
+                '*' => left * right,
+                '/' => left / right,
+                _ => left % right,
+            };
+            value.is_finite().then_some(Number::Real(value))
+        };
+        result.ok_or_else(|| format!("{} overflows", quoted(self.text)).into())
+    }
+
+    fn operand(&mut self) -> Checked<Number> {
+        self.depth += 1;
+        if self.depth > limits::NESTING {
+            return Err(format!("the expression nests deeper than the limit of {}", limits::NESTING).into());
+        }
+        let value = match self.symbol("(-+") {
+            Some('(') => {
+                let value = self.sum()?;
+                self.require(")")?;
+                value
+            }
+            Some(sign) => {
+                let value = self.operand()?;
+                self.apply(Number::Integer(0), sign, value)?
+            }
+            None if self.rest.starts_with(|c: char| c.is_ascii_digit() || c == '.') => self.literal()?,
+            None => match self.take_while(|c| c.is_alphanumeric() || c == '_') {
+                "" => return Err(self.expected("a number")),
+                name if self.symbol("(").is_some() => self.call(name)?,
+                name => Number::Integer(self.scope.index(name)? as i128),
+            },
+        };
+        self.depth -= 1;
+        Ok(value)
+    }
+
+    fn literal(&mut self) -> Checked<Number> {
+        let start = self.rest;
+        let is_decimal = hex_digits(start).is_none();
+        let mut after_exponent = false;
+        let text = self.take_while(|c| {
+            let keep = c.is_ascii_alphanumeric() || c == '.' || (after_exponent && matches!(c, '+' | '-'));
+            after_exponent = is_decimal && matches!(c, 'e' | 'E');
+            keep
+        });
+        match Number::parse(text) {
+            Some(number) if text.contains('.') => Ok(Number::Real(number.real())),
+            Some(number) => Ok(number),
+            None => Err(Reader { rest: start, ..*self }.expected("a number")),
+        }
+    }
+
+    fn call(&mut self, function: &str) -> Checked<Number> {
+        let value = match function {
+            "len" | "shape" | "width" | "height" | "depth" => Number::Integer(self.measure(function)? as i128),
+            "min" | "max" => {
+                let mut best = self.sum()?;
+                while self.symbol(",").is_some() {
+                    best = match (best, self.sum()?, function == "min") {
+                        (Number::Integer(a), Number::Integer(b), least) => {
+                            Number::Integer(if least { a.min(b) } else { a.max(b) })
+                        }
+                        (a, b, true) => Number::Real(a.real().min(b.real())),
+                        (a, b, false) => Number::Real(a.real().max(b.real())),
+                    };
+                }
+                best
+            }
+            "round_up" => {
+                let value = self.sum()?.integer()?;
+                self.require(",")?;
+                let multiple = self.sum()?.integer()?;
+                if multiple <= 0 {
+                    return Err(format!("`round_up` needs a positive multiple, found {multiple}").into());
+                }
+                let gap = (multiple - value.rem_euclid(multiple)) % multiple;
+                self.apply(Number::Integer(value), '+', Number::Integer(gap))?
+            }
+            _ => {
+                let hint = suggest::hint(function, FUNCTIONS);
+                return Err(format!(
+                    "unknown function {} (there are {}){hint}",
+                    quoted(function),
+                    FUNCTIONS.join(", ")
+                )
+                .into());
+            }
+        };
+        self.require(")")?;
+        Ok(value)
+    }
+
+    fn measure(&mut self, function: &str) -> Checked<usize> {
+        let name = self.take_while(|c| c != ',' && c != ')').trim();
+        let array = self.scope.arrays.named("buffer", name)?;
+        match function {
+            "len" => Ok(array.len()),
+            "shape" => {
+                self.require(",")?;
+                let axis = self.sum()?.integer()?;
+                let from_start = if axis < 0 { axis + array.shape.len() as i128 } else { axis };
+                let extent = usize::try_from(from_start).ok().and_then(|axis| array.shape.get(axis));
+                Ok(*extent.ok_or_else(|| format!("`{name}` has shape {:?}, with no axis {axis}", array.shape))?)
+            }
+            _ => {
+                let size = array.picture_size().ok_or_else(|| {
+                    format!("`{function}` is for images and PNG files; use `shape({name}, AXIS)` for this buffer")
+                })?;
+                let axis = ["width", "height"].iter().position(|&axis| axis == function).unwrap_or(2);
+                Ok(size.get(axis).copied().unwrap_or(1))
+            }
+        }
+    }
+}

@@ -1,0 +1,183 @@
+//! Batches described in JSON, with their data files. `docs/manifest.md` is the reference for the format.
+//!
+//! ```no_run
+//! use uberkernel::{Engine, manifest::Manifest};
+//!
+//! let engine = Engine::new()?;
+//! let manifest = Manifest::load(&engine, "job/manifest.json")?;
+//! let mut plan = engine.plan(manifest.batch())?;
+//! // SAFETY: the manifest's kernels stay within their buffers.
+//! unsafe { plan.run()? };
+//! manifest.read_outputs(&engine)?.write("results")?;
+//! # Ok::<(), uberkernel::Error>(())
+//! ```
+
+mod arguments;
+mod arrays;
+mod contents;
+mod data;
+mod declare;
+mod expression;
+mod fault;
+mod images;
+mod json;
+mod keys;
+mod limits;
+mod loops;
+mod number;
+mod outputs;
+mod replace;
+mod scope;
+mod selection;
+mod sources;
+mod steps;
+mod words;
+
+use std::fmt;
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+pub use outputs::{Output, Outputs};
+
+use self::arrays::Arrays;
+use self::contents::Expectation;
+use self::fault::{Checked, Locate};
+use self::json::{Document, Node};
+use self::loops::Folder;
+use self::scope::Scope;
+use self::selection::Selected;
+use self::sources::Kernels;
+use self::steps::Recorder;
+use crate::{AnyBuffer, Batch, Engine, Error, Image, Result, suggest};
+
+/// The JSON Schema of a manifest, for editors and validators.
+pub const SCHEMA: &str = include_str!("schema.json");
+
+const VERSION: usize = 1;
+
+/// A loaded manifest: its sources are registered, its buffers hold their first values, and its tasks are a batch.
+pub struct Manifest {
+    batch: Batch,
+    arrays: Arrays,
+    outputs: Vec<Selected>,
+    expectations: Vec<Expectation>,
+}
+
+impl Manifest {
+    /// Loads the manifest at `path` on an engine. Nothing runs.
+    ///
+    /// # Errors
+    /// A mistake in the manifest or in a data file is an [`Error::Input`] that shows its place and its cause.
+    pub fn load(engine: &Engine, path: impl AsRef<Path>) -> Result<Self> {
+        let path = path.as_ref();
+        let text = read_text(path)?;
+        let mut arrays = Arrays::default();
+        let loaded =
+            Document::parse(&text).and_then(|json| Self::build(engine, json.root(), &Folder::of(path), &mut arrays));
+        loaded.map_err(|fault| {
+            let names = arrays.list.iter().map(|array| &*array.name);
+            let hint = fault.missing().map(|name| suggest::hint(name, names)).unwrap_or_default();
+            fault.amend(|mistake| mistake.message += &hint).into_error(path, &text)
+        })
+    }
+
+    /// Sizes and counts are checked first, so that what is past a limit is refused before it costs anything.
+    fn build(engine: &Engine, root: Node, folder: &Folder, arrays: &mut Arrays) -> Checked<Self> {
+        // A later version may have other keys, and then its version is the better complaint.
+        if let Some(node) = root.get("version") {
+            let version = Scope::new(folder, arrays).size(node).about(|| "`version`")?;
+            if version != VERSION {
+                return Err(node.mistake(format!(
+                    "the manifest has version {version}, and this uberkernel reads version {VERSION}"
+                )));
+            }
+        }
+        let tasks = root.allow(keys::MANIFEST)?.require("tasks")?;
+        let declarations = declare::declare(root, folder, engine.device(), arrays)?;
+        let scope = Scope::new(folder, arrays);
+        steps::check_size(tasks, scope)?;
+        let listed = root.get("outputs").map(|list| selection::listed(list, &declarations, scope)).transpose()?;
+        let kernels = Kernels::register(engine, root.get("sources"), scope)?;
+
+        contents::allocate(engine, &declarations, arrays)?;
+        let scope = Scope::new(folder, arrays);
+        let mut batch = Batch::new();
+        Recorder { engine, kernels: &kernels, batch: &mut batch }.record(tasks, scope)?;
+        let expectations = contents::upload(engine, &declarations, scope)?;
+        let outputs = listed.unwrap_or_else(|| selection::written_by(&batch, arrays));
+        Ok(Self { batch, arrays: std::mem::take(arrays), outputs, expectations })
+    }
+
+    /// The tasks, with every loop expanded.
+    pub fn batch(&self) -> &Batch {
+        &self.batch
+    }
+
+    /// The buffer of this name, such as `y3` for an entry `y{i}`.
+    pub fn buffer(&self, name: &str) -> Option<&AnyBuffer> {
+        self.arrays.buffer(name).ok()
+    }
+
+    /// The image of this name.
+    pub fn image(&self, name: &str) -> Option<&Image> {
+        self.arrays.image(name).ok()
+    }
+
+    /// Reads the files that `expect` names: each such buffer with its known values, as bytes.
+    ///
+    /// # Errors
+    /// If a file cannot be read, or has another type or shape than its buffer.
+    pub fn expected(&self) -> Result<Vec<(&AnyBuffer, Vec<u8>)>> {
+        let known = self.expectations.iter().filter_map(|Expectation { array, path, pixel }| {
+            let array = &self.arrays.list[*array];
+            let buffer = self.buffer(&array.name)?;
+            let values = data::read_expected(path, array, *pixel);
+            Some(
+                values
+                    .map(|values| (buffer, values))
+                    .map_err(|cause| Error::Input(format!("`expect` of {}: {cause}", array.subject()))),
+            )
+        });
+        known.collect()
+    }
+
+    /// Reads the outputs as they are now, the buffers in one packed copy.
+    ///
+    /// # Errors
+    /// If the device fails, or `engine` is not the one that loaded the manifest.
+    pub fn read_outputs(&self, engine: &Engine) -> Result<Outputs<'_>> {
+        Outputs::read(engine, &self.arrays, &self.outputs)
+    }
+}
+
+impl fmt::Debug for Manifest {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Manifest")
+            .field("tasks", &self.batch.len())
+            .field("outputs", &self.outputs.len())
+            .finish_non_exhaustive()
+    }
+}
+
+fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    let read = File::open(path).and_then(|file| match file.metadata()?.len() {
+        size if size > limits::MANIFEST_BYTES => Ok(size),
+        _ => file.take(limits::MANIFEST_BYTES + 1).read_to_end(&mut bytes).map(|size| size as u64),
+    });
+    if read.map_err(|source| Error::Io { path: path.into(), source })? > limits::MANIFEST_BYTES {
+        let limit = limits::MANIFEST_BYTES >> 20;
+        return Err(Error::Input(format!(
+            "{} is larger than the limit of {limit} MiB; use `count`, and data files",
+            path.display()
+        )));
+    }
+    // A byte-order mark overrides this choice. Without one, UTF-16 shows in the zero beside the first character.
+    let encoding = match bytes[..] {
+        [0, 1..=255, ..] => encoding_rs::UTF_16BE,
+        [1..=255, 0, ..] => encoding_rs::UTF_16LE,
+        _ => encoding_rs::UTF_8,
+    };
+    Ok(encoding.decode(&bytes).0.into_owned())
+}

@@ -1,0 +1,138 @@
+//! A manifest's results on the host.
+
+use std::fmt;
+use std::io::{self, Write};
+use std::path::Path;
+
+use super::arrays::{Array, Arrays, Memory};
+use super::data::{self, Format};
+use super::replace::Replacement;
+use super::selection::Selected;
+use crate::{Engine, Packed, Result, ScalarType};
+
+/// The values of a manifest's outputs, from [`Manifest::read_outputs`](super::Manifest::read_outputs).
+pub struct Outputs<'a> {
+    arrays: &'a Arrays,
+    selected: &'a [Selected],
+    packed: Packed,
+    /// One for each of `selected`.
+    values: Vec<Values>,
+}
+
+enum Values {
+    Packed(usize),
+    Pixels(Vec<u8>),
+}
+
+impl<'a> Outputs<'a> {
+    pub(super) fn read(engine: &Engine, arrays: &'a Arrays, selected: &'a [Selected]) -> Result<Self> {
+        let mut buffers = Vec::new();
+        let mut values = Vec::with_capacity(selected.len());
+        for output in selected {
+            values.push(match &arrays.memory[output.array] {
+                Memory::Image(image) => Values::Pixels(image.read::<u8>()?),
+                Memory::Buffer(buffer) => {
+                    buffers.push(buffer);
+                    Values::Packed(buffers.len() - 1)
+                }
+            });
+        }
+        Ok(Self { arrays, selected, packed: engine.read_many(buffers)?, values })
+    }
+
+    /// Each output, in the manifest's order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Output<'_>> {
+        self.selected.iter().zip(&self.values).map(|(selected, values)| Output {
+            array: &self.arrays.list[selected.array],
+            file: &selected.file,
+            bytes: match values {
+                Values::Packed(index) => self.packed.bytes(*index).unwrap_or_default(),
+                Values::Pixels(bytes) => bytes,
+            },
+        })
+    }
+
+    /// Writes every output to its file in `folder`, which is made if need be.
+    ///
+    /// # Errors
+    /// If any file cannot be written, none is, and the files that were there stay as they were.
+    pub fn write(&self, folder: impl AsRef<Path>) -> Result<()> {
+        let mut replacement = Replacement::in_folder(folder.as_ref())?;
+        for output in self.iter() {
+            replacement.stage(output.file, |file| output.encode(file))?;
+        }
+        replacement.commit()
+    }
+}
+
+impl fmt::Debug for Outputs<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_list().entries(self.iter()).finish()
+    }
+}
+
+/// One buffer or image of [`Outputs`]. It displays as a line with its first and last values.
+#[derive(Clone, Copy)]
+pub struct Output<'a> {
+    array: &'a Array,
+    file: &'a str,
+    bytes: &'a [u8],
+}
+
+impl<'a> Output<'a> {
+    /// The name of the buffer or image.
+    pub fn name(&self) -> &'a str {
+        &self.array.name
+    }
+
+    /// The name of the file that [`Outputs::write`] gives it.
+    pub fn file_name(&self) -> &'a str {
+        self.file
+    }
+
+    /// The type of its values.
+    pub fn scalar_type(&self) -> ScalarType {
+        self.array.scalar
+    }
+
+    /// Its shape, in which the last axis varies fastest.
+    pub fn shape(&self) -> &'a [usize] {
+        &self.array.shape
+    }
+
+    /// Its values, in the host's byte order.
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    fn encode(&self, file: &mut dyn Write) -> io::Result<()> {
+        match Format::of(Path::new(self.file)) {
+            Format::Npy => data::npy::write(self.array.scalar, self.shape(), self.bytes, file),
+            Format::Png => data::png::write(self.array, self.bytes, file),
+            Format::Raw => file.write_all(self.bytes),
+        }
+    }
+}
+
+impl fmt::Display for Output<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const FIRST: usize = 8;
+        const LAST: usize = 2;
+        let scalar = self.array.scalar;
+        let values = || self.bytes.chunks_exact(scalar.size());
+        let cut = values().len() > 2 * FIRST;
+        let mut shown: Vec<_> =
+            values().take(if cut { FIRST } else { usize::MAX }).map(|value| scalar.format(value)).collect();
+        if cut {
+            shown.push("...".into());
+            shown.extend(values().skip(values().len() - LAST).map(|value| scalar.format(value)));
+        }
+        write!(f, "{}: {scalar}{:?} = [{}]", self.name(), self.shape(), shown.join(", "))
+    }
+}
+
+impl fmt::Debug for Output<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}

@@ -1,0 +1,111 @@
+//! The list of `outputs`: which buffers and images are results, and the file that each goes to.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use rustc_hash::FxHashMap;
+
+use super::arrays::{Arrays, Memory, check_name};
+use super::data::{Format, png};
+use super::declare::Declaration;
+use super::fault::{Checked, Locate};
+use super::json::{Kind, Node};
+use super::loops::{LOOP_KEYS, Loop, Round};
+use super::scope::Scope;
+use super::{keys, limits};
+use crate::Batch;
+
+pub struct Selected {
+    pub array: usize,
+    /// Its name in the output folder.
+    pub file: String,
+}
+
+/// Everything that a task may write.
+pub fn written_by(batch: &Batch, arrays: &Arrays) -> Vec<Selected> {
+    let is_written = |&array: &usize| match &arrays.memory[array] {
+        Memory::Buffer(buffer) => batch.writes(buffer),
+        Memory::Image(image) => batch.writes_image(image),
+    };
+    (0..arrays.list.len())
+        .filter(is_written)
+        .map(|array| Selected { array, file: format!("{}.npy", arrays.list[array].name) })
+        .collect()
+}
+
+pub fn listed(list: Node, declarations: &[Declaration], scope: Scope) -> Checked<Vec<Selected>> {
+    let by_key: FxHashMap<_, _> =
+        declarations.iter().map(|declaration| (declaration.key.raw(), declaration.entry)).collect();
+    let mut selector = Selector::default();
+    for entry in list.list()? {
+        selector.expand(entry, &by_key, scope).at(entry).about(|| "`outputs`")?;
+    }
+    Ok(selector.selected)
+}
+
+#[derive(Default)]
+struct Selector {
+    selected: Vec<Selected>,
+    array_of_file: FxHashMap<String, usize>,
+    rounds: usize,
+}
+
+impl Selector {
+    fn expand(&mut self, entry: Node, by_key: &FxHashMap<&str, Node>, scope: Scope) -> Checked<()> {
+        let name = match entry.kind() {
+            Kind::String => entry,
+            Kind::Object => entry.allow(keys::OUTPUT)?.one_of(&["buffer", "image"])?.ok_or("`buffer` is missing")?.1,
+            _ => return Err(entry.expected("a buffer's name")),
+        };
+        let (pattern, file) = (name.string()?, entry.get("file"));
+        let has_loop = LOOP_KEYS.iter().chain(&["index"]).any(|key| entry.get(key).is_some());
+        let declared = || by_key.get(pattern).or_else(|| by_key.get(without_extension(pattern)?)).copied();
+        // A name spelt as it was declared, such as `y{i}`, takes the loop of its declaration.
+        if let Some(looping) = if has_loop { Some(entry) } else { declared() } {
+            return Loop::of(looping, scope)?.run(scope, |scope| self.add(name, file, scope));
+        }
+        if !pattern.contains("{i}") {
+            return self.add(name, file, scope);
+        }
+        // Buffers that were declared one by one: `{i}` runs from 0 for as long as there is one.
+        for index in 0.. {
+            let round = Round { outer: None, name: Some("i"), index, file: None };
+            match self.add(name, file, Scope { round: Some(&round), ..scope }) {
+                Err(fault) if index > 0 && fault.missing().is_some() => break,
+                other => other?,
+            }
+        }
+        Ok(())
+    }
+
+    fn add(&mut self, name: Node, file: Option<Node>, scope: Scope) -> Checked<()> {
+        self.rounds += 1;
+        if self.rounds > limits::ENTRIES {
+            return Err(format!("there are more outputs than the limit of {}", limits::ENTRIES).into());
+        }
+        let text = scope.text(name)?;
+        let stem = without_extension(&text).filter(|_| scope.arrays.find(&text).is_none());
+        let array = scope.arrays.position("buffer", stem.unwrap_or(&text)).at(name)?;
+        let file = match file {
+            Some(node) => scope.text(node).and_then(|file| check_name(&file).map(|()| file).at(node))?,
+            None if stem.is_some() => text,
+            None => Cow::Owned(format!("{text}.npy")),
+        };
+        if Format::of(Path::new(&*file)) == Format::Png {
+            png::check_writable(&scope.arrays.list[array])?;
+        }
+        match self.array_of_file.insert(file.to_string(), array) {
+            None => self.selected.push(Selected { array, file: file.into_owned() }),
+            Some(other) if other == array => {}
+            Some(other) => {
+                let (first, second) = (&scope.arrays.list[other].name, &scope.arrays.list[array].name);
+                return Err(format!("`{first}` and `{second}` would both be written to {file}").into());
+            }
+        }
+        Ok(())
+    }
+}
+
+fn without_extension(name: &str) -> Option<&str> {
+    name.strip_suffix(".png").or_else(|| name.strip_suffix(".npy"))
+}

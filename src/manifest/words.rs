@@ -1,0 +1,111 @@
+//! The fixed words of a manifest: types, image formats, sampler modes.
+
+use super::fault::{Checked, quoted};
+use super::json::Node;
+use super::scope::Scope;
+use crate::ScalarType::{self, *};
+use crate::{Access, Addressing, ChannelType, Channels, Filter, ImageKind, suggest};
+
+pub type Words<T> = &'static [(&'static str, T)];
+
+pub const SCALARS: Words<ScalarType> = &[
+    ("char", Char),
+    ("uchar", UChar),
+    ("short", Short),
+    ("ushort", UShort),
+    ("int", Int),
+    ("uint", UInt),
+    ("long", Long),
+    ("ulong", ULong),
+    ("half", Half),
+    ("float", Float),
+    ("double", Double),
+    ("int8", Char),
+    ("uint8", UChar),
+    ("int16", Short),
+    ("uint16", UShort),
+    ("int32", Int),
+    ("uint32", UInt),
+    ("int64", Long),
+    ("uint64", ULong),
+    ("float16", Half),
+    ("float32", Float),
+    ("float64", Double),
+];
+
+/// The values in one pixel of a PNG.
+pub const PIXELS: Words<usize> =
+    &[("grey", 1), ("gray", 1), ("grey_alpha", 2), ("gray_alpha", 2), ("rgb", 3), ("rgba", 4)];
+
+pub const IMAGE_KINDS: Words<ImageKind> = &[
+    ("image1d_t", ImageKind::Image1d),
+    ("image1d_buffer_t", ImageKind::Image1dBuffer),
+    ("image1d_array_t", ImageKind::Image1dArray),
+    ("image2d_t", ImageKind::Image2d),
+    ("image2d_array_t", ImageKind::Image2dArray),
+    ("image3d_t", ImageKind::Image3d),
+];
+
+pub const CHANNELS: Words<Channels> = &[
+    ("r", Channels::R),
+    ("a", Channels::A),
+    ("rg", Channels::Rg),
+    ("rgba", Channels::Rgba),
+    ("bgra", Channels::Bgra),
+    ("intensity", Channels::Intensity),
+    ("luminance", Channels::Luminance),
+];
+
+pub const CHANNEL_TYPES: Words<ChannelType> = &[
+    ("unorm_int8", ChannelType::UnormInt8),
+    ("unorm_int16", ChannelType::UnormInt16),
+    ("snorm_int8", ChannelType::SnormInt8),
+    ("snorm_int16", ChannelType::SnormInt16),
+    ("char", ChannelType::Int8),
+    ("uchar", ChannelType::UInt8),
+    ("short", ChannelType::Int16),
+    ("ushort", ChannelType::UInt16),
+    ("int", ChannelType::Int32),
+    ("uint", ChannelType::UInt32),
+    ("half", ChannelType::Half),
+    ("float", ChannelType::Float),
+    ("int8", ChannelType::Int8),
+    ("uint8", ChannelType::UInt8),
+    ("int16", ChannelType::Int16),
+    ("uint16", ChannelType::UInt16),
+    ("int32", ChannelType::Int32),
+    ("uint32", ChannelType::UInt32),
+    ("float16", ChannelType::Half),
+    ("float32", ChannelType::Float),
+];
+
+pub const ADDRESSING: Words<Addressing> = &[
+    ("none", Addressing::None),
+    ("clamp_to_edge", Addressing::ClampToEdge),
+    ("clamp", Addressing::Clamp),
+    ("repeat", Addressing::Repeat),
+    ("mirrored_repeat", Addressing::MirroredRepeat),
+];
+
+pub const FILTERS: Words<Filter> = &[("nearest", Filter::Nearest), ("linear", Filter::Linear)];
+
+pub const ACCESS: Words<Access> = &[("read", Access::Read), ("shared", Access::Shared)];
+
+impl Scope<'_> {
+    /// One of `words`, in any case. `what` names the set in an error.
+    pub fn word<T: Copy>(self, node: Node, what: &str, words: Words<T>) -> Checked<T> {
+        let text = self.text(node)?;
+        if let Some((_, value)) = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text.trim())) {
+            return Ok(*value);
+        }
+        let names = || words.iter().map(|(word, _)| *word);
+        let hint = suggest::hint(&text.to_lowercase(), names());
+        let choices = names().collect::<Vec<_>>().join(", ");
+        Err(node.mistake(format!("unknown {what} {} (there are {choices}){hint}", quoted(&text))))
+    }
+
+    /// As [`Self::word`], for a key that may be absent.
+    pub fn optional_word<T: Copy>(self, node: Option<Node>, what: &str, words: Words<T>) -> Checked<Option<T>> {
+        node.map(|node| self.word(node, what, words)).transpose()
+    }
+}

@@ -1,0 +1,228 @@
+//! Runs the `uberkernel` program on files in a scratch folder.
+
+// Each test program uses its own part of this.
+#![allow(dead_code)]
+
+use std::fs;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+use tempfile::TempDir;
+
+/// Generous, since it is only there to end a hang.
+const TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Under the build folder, or the system's where this program was built on another machine.
+fn scratch_root() -> PathBuf {
+    let built_in = Path::new(env!("CARGO_TARGET_TMPDIR"));
+    if built_in.is_dir() { built_in.into() } else { std::env::temp_dir() }
+}
+
+/// A path in the repository, whose root is the current folder.
+pub fn in_repository(path: &str) -> String {
+    std::path::absolute(path).unwrap().to_str().unwrap().into()
+}
+
+/// A scratch folder, in which the program runs.
+pub struct Job {
+    folder: TempDir,
+}
+
+impl Job {
+    pub fn empty() -> Self {
+        Self { folder: tempfile::tempdir_in(scratch_root()).unwrap() }
+    }
+
+    /// A folder with `job.json` in it.
+    pub fn new(manifest: impl ToString) -> Self {
+        let job = Self::empty();
+        job.write("job.json", manifest.to_string());
+        job
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.folder.path().join(name)
+    }
+
+    pub fn write(&self, name: &str, bytes: impl AsRef<[u8]>) -> &Self {
+        fs::create_dir_all(self.path(name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+        self
+    }
+
+    pub fn read(&self, name: &str) -> Vec<u8> {
+        fs::read(self.path(name)).unwrap_or_else(|error| panic!("{name}: {error}"))
+    }
+
+    pub fn list(&self, folder: &str) -> Vec<String> {
+        let entries = fs::read_dir(self.path(folder)).unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
+    pub fn command(&self, args: &[&str]) -> Command {
+        let program = std::env::var("UBERKERNEL_BIN").unwrap_or(env!("CARGO_BIN_EXE_uberkernel").into());
+        let mut command = Command::new(in_repository(&program));
+        command.args(args).current_dir(self.folder.path()).env_remove("RUST_LOG");
+        command.env("UBERKERNEL_CACHE", scratch_root().join("uberkernel-cache"));
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        command
+    }
+
+    pub fn call(&self, args: &[&str]) -> Ended {
+        Ended::wait(self.command(args).spawn().unwrap())
+    }
+
+    /// Runs `job.json` into `out`, and gives the report.
+    #[track_caller]
+    pub fn run(&self) -> Value {
+        self.call(&["run", "job.json", "--out", "out", "--json"]).json()
+    }
+
+    pub fn output(&self, name: &str) -> Npy {
+        Npy::parse(&self.read(&format!("out/{name}.npy")))
+    }
+
+    /// Checks that `job.json` is bad input, that the error has all these words, and that nothing is written.
+    #[track_caller]
+    pub fn refused(&self, words: &[&str]) -> String {
+        let ended = self.call(&["run", "job.json", "--out", "refused"]);
+        assert!(!self.path("refused").exists(), "{}", ended.stderr);
+        ended.refusal(words)
+    }
+}
+
+pub struct Ended {
+    pub status: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Ended {
+    pub fn wait(mut child: Child) -> Self {
+        fn drain(pipe: Option<impl Read + Send + 'static>) -> std::thread::JoinHandle<String> {
+            std::thread::spawn(move || {
+                let mut bytes = Vec::new();
+                pipe.map(|mut pipe| pipe.read_to_end(&mut bytes).unwrap());
+                String::from_utf8_lossy(&bytes).into()
+            })
+        }
+        let (stdout, stderr) = (drain(child.stdout.take()), drain(child.stderr.take()));
+        let started = Instant::now();
+        let status = loop {
+            match child.try_wait().unwrap() {
+                Some(status) => break status.code(),
+                None if started.elapsed() < TIMEOUT => std::thread::sleep(Duration::from_millis(5)),
+                None => {
+                    child.kill().unwrap();
+                    child.wait().unwrap();
+                    panic!("no result after {TIMEOUT:?}");
+                }
+            }
+        };
+        let ended = Self { status, stdout: stdout.join().unwrap(), stderr: stderr.join().unwrap() };
+        // Oclgrind reports a race or a bad access on standard error, and leaves the exit status alone.
+        for alarm in ["panicked", "data race", "\tKernel: ", "Oclgrind - ", "OCLGRIND FATAL", "divergence detected"] {
+            assert!(!ended.stderr.contains(alarm), "{}", ended.stderr);
+        }
+        ended
+    }
+
+    /// Standard output, of a run that must have succeeded.
+    #[track_caller]
+    pub fn text(self) -> String {
+        assert_eq!(self.status, Some(0), "{}{}", self.stdout, self.stderr);
+        self.stdout
+    }
+
+    #[track_caller]
+    pub fn json(self) -> Value {
+        serde_json::from_str(&self.text()).unwrap()
+    }
+
+    /// Standard error, of a run that must have been refused with all these words.
+    #[track_caller]
+    pub fn refusal(self, words: &[&str]) -> String {
+        assert_eq!(self.status, Some(2), "wanted {words:?}: {}{}", self.stdout, self.stderr);
+        assert_contains(&self.stderr, words);
+        self.stderr
+    }
+}
+
+#[track_caller]
+pub fn assert_contains(text: &str, words: &[&str]) {
+    for word in words {
+        assert!(text.contains(word), "{word:?} is not in:\n{text}");
+    }
+}
+
+/// A `.npy` file as the program writes it.
+#[derive(Debug, PartialEq)]
+pub struct Npy {
+    pub descr: String,
+    pub shape: Vec<usize>,
+    pub bytes: Vec<u8>,
+}
+
+impl Npy {
+    pub fn parse(file: &[u8]) -> Self {
+        assert_eq!(&file[..8], b"\x93NUMPY\x01\x00");
+        let end = 10 + usize::from(u16::from_le_bytes([file[8], file[9]]));
+        let header = std::str::from_utf8(&file[10..end]).unwrap();
+        assert!(end % 64 == 0 && header.ends_with('\n') && header.contains("'fortran_order': False"), "{header}");
+        let between = |open, close| header.split_once(open).unwrap().1.split_once(close).unwrap().0;
+        let shape =
+            between("'shape': (", ')').split_terminator(',').map(|extent| extent.trim().parse().unwrap()).collect();
+        Self { descr: between("'descr': '", '\'').into(), shape, bytes: file[end..].into() }
+    }
+
+    pub fn values<T: bytemuck::Pod>(&self) -> Vec<T> {
+        bytemuck::pod_collect_to_vec(&self.bytes)
+    }
+
+    /// The values of any integer type.
+    pub fn integers(&self) -> Vec<i128> {
+        let size: usize = self.descr[2..].parse().unwrap();
+        let signed = match &self.descr[1..2] {
+            "i" => true,
+            "u" => false,
+            _ => panic!("{} is not an integer type", self.descr),
+        };
+        let widen = |value: &[u8]| {
+            let mut wide = [if signed && value[size - 1] >= 128 { 255 } else { 0 }; 16];
+            wide[..size].copy_from_slice(value);
+            i128::from_le_bytes(wide)
+        };
+        self.bytes.chunks(size).map(widen).collect()
+    }
+}
+
+/// A `.npy` file with any header.
+pub fn npy_with_header(version: u8, header: &str, values: &[u8]) -> Vec<u8> {
+    let len = (header.len() as u32 + 1).to_le_bytes();
+    [b"\x93NUMPY", &[version, 0][..], &len[..if version == 1 { 2 } else { 4 }], header.as_bytes(), b"\n", values]
+        .concat()
+}
+
+pub fn npy<T: bytemuck::Pod>(descr: &str, shape: &str, values: &[T]) -> Vec<u8> {
+    let header = format!("{{'descr': '{descr}', 'fortran_order': False, 'shape': ({shape}), }}");
+    npy_with_header(1, &header, bytemuck::cast_slice(values))
+}
+
+/// Small kernels that many tests share, so that the driver builds them once.
+pub const KERNELS: &str = "
+kernel void set(global int *out, int value) { out[get_global_id(0)] = value; }
+kernel void add(global const int *from, global int *to, int amount) {
+    to[get_global_id(0)] = from[get_global_id(0)] + amount;
+}
+kernel void keep(global float *out, float value) { out[0] = value; }
+";
+
+/// A manifest whose one source, `k`, is [`KERNELS`].
+pub fn manifest(buffers: Value, tasks: Value) -> Value {
+    serde_json::json!({"sources": {"k": {"code": KERNELS}}, "buffers": buffers, "tasks": tasks})
+}
