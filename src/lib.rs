@@ -16,6 +16,7 @@
 mod device;
 mod engine;
 mod error;
+pub mod harness;
 #[cfg(feature = "manifest")]
 pub mod manifest;
 mod schedule;

@@ -8,13 +8,18 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use ocl::ffi;
 
 use super::status::{check, create};
-use super::{Device, Mem};
+use super::{Device, Imported, Mem};
 use crate::Result;
 
 impl Device {
     /// A buffer whose contents are undefined.
     pub fn buffer(&self, bytes: u64) -> Result<Mem> {
         self.buffer_with(ffi::CL_MEM_READ_WRITE, bytes)
+    }
+
+    /// A buffer of its own, as a caller's is.
+    pub fn standalone(&self, bytes: u64) -> Result<Imported> {
+        Ok(Imported { root: self.buffer(bytes)?, root_bytes: bytes, context: self.context_key(), is_one_way: false })
     }
 
     pub(super) fn buffer_with(&self, flags: u64, bytes: u64) -> Result<Mem> {

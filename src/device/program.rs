@@ -3,7 +3,7 @@
 use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::Ordering;
-use std::time::{Instant, SystemTime};
+use std::time::{Duration, Instant, SystemTime};
 
 use ocl::ffi;
 use serde::{Deserialize, Serialize};
@@ -132,6 +132,18 @@ impl Device {
         Ok((program, entry.kernels))
     }
 
+    /// The time to build a text past every cache, and to get it from ours if there is one.
+    pub fn time_build(&self, build: Build<'_>) -> Result<(Duration, Duration)> {
+        let started = Instant::now();
+        // Some drivers generate machine code only when it is asked for.
+        self.binary(&self.compile_text(&never_seen(build.text), build.options)?.0)?;
+        let cold = started.elapsed();
+        if self.cache.is_some() {
+            self.program(build, None)?;
+        }
+        Ok((cold, started.elapsed() - cold))
+    }
+
     fn compile(&self, build: Build<'_>) -> Result<(Program, Vec<KernelFacts>)> {
         let started = Instant::now();
         self.compiles.fetch_add(1, Ordering::Relaxed);
@@ -139,13 +151,8 @@ impl Device {
         let options = format!("{}{}", build.options, if counts_registers { " -cl-nv-verbose" } else { "" });
         let (mut program, mut log) = self.compile_text(build.text, &options)?;
         if counts_registers && !log.contains(" registers") {
-            // The driver's own cache answered, and it keeps no log. A text never seen before gets past it.
-            let nonce = format!(
-                "\n\n__kernel void {NONCE}{}(void) {{}}\n",
-                SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos()
-            );
-            (program, log) =
-                self.compile_text(&[build.text, nonce.as_bytes()].concat(), &options).unwrap_or((program, log));
+            // The driver's own cache answered, and it keeps no log.
+            (program, log) = self.compile_text(&never_seen(build.text), &options).unwrap_or((program, log));
         }
         let names = query!(text, clGetProgramInfo(program.raw(), ffi::CL_PROGRAM_KERNEL_NAMES))?;
         let names = names.split(';').filter(|name| !name.is_empty() && !name.starts_with(NONCE));
@@ -269,6 +276,12 @@ impl Device {
                 .collect(),
         })
     }
+}
+
+/// The text with one more kernel, whose name gets it past the driver's own cache.
+fn never_seen(text: &[u8]) -> Vec<u8> {
+    let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
+    [text, format!("\n\n__kernel void {NONCE}{now}(void) {{}}\n").as_bytes()].concat()
 }
 
 fn registers_in_log(log: &str, kernel: &str) -> Option<u32> {

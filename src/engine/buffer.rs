@@ -183,6 +183,11 @@ impl Engine {
         Ok(buffer)
     }
 
+    /// A buffer of `len` zeros for [`Self::image_over`]. It shares no arena, so it takes a kernel argument of its own.
+    pub fn pixel_buffer(&self, scalar: ScalarType, len: usize) -> Result<AnyBuffer> {
+        self.session.allocate_alone(scalar, len).map(AnyBuffer::whole)
+    }
+
     /// A buffer of `len` zeros, of a type that is known only at run time.
     pub fn any_buffer(&self, scalar: ScalarType, len: usize) -> Result<AnyBuffer> {
         self.sweep_exports();

@@ -137,6 +137,20 @@ impl Compiled {
         Ok(Some(Self { schedule, table, is_inline, steps, constants }))
     }
 
+    /// Each program that it uses, once.
+    pub fn ubers(&self) -> Vec<&Uber> {
+        let mut ubers: Vec<&Uber> = Vec::new();
+        for step in &self.steps {
+            match step {
+                Step::Stitched { uber, .. } if !ubers.iter().any(|known| std::ptr::eq(*known, &**uber)) => {
+                    ubers.push(uber)
+                }
+                _ => {}
+            }
+        }
+        ubers
+    }
+
     /// Enqueues every launch. False if the driver rejected one, whose tasks then ran solo.
     ///
     /// # Safety

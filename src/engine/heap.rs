@@ -99,8 +99,8 @@ impl Heap {
     }
 
     /// Each arena is several times all before it, so there are few.
-    fn grow(&mut self, session: &Session, needed: u64, align: u64) -> Result<(u32, u64)> {
-        if let Some(idle) = self.idle.take() {
+    fn grow(&mut self, session: &Session, needed: u64, align: u64, is_exact: bool) -> Result<u32> {
+        if let Some(idle) = self.idle.take_if(|_| !is_exact) {
             self.remove_arena(idle);
         }
         let (info, held) = (&session.device.info, self.bytes());
@@ -114,6 +114,7 @@ impl Heap {
         let first = (info.global_memory / 1024).min(64 << 20);
         let wanted =
             (3 * held).max(first).min(info.global_memory / 16).min(info.max_buffer_bytes).min(room) / align * align;
+        let wanted = if is_exact { needed } else { wanted };
         let open = |bytes: u64| {
             let mem = session.device.buffer(bytes)?;
             // Drivers allocate at the first use, and only then say that they cannot.
@@ -125,7 +126,7 @@ impl Heap {
         let id = self.arenas.last_key_value().map_or(0, |(last, _)| last + 1);
         self.insert_block(id, 0, arena.bytes);
         self.arenas.insert(id, arena);
-        Ok((id, 0))
+        Ok(id)
     }
 }
 
@@ -135,6 +136,21 @@ impl Session {
         scalar: ScalarType,
         len: usize,
         is_zeroed: bool,
+    ) -> Result<Arc<Allocation>> {
+        self.place(scalar, len, is_zeroed, false)
+    }
+
+    /// Zeros in an arena of their own.
+    pub(crate) fn allocate_alone(self: &Arc<Self>, scalar: ScalarType, len: usize) -> Result<Arc<Allocation>> {
+        self.place(scalar, len, true, true)
+    }
+
+    fn place(
+        self: &Arc<Self>,
+        scalar: ScalarType,
+        len: usize,
+        is_zeroed: bool,
+        is_alone: bool,
     ) -> Result<Arc<Allocation>> {
         let most = self.device.info.max_buffer_bytes;
         let Some(bytes) = (len as u64).checked_mul(scalar.size() as u64).filter(|&bytes| bytes <= most) else {
@@ -146,8 +162,8 @@ impl Session {
         let reserved = bytes.max(1).next_multiple_of(align);
         let mut heap = lock(&self.heap);
         let (id, base) = match heap.by_size.range((reserved, 0, 0)..).next() {
-            Some(&(_, id, base)) => (id, base),
-            None => heap.grow(self, reserved, align)?,
+            Some(&(_, id, base)) if !is_alone => (id, base),
+            _ => (heap.grow(self, reserved, align, is_alone)?, 0),
         };
         let Some(arena) = heap.arenas.get_mut(&id) else { return Err(Error::OutOfMemory("an arena was lost".into())) };
         let end = base + reserved;

@@ -29,7 +29,14 @@ impl ImageObject {
         over: Option<View>,
         scalar: Option<ScalarType>,
     ) -> Result<Arc<Self>> {
-        let buffer = over.as_ref().map(|view| view.memory.root().sub_buffer(view.address(), view.bytes)).transpose()?;
+        // Some drivers make no image over a sub-buffer, so one is used only where it must be.
+        let buffer = over
+            .as_ref()
+            .map(|view| match view.address() {
+                0 => Ok(view.memory.root().clone()),
+                start => view.memory.root().sub_buffer(start, view.bytes),
+            })
+            .transpose()?;
         let mem = session.device.image(&shape, buffer.as_ref())?;
         Ok(Arc::new(Self {
             mem,
@@ -143,7 +150,7 @@ impl Engine {
         let shape = self.image_shape(kind, format, size)?;
         let scalar = format.channel_type().scalar_type();
         if kind == ImageKind::Image1dBuffer {
-            return self.image_over(&self.any_buffer(scalar, shape.bytes() as usize / scalar.size())?, format);
+            return self.image_over(&self.pixel_buffer(scalar, shape.bytes() as usize / scalar.size())?, format);
         }
         let image = Image {
             object: ImageObject::new(&self.session, shape, None, Some(scalar))?,
@@ -155,6 +162,8 @@ impl Engine {
     }
 
     /// An `image1d_buffer_t` whose pixels are the buffer's bytes. Tasks on either are ordered against each other.
+    ///
+    /// Make the buffer with [`Self::pixel_buffer`]: some drivers, PoCL among them, take no other.
     pub fn image_over(&self, buffer: &AnyBuffer, format: ImageFormat) -> Result<Image> {
         let view = self.session.adopt(buffer.into()).map_err(Error::Input)?;
         let (pixel, align) = (format.pixel_bytes() as u64, self.session.device.profile.base_align);
@@ -163,8 +172,15 @@ impl Engine {
                 "a buffer under an image must hold whole pixels of {pixel} bytes, and start on a multiple of {align} bytes"
             )));
         }
+        let is_inner = view.address() != 0;
         let shape = self.image_shape(ImageKind::Image1dBuffer, format, &[(view.bytes / pixel) as usize])?;
-        let object = ImageObject::new(&self.session, shape, Some(view), Some(format.channel_type().scalar_type()))?;
+        let object = ImageObject::new(&self.session, shape, Some(view), Some(format.channel_type().scalar_type()))
+            .map_err(|error| match error {
+                Error::Device { .. } if is_inner => {
+                    Error::Input("this driver makes an image only over the start of a `pixel_buffer`".into())
+                }
+                other => other,
+            })?;
         Ok(Image { object, format, session: self.session.clone() })
     }
 

@@ -20,6 +20,7 @@ mod ready;
 mod recording;
 mod register;
 mod resident;
+mod script;
 mod session;
 mod solo;
 mod source;

@@ -2,9 +2,10 @@
 
 use std::fmt;
 use std::sync::{Arc, MutexGuard};
+use std::time::Duration;
 
 use super::binding::check_local_memory;
-use super::compiled::{Compiled, Step};
+use super::compiled::Compiled;
 use super::resident::Resident;
 use super::{Arg, Batch, Dims, Engine, Memory, Recording, Region, TaskId, View};
 use crate::device::{Event, Queue};
@@ -173,16 +174,18 @@ impl Plan {
 
     /// The OpenCL C of each uber-kernel that it uses.
     pub fn sources(&self) -> Vec<String> {
-        let mut texts: Vec<&String> = Vec::new();
-        for step in &self.compiled.steps {
-            match step {
-                Step::Stitched { uber, .. } if !texts.iter().any(|text| std::ptr::eq(*text, &uber.text)) => {
-                    texts.push(&uber.text)
-                }
-                _ => {}
-            }
+        self.compiled.ubers().into_iter().map(|uber| uber.text.clone()).collect()
+    }
+
+    /// The time to build its uber-kernels past every cache, and to load them from ours; `None` if it has none.
+    pub(crate) fn time_builds(&self) -> Result<Option<(Duration, Option<Duration>)>> {
+        let (device, ubers) = (&self.engine.session.device, self.compiled.ubers());
+        let (mut cold, mut cached) = (Duration::ZERO, Duration::ZERO);
+        for uber in &ubers {
+            let (one_cold, one_cached) = device.time_build(uber.build())?;
+            (cold, cached) = (cold + one_cold, cached + one_cached);
         }
-        texts.into_iter().cloned().collect()
+        Ok((!ubers.is_empty()).then_some((cold, device.cache.is_some().then_some(cached))))
     }
 
     fn task_index(&self, task: TaskId) -> Result<usize> {
@@ -252,8 +255,7 @@ impl Plan {
         if global.is_empty() {
             range.global[0] = 0;
         } else {
-            let local = task.keeps_local.then(|| Dims::of_range(range.local_sides().map(u64::from), range.dimensions));
-            let offset = (range.offset != [0; 3]).then(|| Dims::of_range(range.offset, range.dimensions));
+            let (local, offset) = task.given_dims();
             range = self
                 .recording
                 .kernel(index)

@@ -10,7 +10,7 @@ use super::{Engine, ImageObject, Memory, View, lock};
 use crate::device::{Build, ImageShape, KernelObject, SamplerObject};
 use crate::source::{ImageType, Uses};
 use crate::stitch::{self, Case, Form, Parameters};
-use crate::{ChannelType, Channels, Error, ImageFormat, ImageKind, Result, Sampler, ScalarType};
+use crate::{ChannelType, Channels, Error, ImageFormat, ImageKind, Result, Sampler};
 
 const MAX_KEPT: usize = 64;
 /// A mix that changes grows one program up to this many cases, so that it soon stops recompiling.
@@ -48,7 +48,20 @@ pub(super) struct Programs {
     dummies: FxHashMap<ImageType, Arc<ImageObject>>,
 }
 
+fn build_of<'a>(text: &'a str, variants: &'a [Variant]) -> Build<'a> {
+    Build {
+        text: text.as_bytes(),
+        options: &variants[0].kernel.module.text().stitch_options,
+        is_whole: true,
+        needs_registers: true,
+    }
+}
+
 impl Uber {
+    pub fn build(&self) -> Build<'_> {
+        build_of(&self.text, &self.variants)
+    }
+
     pub fn case_of(&self, variant: &Variant) -> Option<usize> {
         self.variants.iter().position(|own| own == variant)
     }
@@ -180,13 +193,7 @@ impl Engine {
         });
         let (text, parameters) = stitch::render(&cases.collect::<Vec<_>>(), form, profile).map_err(Error::Compile)?;
         log::trace!("building:\n{text}");
-        let build = Build {
-            text: text.as_bytes(),
-            options: &variants[0].kernel.module.text().stitch_options,
-            is_whole: true,
-            needs_registers: true,
-        };
-        let (program, facts) = device.program(build, None)?;
+        let (program, facts) = device.program(build_of(&text, variants), None)?;
         let members: Vec<_> = variants.iter().map(|variant| variant.kernel.member(0)).collect();
         let private_bytes = members.iter().map(|member| member.kernel.private_bytes).sum::<u64>().max(1);
         let by_stack = profile.private_bytes_per_group.map_or(u32::MAX, |bytes| (bytes / private_bytes).max(1) as u32);
@@ -213,11 +220,13 @@ impl Engine {
         }
         let size = [0, 1, 2].map(|axis| if axis < ty.kind.dimensions() { 2 } else { 1 });
         let shape = ImageShape::new(ty.kind, ImageFormat::new(Channels::Rgba, ChannelType::UnormInt8), size);
-        let buffer = (ty.kind == ImageKind::Image1dBuffer)
-            .then(|| self.session.allocate(ScalarType::UChar, 8, true))
-            .transpose()?;
-        let dummy =
-            ImageObject::new(&self.session, shape, buffer.map(|buffer| View::whole(Memory::Own(buffer), None)), None)?;
+        let buffer = (ty.kind == ImageKind::Image1dBuffer).then(|| self.session.device.standalone(8)).transpose()?;
+        let dummy = ImageObject::new(
+            &self.session,
+            shape,
+            buffer.map(|buffer| View::whole(Memory::Caller(buffer), None)),
+            None,
+        )?;
         Ok(programs.dummies.entry(ty).or_insert(dummy).clone())
     }
 }

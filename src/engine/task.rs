@@ -162,6 +162,15 @@ impl fmt::Debug for Task<'_> {
     }
 }
 
+impl crate::schedule::Task {
+    /// The local size and the offset, where the user gave them.
+    pub(super) fn given_dims(&self) -> (Option<Dims>, Option<Dims>) {
+        let range = &self.range;
+        let local = self.keeps_local.then(|| Dims::of_range(range.local_sides().map(u64::from), range.dimensions));
+        (local, (range.offset != [0; 3]).then(|| Dims::of_range(range.offset, range.dimensions)))
+    }
+}
+
 impl Kernel {
     /// Checks a range against the kernel and the device, and settles its group size if the kernel can tell.
     #[inline]

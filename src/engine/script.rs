@@ -1,0 +1,60 @@
+//! A recording turned back into the calls that made it, so that the benchmark can time them.
+
+use super::arg::Value;
+use super::{Access, Arg, Dims, Kernel, Recording, Region, Task, View};
+use crate::schedule::{Argument, Span, Touch};
+
+pub(crate) struct ScriptedTask {
+    kernel: Kernel,
+    global: Dims,
+    local: Option<Dims>,
+    offset: Option<Dims>,
+    is_solo: bool,
+    args: Vec<Arg>,
+}
+
+impl ScriptedTask {
+    #[inline]
+    pub fn task(&self) -> Task<'_> {
+        let mut task = self.args.iter().fold(self.kernel.task(self.global), |task, arg| task.arg(arg.clone()));
+        (task.description.local, task.description.offset, task.description.is_solo) =
+            (self.local, self.offset, self.is_solo);
+        task
+    }
+}
+
+impl Recording {
+    pub fn script(&self) -> Vec<ScriptedTask> {
+        let promised = |value: Value, span: Span| {
+            let access = [(Touch::Read, Access::Read), (Touch::Shared, Access::Shared)]
+                .into_iter()
+                .find(|(touch, _)| *touch == span.touch);
+            Arg { value, access: access.map(|(_, access)| access) }
+        };
+        let script = |task: &crate::schedule::Task| {
+            let (variant, range) = (&self.variants[task.member as usize], &task.range);
+            let mut samplers = variant.samplers.iter().copied();
+            let arg = |argument: &Argument| match *argument {
+                Argument::Global(span) | Argument::Constant(span) => {
+                    let view =
+                        View::whole(self.memories[span.resource as usize].clone(), None).part(span.start, span.bytes);
+                    promised(Value::Buffer(Region::from(view)), span)
+                }
+                Argument::Image { image, span } => {
+                    promised(Value::Image(Ok(self.images[image as usize].clone())), span)
+                }
+                Argument::Null => Arg::null(),
+                Argument::Local(bytes) => Arg::local(bytes as usize),
+                Argument::Value { at, bytes } => Arg::bytes(&self.work.values[at as usize..][..bytes as usize]),
+                Argument::Sampler => samplers.next().unwrap_or_default().into(),
+            };
+            let (local, offset) = task.given_dims();
+            let (global, args) = (
+                Dims::of_range(range.global, range.dimensions),
+                self.work.arguments_of(task).iter().map(arg).collect(),
+            );
+            ScriptedTask { kernel: variant.kernel.clone(), global, local, offset, is_solo: task.is_solo, args }
+        };
+        self.work.tasks.iter().map(script).collect()
+    }
+}

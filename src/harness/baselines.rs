@@ -1,0 +1,168 @@
+//! One launch a task, in every way that OpenCL offers, as an expert would write it: a buffer for each
+//! array, a kernel object for each task with its arguments set beforehand, no events, and one wait.
+
+use std::rc::Rc;
+
+use super::replica::Replica;
+use crate::Result;
+use crate::device::{CommandBuffer, KernelObject, Queue};
+use crate::engine::{Preparer, SoloLaunch};
+use crate::schedule::{Graph, Levels};
+
+/// Runs the batch once and waits for it.
+pub(super) type Run = Box<dyn FnMut() -> Result<()>>;
+
+/// The ways to run one strategy, of which the fastest counts; or why there are none.
+pub(super) type Ways = Result<Vec<Run>, String>;
+
+struct Prepared {
+    launch: SoloLaunch,
+    kernel: KernelObject,
+    wave: u32,
+    /// Tasks of different components are independent. They are numbered from 0.
+    component: usize,
+}
+
+/// Every task, ready to launch. Whoever makes one promises that they stay within their arguments.
+pub(super) struct Launches {
+    replica: Rc<Replica>,
+    tasks: Vec<Prepared>,
+}
+
+impl Launches {
+    /// # Safety
+    /// As for [`Plan::run`](crate::Plan::run), for every run made from the result.
+    pub unsafe fn new(replica: Rc<Replica>) -> Result<Rc<Self>> {
+        let recording = &*replica.recording;
+        let graph = Graph::new(&recording.work, &recording.members());
+        let (waves, leaders) = (Levels::waves(&graph).wave, graph.components());
+        let (mut preparer, mut numbers) =
+            (Preparer::new(&replica.engine.session, recording), std::collections::HashMap::new());
+        let prepare = |task: usize| {
+            let (launch, next) = (preparer.prepare(task)?, numbers.len());
+            Ok(Prepared {
+                kernel: launch.dedicated(recording)?,
+                launch,
+                wave: waves[task],
+                component: *numbers.entry(leaders[task]).or_insert(next),
+            })
+        };
+        let tasks = (0..recording.work.tasks.len())
+            .filter(|&task| recording.work.tasks[task].range.items() > 0)
+            .map(prepare)
+            .collect::<Result<_>>()?;
+        Ok(Rc::new(Self { replica, tasks }))
+    }
+
+    pub fn len(&self) -> usize {
+        self.tasks.len()
+    }
+
+    fn enqueue(&self, task: &Prepared, queue: &mut Queue) -> Result<()> {
+        // SAFETY: the promise made to `new`; and the kernel object is this task's own.
+        unsafe { task.launch.enqueue_as(&task.kernel, queue, &self.replica.recording) }
+    }
+
+    fn new_queue(&self, is_in_order: bool) -> Result<Queue, String> {
+        self.replica.engine.session.device.queue(is_in_order).map_err(|_| "the device has no such queue".to_owned())
+    }
+
+    /// Copies for unaligned slices must stay in order with their launch, and with other tasks' copies.
+    fn check_can_reorder(&self) -> Result<(), String> {
+        if self.tasks.iter().any(|task| task.launch.has_copies()) {
+            Err("some slices need copies, which must run in order".into())
+        } else {
+            Ok(())
+        }
+    }
+
+    /// Each set of dependent tasks goes to one of the queues, in turn.
+    pub fn over_queues(self: &Rc<Self>, mut queues: Vec<Queue>) -> Run {
+        let this = self.clone();
+        queues.truncate(this.tasks.iter().map(|task| task.component + 1).max().unwrap_or(1));
+        Box::new(move || {
+            let count = queues.len();
+            this.tasks.iter().try_for_each(|task| this.enqueue(task, &mut queues[task.component % count]))?;
+            queues[1..].iter().try_for_each(Queue::flush)?;
+            queues.iter().try_for_each(Queue::finish)
+        })
+    }
+
+    pub fn in_order(self: &Rc<Self>) -> Ways {
+        Ok(vec![self.over_queues(vec![self.new_queue(true)?])])
+    }
+
+    pub fn multi_queue(self: &Rc<Self>) -> Ways {
+        self.check_can_reorder()?;
+        [2, 4, 8]
+            .into_iter()
+            .map(|count| Ok(self.over_queues((0..count).map(|_| self.new_queue(true)).collect::<Result<_, _>>()?)))
+            .collect()
+    }
+
+    /// A barrier between waves.
+    pub fn out_of_order(self: &Rc<Self>) -> Ways {
+        self.check_can_reorder()?;
+        let (this, mut queue) = (self.clone(), self.new_queue(false)?);
+        let mut order: Vec<usize> = (0..this.len()).collect();
+        order.sort_by_key(|&task| this.tasks[task].wave);
+        Ok(vec![Box::new(move || {
+            for (number, wave) in order.chunk_by(|&a, &b| this.tasks[a].wave == this.tasks[b].wave).enumerate() {
+                if number > 0 {
+                    queue.barrier()?;
+                }
+                wave.iter().try_for_each(|&task| this.enqueue(&this.tasks[task], &mut queue))?;
+            }
+            queue.finish()
+        })])
+    }
+
+    /// Recorded for an in-order queue, and for an out-of-order one with a chain for each set of dependent tasks.
+    pub fn command_buffer(self: &Rc<Self>) -> Ways {
+        let in_order = self
+            .record(self.new_queue(true)?)
+            .map_err(|error| error.to_string())?
+            .ok_or("the device has no cl_khr_command_buffer")?;
+        self.check_can_reorder()?;
+        let out_of_order = self.new_queue(false).ok().and_then(|queue| self.record(queue).ok().flatten());
+        let run = |mut buffer: CommandBuffer| -> Run {
+            let this = self.clone();
+            Box::new(move || {
+                let _keeps_kernels_alive = &this;
+                // SAFETY: the promise made to `new`.
+                unsafe { buffer.run() }
+            })
+        };
+        Ok([in_order].into_iter().chain(out_of_order).map(run).collect())
+    }
+
+    fn record(&self, queue: Queue) -> Result<Option<CommandBuffer>> {
+        let Some(mut buffer) = self.replica.engine.session.device.command_buffer(queue)? else { return Ok(None) };
+        let mut last = vec![None; self.len()];
+        for task in &self.tasks {
+            last[task.component] =
+                Some(buffer.record(&task.kernel, &task.launch.range, last[task.component].as_slice())?);
+        }
+        buffer.finalize().map(|()| Some(buffer))
+    }
+
+    /// By task, its time on the device in nanoseconds.
+    pub fn profile(&self) -> Result<Vec<(usize, u64)>> {
+        let mut queue = self.replica.engine.session.device.profiling_queue()?;
+        let launch = |task: &Prepared| {
+            queue.want_event();
+            // SAFETY: the promise made to `new`. Any copies are left out: the results are not used.
+            unsafe { queue.launch(&task.kernel, &task.launch.range)? };
+            queue.event()
+        };
+        let events =
+            self.tasks.iter().filter(|task| !task.launch.has_copies()).map(launch).collect::<Result<Vec<_>>>()?;
+        queue.finish()?;
+        self.tasks
+            .iter()
+            .filter(|task| !task.launch.has_copies())
+            .zip(events)
+            .map(|(task, event)| Ok((task.launch.task, event.nanoseconds()?)))
+            .collect()
+    }
+}

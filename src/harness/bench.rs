@@ -1,0 +1,357 @@
+//! Checks, then times, every strategy.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::rc::Rc;
+use std::time::Instant;
+
+use super::baselines::{Launches, Run, Ways};
+use super::compare::{compare, element_types};
+use super::replica::{Contents, Placement, Replica, snapshot};
+use super::{Benchmark, BuildTimes, KernelTime, Timing};
+use crate::engine::Recording;
+use crate::{Batch, Engine, Error, Result, ScalarType, Strategy};
+
+const DEFAULT_SAMPLES: usize = 101;
+const LEAST_SAMPLES: usize = 7;
+/// Unless a number of samples is asked for, a slow strategy gets about this long.
+const BUDGET_US: f64 = 250_000.0;
+/// A run shorter than this is made once more before it is timed, since the others have cooled its caches.
+const SHORT_RUN_US: f64 = 5_000.0;
+
+/// Settings for [`bench()`].
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct BenchOptions {
+    samples: Option<usize>,
+    per_kernel: bool,
+    skips_build_times: bool,
+}
+
+impl BenchOptions {
+    /// Times each strategy this many times. The default is 101, and fewer for a slow one.
+    pub fn samples(self, samples: usize) -> Self {
+        Self { samples: Some(samples.max(1)), ..self }
+    }
+
+    /// Whether to measure the time in each kernel too. The default is not to.
+    pub fn per_kernel(self, per_kernel: bool) -> Self {
+        Self { per_kernel, ..self }
+    }
+
+    /// Whether to time a cold and a cached build. The default is to.
+    pub fn build_times(self, build_times: bool) -> Self {
+        Self { skips_build_times: !build_times, ..self }
+    }
+}
+
+/// How far a benchmark has come.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Progress {
+    /// The steps done.
+    pub done: usize,
+    /// The steps in all.
+    pub total: usize,
+    /// What it is doing.
+    pub stage: String,
+}
+
+struct Contender {
+    name: &'static str,
+    run: Run,
+    /// What to put back before each run, if the batch is not the same twice.
+    replica: Option<Rc<Replica>>,
+    launches: usize,
+    is_baseline: bool,
+    estimate_us: f64,
+    times_us: Vec<f64>,
+}
+
+struct Bench<'a> {
+    recording: &'a Recording,
+    initial: Contents,
+    types: Vec<ScalarType>,
+    /// By resource; `None` where two runs of the reference differ.
+    reference: Vec<Option<Vec<u8>>>,
+    /// By resource, whether it is put back before each run.
+    drifts: Vec<bool>,
+    contenders: Vec<Contender>,
+    unavailable: BTreeMap<String, String>,
+    notes: BTreeSet<String>,
+}
+
+/// Checks that every strategy gives the results of an in-order queue, then times them in turns.
+///
+/// `auto` and `stitched` replay a plan. `fresh` records, plans, uploads the task table and runs, each
+/// time. The baselines are `in-order`, `out-of-order`, `multi-queue`, `command-buffer` and `sub-devices`.
+///
+/// # Safety
+/// As for [`Plan::run`](crate::Plan::run), for two runs in a row.
+pub unsafe fn bench(
+    engine: &Engine,
+    batch: &Batch,
+    options: &BenchOptions,
+    mut progress: impl FnMut(Progress),
+) -> Result<Benchmark> {
+    const CHECKS: usize = 8;
+    let (recording, rounds) = (&*batch.recording, options.samples.unwrap_or(DEFAULT_SAMPLES));
+    engine.check_owns(recording)?;
+    let mut done = 0;
+    let mut step = |stage: String| {
+        progress(Progress { done, total: CHECKS + rounds, stage });
+        done += 1;
+    };
+    let mut bench = Bench {
+        recording,
+        initial: snapshot(engine, recording)?,
+        types: element_types(recording),
+        reference: Vec::new(),
+        drifts: Vec::new(),
+        contenders: Vec::new(),
+        unavailable: BTreeMap::new(),
+        notes: BTreeSet::new(),
+    };
+    let apart = Rc::new(Replica::new(engine, recording, Placement::Apart)?);
+    // SAFETY: the caller's promise, here and for every run below.
+    let launches = unsafe { Launches::new(apart.clone())? };
+    let baselines: [(_, fn(&Rc<Launches>) -> Ways); 4] = [
+        ("in-order", Launches::in_order),
+        ("out-of-order", Launches::out_of_order),
+        ("multi-queue", Launches::multi_queue),
+        ("command-buffer", Launches::command_buffer),
+    ];
+    for (name, ways) in baselines {
+        step(format!("checking {name}"));
+        bench.enter(name, ways(&launches), &apart, launches.len())?;
+    }
+    step("checking sub-devices".into());
+    // SAFETY: as above.
+    match unsafe { on_sub_devices(engine, recording) } {
+        Ok(Some((run, replica))) => bench.enter("sub-devices", Ok(vec![run]), &replica, launches.len())?,
+        other => bench.enter(
+            "sub-devices",
+            Err(other.err().map_or("the device cannot be divided".into(), |error| error.to_string())),
+            &apart,
+            0,
+        )?,
+    }
+
+    let (alike, mut build) = (Rc::new(Replica::new(engine, recording, Placement::Alike)?), None);
+    for (name, strategy) in [("stitched", Strategy::Stitched), ("auto", Strategy::Auto), ("fresh", Strategy::Auto)] {
+        step(format!("checking {name}"));
+        let mut plan = engine.plan_recording(alike.recording.clone(), strategy)?;
+        alike.reset(&bench.initial, |_| true)?;
+        // SAFETY: as above. After a first run, a launch that the driver rejects has been planned round.
+        unsafe { plan.run().and_then(|()| plan.update())? };
+        if strategy == Strategy::Stitched && !options.skips_build_times {
+            build = plan.time_builds()?.map(|(cold, cached)| BuildTimes {
+                cold_ms: cold.as_secs_f64() * 1e3,
+                cached_ms: cached.map(|time| time.as_secs_f64() * 1e3),
+            });
+        }
+        let count = plan.launches();
+        // SAFETY: as above.
+        let run: Run = if name == "fresh" { unsafe { fresh(&alike) } } else { Box::new(move || unsafe { plan.run() }) };
+        bench.enter(name, Ok(vec![run]), &alike, count)?;
+    }
+    bench.contenders.push(Contender {
+        name: "",
+        run: empty_launch(engine)?,
+        replica: None,
+        launches: 1,
+        is_baseline: false,
+        estimate_us: 1.0,
+        times_us: Vec::new(),
+    });
+
+    for round in 0..rounds {
+        step("timing".into());
+        bench.time_round(round, rounds, options.samples.is_some())?;
+    }
+    let kernels = if options.per_kernel {
+        apart.reset(&bench.initial, |_| true).and_then(|()| kernel_times(&launches, recording))?
+    } else {
+        Vec::new()
+    };
+    let timing = |contender: Contender| {
+        (contender.name.to_owned(), Timing::of(contender.times_us, contender.launches, contender.is_baseline))
+    };
+    let mut strategies: BTreeMap<_, _> = bench.contenders.into_iter().map(timing).collect();
+    let floor_us = strategies.remove("").map_or(0.0, |floor| floor.median_us);
+    let (unavailable, notes) = (bench.unavailable, bench.notes.into_iter().collect());
+    let mut benchmark = Benchmark {
+        device: engine.device().name.clone(),
+        tasks: batch.len(),
+        floor_us,
+        speedup: 0.0,
+        strategies,
+        unavailable,
+        build,
+        kernels,
+        notes,
+    };
+    benchmark.speedup = benchmark.best_baseline().map_or(0.0, |(_, best)| best.median_us)
+        / benchmark.strategies["auto"].median_us.max(1e-3);
+    Ok(benchmark)
+}
+
+fn time_us(run: &mut Run) -> Result<f64> {
+    let start = Instant::now();
+    run()?;
+    Ok(start.elapsed().as_secs_f64() * 1e6)
+}
+
+impl Bench<'_> {
+    fn results(&self, run: &mut Run, replica: &Replica) -> Result<Contents> {
+        replica.reset(&self.initial, |_| true)?;
+        run()?;
+        Ok(replica.outcome()?.contents)
+    }
+
+    fn set_reference(&mut self, run: &mut Run, replica: &Replica) -> Result<()> {
+        let first = self.results(run, replica)?;
+        let second = self.results(run, replica)?;
+        run()?;
+        // If a run from its own results changes nothing, none will; otherwise each must start afresh, or a counter could run away.
+        let is_settled = replica.outcome()?.contents == second;
+        self.drifts = first.iter().zip(&self.initial).map(|(after, before)| !is_settled && after != before).collect();
+        for (resource, (first, second)) in first.into_iter().zip(second).enumerate() {
+            if first != second {
+                self.notes.insert(format!(
+                    "`{}` was not checked, since its kernels are nondeterministic",
+                    self.recording.resource_name(resource as u32)
+                ));
+            }
+            self.reference.push((first == second).then_some(first));
+        }
+        Ok(())
+    }
+
+    /// The first buffer that differs by more than rounding.
+    fn wrong_buffer(&mut self, name: &str, results: &Contents) -> Option<String> {
+        for (resource, (reference, actual)) in self.reference.iter().zip(results).enumerate() {
+            match reference.as_ref().and_then(|reference| compare(self.types[resource], reference, actual, 0)) {
+                Some(found) if found.is_rounding => drop(self.notes.insert(format!(
+                    "`{name}` differs from `in-order` in the last bits of floats, as contraction allows"
+                ))),
+                Some(found) => {
+                    return Some(format!(
+                        "`{name}` differs from `in-order` at {}[{}]",
+                        self.recording.resource_name(resource as u32),
+                        found.index
+                    ));
+                }
+                None => {}
+            }
+        }
+        None
+    }
+
+    /// Checks each way to run a strategy, and enters the fastest. The first to enter is the reference.
+    fn enter(&mut self, name: &'static str, ways: Ways, replica: &Rc<Replica>, launches: usize) -> Result<()> {
+        let is_baseline = !matches!(name, "auto" | "stitched" | "fresh");
+        let (mut best, mut why) = (None::<Contender>, ways.as_ref().err().cloned());
+        for mut run in ways.unwrap_or_default() {
+            if self.contenders.is_empty() {
+                self.set_reference(&mut run, replica)?;
+            }
+            match self.results(&mut run, replica).map(|results| self.wrong_buffer(name, &results)) {
+                Ok(None) => {}
+                Ok(Some(wrong)) if !is_baseline => return Err(Error::Mismatch(format!("{wrong}; `verify` says more"))),
+                Err(error) if !is_baseline || self.contenders.is_empty() => return Err(error),
+                // Drivers get the rarer kinds of queue wrong, which need not stop the rest.
+                failure => {
+                    why = failure.unwrap_or_else(|error| Some(error.to_string()));
+                    continue;
+                }
+            }
+            let mut contender = Contender {
+                name,
+                run,
+                replica: Some(replica.clone()),
+                launches,
+                is_baseline,
+                estimate_us: 0.0,
+                times_us: Vec::new(),
+            };
+            let warm_up = (0..3).map(|_| self.sample(&mut contender)).collect::<Result<_>>()?;
+            contender.estimate_us = Timing::of(warm_up, 0, false).median_us;
+            best = Some(best.filter(|best| best.estimate_us <= contender.estimate_us).unwrap_or(contender));
+        }
+        match best {
+            Some(best) => self.contenders.push(best),
+            None if self.contenders.is_empty() => return Err(Error::Mismatch(why.unwrap_or_default())),
+            None => drop(self.unavailable.insert(name.to_owned(), why.unwrap_or_default())),
+        }
+        Ok(())
+    }
+
+    fn sample(&self, contender: &mut Contender) -> Result<f64> {
+        if let Some(replica) = contender.replica.as_ref().filter(|_| self.drifts.contains(&true)) {
+            replica.reset(&self.initial, |resource| self.drifts[resource])?;
+        }
+        time_us(&mut contender.run)
+    }
+
+    fn time_round(&mut self, round: usize, rounds: usize, takes_every_round: bool) -> Result<()> {
+        let mut contenders = std::mem::take(&mut self.contenders);
+        for contender in &mut contenders {
+            let samples = if takes_every_round {
+                rounds
+            } else {
+                ((BUDGET_US / contender.estimate_us) as usize).clamp(LEAST_SAMPLES, rounds)
+            };
+            if contender.times_us.len() * rounds <= round * samples {
+                if contender.estimate_us < SHORT_RUN_US {
+                    self.sample(contender)?;
+                }
+                let time = self.sample(contender)?;
+                contender.times_us.push(time);
+            }
+        }
+        self.contenders = contenders;
+        Ok(())
+    }
+}
+
+unsafe fn on_sub_devices(engine: &Engine, recording: &Recording) -> Result<Option<(Run, Rc<Replica>)>> {
+    let Some((device, queues)) = engine.session.device.split()? else { return Ok(None) };
+    let replica = Rc::new(Replica::new(&Engine::from_parts(device, queues[0].clone())?, recording, Placement::Apart)?);
+    // SAFETY: the caller's promise.
+    Ok(Some((unsafe { Launches::new(replica.clone())? }.over_queues(queues), replica)))
+}
+
+/// Records through the public API, as a program does each frame. Dropping the last plan is timed too.
+unsafe fn fresh(replica: &Replica) -> Run {
+    let (engine, script, mut batch) = (replica.engine.clone(), replica.recording.script(), Batch::new());
+    Box::new(move || {
+        batch.clear();
+        script.iter().try_for_each(|task| batch.push(task.task()).map(drop))?;
+        // SAFETY: the promise made to this function.
+        unsafe { engine.plan(&batch)?.run() }
+    })
+}
+
+fn empty_launch(engine: &Engine) -> Result<Run> {
+    let mut batch = Batch::new();
+    batch.push(engine.empty_kernel()?.task(1))?;
+    let replica = Rc::new(Replica::new(engine, &batch.recording, Placement::Apart)?);
+    // SAFETY: the kernel does nothing.
+    Ok(unsafe { Launches::new(replica)? }.over_queues(vec![engine.session.device.queue(true)?]))
+}
+
+fn kernel_times(launches: &Launches, recording: &Recording) -> Result<Vec<KernelTime>> {
+    let mut by_kernel = BTreeMap::new();
+    for (task, nanoseconds) in launches.profile()? {
+        let kernel = recording.kernel(task);
+        let time = by_kernel.entry(kernel.key()).or_insert_with(|| KernelTime {
+            kernel: kernel.full_name(),
+            tasks: 0,
+            total_us: 0.0,
+        });
+        (time.tasks, time.total_us) = (time.tasks + 1, time.total_us + nanoseconds as f64 / 1e3);
+    }
+    let mut times: Vec<_> = by_kernel.into_values().collect();
+    times.sort_by(|a, b| b.total_us.total_cmp(&a.total_us));
+    Ok(times)
+}
