@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use rustc_hash::FxHashSet;
+
 use super::arrays::{Array, Arrays, Memory};
 use super::declare::{Declaration, shape_of_data};
 use super::fault::{Checked, Locate};
@@ -26,20 +28,24 @@ pub struct Expectation {
 }
 
 pub fn allocate(engine: &Engine, declarations: &[Declaration], arrays: &mut Arrays) -> Checked<()> {
+    let under_images: FxHashSet<_> = arrays.list.iter().filter_map(|array| array.image()?.over.clone()).collect();
     arrays.memory.reserve_exact(arrays.list.len());
     for declaration in declarations {
         for index in declaration.arrays.clone() {
             let array = &arrays.list[index];
-            let memory = memory_for(engine, array, arrays).at(declaration.entry).about(|| array.subject())?;
+            let memory = memory_for(engine, array, under_images.contains(&array.name), arrays)
+                .at(declaration.entry)
+                .about(|| array.subject())?;
             arrays.memory.push(memory);
         }
     }
     Ok(())
 }
 
-fn memory_for(engine: &Engine, array: &Array, arrays: &Arrays) -> Checked<Memory> {
+fn memory_for(engine: &Engine, array: &Array, is_under_image: bool, arrays: &Arrays) -> Checked<Memory> {
     let Some(layout) = array.image() else {
-        let buffer = engine.any_buffer(array.scalar, array.len())?;
+        let make = if is_under_image { Engine::pixel_buffer } else { Engine::any_buffer };
+        let buffer = make(engine, array.scalar, array.len())?;
         buffer.set_name(&array.name);
         return Ok(Memory::Buffer(buffer));
     };

@@ -86,7 +86,7 @@ fn describe(name: &str, entry: Node, scope: Scope) -> Checked<Source> {
             if paths.is_empty() {
                 return Err("`path` is an empty list".into());
             }
-            Source::files(paths)
+            Source::files(paths).name(name)
         }
         ("code", lines) => {
             let lines: Vec<_> = lines.one_or_many().map(Node::string).collect::<Checked<_>>()?;

@@ -54,6 +54,18 @@ Examples:
   uberkernel run job.json
   uberkernel run job.json --out results --strategy separate")]
     Run(Run),
+    /// Run every strategy from the same inputs and compare the results
+    #[command(after_help = "\
+Examples:
+  uberkernel verify job.json
+  uberkernel verify job.json --ulp 2 --json")]
+    Verify(Verify),
+    /// Check, then time, every strategy
+    #[command(after_help = "\
+Examples:
+  uberkernel bench job.json
+  uberkernel bench job.json --samples 200 --per-kernel --svg times.svg")]
+    Bench(Bench),
     /// Show the plan and its reasons, without running it
     #[command(after_help = "\
 Examples:
@@ -104,6 +116,30 @@ pub struct Run {
     pub out: Option<PathBuf>,
     #[command(flatten)]
     pub planning: Planning,
+}
+
+#[derive(Args)]
+pub struct Verify {
+    #[command(flatten)]
+    pub job: Job,
+    /// Let floating-point values differ by this many units in the last place
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub ulp: u64,
+}
+
+#[derive(Args)]
+pub struct Bench {
+    #[command(flatten)]
+    pub job: Job,
+    /// Draw the times as a chart
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub svg: Option<PathBuf>,
+    /// Time each strategy this many times
+    #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..=1_000_000))]
+    pub samples: Option<u32>,
+    /// Also report the time spent in each kernel
+    #[arg(long)]
+    pub per_kernel: bool,
 }
 
 #[derive(Args)]

@@ -3,13 +3,14 @@
 use std::path::Path;
 
 use clap::CommandFactory;
-use indicatif::HumanBytes;
+use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
+use uberkernel::harness::{self, BenchOptions, VerifyOptions};
 use uberkernel::manifest::{self, Manifest};
 use uberkernel::{DeviceInfo, Engine, Explanation, KernelCheck, Result, SoloTask, Source};
 
-use crate::args::{Check, Cli, Command, Explain, Job, Options, Run};
+use crate::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Verify};
 use crate::console::{self, Console, counted};
 use crate::{Status, svg};
 
@@ -20,6 +21,8 @@ pub fn execute(Cli { command, options }: Cli) -> Result<Status> {
     let console = &mut Console::new(options.json);
     match command {
         Command::Run(args) => run(&args, &options, console)?,
+        Command::Verify(args) => return verify(&args, &options, console),
+        Command::Bench(args) => bench(&args, &options, console)?,
         Command::Explain(args) => explain(&args, &options, console)?,
         Command::Check(args) => return check(&args, &options, console),
         Command::Devices => {
@@ -95,6 +98,39 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
         };
         summary + &listing(solo, "`explain` lists them all") + &results
     })
+}
+
+fn verify(args: &Verify, options: &Options, console: &mut Console) -> Result<Status> {
+    let (engine, manifest) = load(&args.job, options)?;
+    let mut settings = VerifyOptions::default().ulp(args.ulp);
+    for (buffer, values) in manifest.expected()? {
+        settings = settings.expect(buffer, values);
+    }
+    // SAFETY: as in `run`.
+    let verification = unsafe { harness::verify(&engine, manifest.batch(), &settings)? };
+    console.result(&verification, || &verification)?;
+    Ok(if verification.equal { Status::Success } else { Status::Failure })
+}
+
+fn bench(args: &Bench, options: &Options, console: &mut Console) -> Result<()> {
+    let (engine, manifest) = load(&args.job, options)?;
+    let mut settings = BenchOptions::default().per_kernel(args.per_kernel);
+    if let Some(samples) = args.samples {
+        settings = settings.samples(samples as usize);
+    }
+    // The bar draws only on a terminal, and has no thread of its own that could disturb the timing.
+    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {wide_msg}")
+        .unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
+    let show = move |progress: harness::Progress| {
+        bar.set_length(progress.total as u64);
+        bar.set_position(progress.done as u64);
+        bar.set_message(progress.stage);
+    };
+    // SAFETY: as in `run`.
+    let benchmark = unsafe { harness::bench(&engine, manifest.batch(), &settings, show)? };
+    console.result(&benchmark, || &benchmark)?;
+    args.svg.as_ref().map_or(Ok(()), |path| svg::times::draw(&benchmark).save(path))
 }
 
 fn explain(args: &Explain, options: &Options, console: &mut Console) -> Result<()> {

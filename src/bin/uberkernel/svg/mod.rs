@@ -1,6 +1,7 @@
 //! Pictures of plans and times, from rectangles and text. All text is escaped here, so names stay text.
 
 pub mod plan;
+pub mod times;
 
 use std::fs;
 use std::io::{self, Write};

@@ -14,7 +14,7 @@ const COLOURS: [&str; 12] = [
     "#8f9bf0", "#5fb89a",
 ];
 const OTHER: &str = "#9aa5b1";
-const PADDING: &str = "#4a4a4a";
+const PADDING: &str = "#d4d4d4";
 const LEFT: f64 = MARGIN + 90.0;
 const LINE: f64 = WIDTH - MARGIN - LEFT;
 const ROW: f64 = 18.0;
@@ -130,7 +130,7 @@ fn lay_out(svg: &mut Svg, tiles: Vec<Tile>, palette: &[(&str, &'static str)]) {
         svg.line(Style::Faint, &format!("a tile stands for {merged} ranges, and shows the first"));
     }
     let total: f64 = tiles.iter().map(|tile| tile.width as f64).sum();
-    let rows = tiles.len().div_ceil(16).clamp(1, 32) as f64;
+    let rows = tiles.len().div_ceil(16).clamp(1, 41) as f64;
     let scale = rows * LINE / total.max(1.0);
     let stripes = tiles.iter().map(|tile| tile.tasks.len()).max().unwrap_or(1).min(MOST_STRIPES);
     let height = ROW.max(3.0 * stripes as f64);
