@@ -7,7 +7,9 @@ use super::programs::{Request, Uber};
 use super::tuning::limit_groups;
 use super::{Engine, Preparer, Recording, SoloLaunch, lock};
 use crate::device::{Geometry, Mem, Queue};
-use crate::schedule::{Launch, LaunchKind, Problem, Reason, Schedule, Stitched, Strategy, Unit, schedule, slot_class};
+use crate::schedule::{
+    Costs, Launch, LaunchKind, Problem, Reason, Schedule, Stitched, Strategy, Unit, schedule, slot_class,
+};
 use crate::stitch::{Encoder, FEW_SLOTS, Form, Table, inline_words};
 use crate::{Error, Result};
 
@@ -27,22 +29,26 @@ pub(super) struct Compiled {
     constants: Constants,
 }
 
-/// A launch with few buffers and no images uses a program of its own, as it would pay for every unused slot.
 fn is_light(launch: &Stitched) -> bool {
     launch.bindings.roots.len() <= FEW_SLOTS as usize && launch.bindings.images.is_empty()
 }
 
-fn request(recording: &Recording, unit: &Unit, launches: &[&Stitched], is_inline: bool) -> Request {
+fn request(recording: &Recording, unit: &Unit, launches: &[&Stitched], is_inline: bool, costs: &Costs) -> Request {
     let most = |count: &dyn Fn(&Stitched) -> usize| launches.iter().map(|launch| count(launch)).max().unwrap_or(0);
     let image_slots = unit.max_image_slots.iter().filter_map(|&(ty, limit)| {
         Some(most(&|launch| launch.bindings.images_of(ty).count()))
             .filter(|&needed| needed > 0)
-            .map(|needed| (ty, slot_class(needed, 2, limit)))
+            .map(|needed| (ty, slot_class(needed, 2, limit, costs)))
     });
     Request {
         variants: unit.members.iter().map(|&member| recording.variants[member as usize].clone()).collect(),
         form: Form {
-            buffer_slots: slot_class(most(&|launch| launch.bindings.roots.len()), FEW_SLOTS, unit.max_buffer_slots),
+            buffer_slots: slot_class(
+                most(&|launch| launch.bindings.roots.len()),
+                FEW_SLOTS,
+                unit.max_buffer_slots,
+                costs,
+            ),
             image_slots: image_slots.collect(),
             is_inline,
             walks: launches.iter().any(|launch| launch.has_pipelines),
@@ -92,6 +98,9 @@ impl Compiled {
             table.words.resize(inline_words(problem.profile), 0);
         }
 
+        // A light launch would pay for every unused slot of its unit's other launches, so it has a program of its own.
+        let costs = &problem.profile.costs;
+        let is_light = |launch: &Stitched| is_light(launch) && !costs.slots_are_cheap();
         // By unit, the program for its other launches and that for its light ones.
         let mut programs: Vec<[Option<(Arc<Uber>, Vec<u32>)>; 2]> =
             schedule.units.iter().map(|_| [None, None]).collect();
@@ -99,7 +108,7 @@ impl Compiled {
         sorted.sort_by_key(|launch| (launch.unit, is_light(launch)));
         for alike in sorted.chunk_by(|a, b| (a.unit, is_light(a)) == (b.unit, is_light(b))) {
             let unit = &schedule.units[alike[0].unit];
-            let request = request(recording, unit, alike, is_inline);
+            let request = request(recording, unit, alike, is_inline, costs);
             let Some(uber) = engine.program_for(&request)? else { return Ok(None) };
             if uber.max_group < request.group {
                 log::info!("an uber-kernel is planned again, since it cannot run groups of {}", request.group);

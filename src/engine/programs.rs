@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::recording::Variant;
 use super::{Engine, ImageObject, Memory, View, lock};
 use crate::device::{Build, ImageShape, KernelObject, SamplerObject};
+use crate::schedule::Costs;
 use crate::source::{ImageType, Uses};
 use crate::stitch::{self, Case, Form, Parameters};
 use crate::{ChannelType, Channels, Error, ImageFormat, ImageKind, Result, Sampler};
@@ -66,7 +67,7 @@ impl Uber {
         self.variants.iter().position(|own| own == variant)
     }
 
-    fn serves(&self, request: &Request) -> bool {
+    fn serves(&self, request: &Request, costs: &Costs) -> bool {
         let (own, asked) = (&self.form, &request.form);
         let slots_of =
             |form: &Form, ty| form.image_slots.iter().find(|(other, _)| *other == ty).map_or(0, |(_, slots)| *slots);
@@ -74,7 +75,7 @@ impl Uber {
         // Unused slots cost time at each launch, so there may not be many more than are needed.
         let has_room = (asked.buffer_slots..=4 * asked.buffer_slots).contains(&own.buffer_slots)
             && asked.image_slots.iter().all(|&(ty, slots)| slots_of(own, ty) >= slots)
-            && images(own) <= 2 * images(asked);
+            && (images(own) <= 2 * images(asked) || costs.slots_are_cheap());
         let is_exact = self.variants.len() == request.variants.len();
         let suits = self.max_group >= request.group
             && self.weight <= request.max_weight
@@ -112,8 +113,8 @@ impl Uber {
 impl Engine {
     /// `None` if the driver rejected the build. The kernels at fault have then been set apart, so plan again.
     pub(super) fn program_for(&self, request: &Request) -> Result<Option<Arc<Uber>>> {
-        let mut programs = lock(&self.shared.programs);
-        let serving = programs.built.iter().enumerate().filter(|(_, uber)| uber.serves(request));
+        let (mut programs, costs) = (lock(&self.shared.programs), &self.session.device.profile.costs);
+        let serving = programs.built.iter().enumerate().filter(|(_, uber)| uber.serves(request, costs));
         let found = serving
             .min_by_key(|(_, uber)| {
                 (uber.max_group < request.group, uber.form.walks, uber.form.buffer_slots, uber.variants.len())
@@ -125,7 +126,7 @@ impl Engine {
                 let grown = programs.built.iter().rev().find_map(|uber| uber.grown_for(request));
                 let grown = grown
                     .and_then(|variants| self.build(&mut programs, &variants, &request.form).ok())
-                    .filter(|uber| uber.serves(request));
+                    .filter(|uber| uber.serves(request, costs));
                 match grown.map_or_else(|| self.build(&mut programs, &request.variants, &request.form), Ok) {
                     Ok(uber) => Arc::new(uber),
                     Err(Error::Compile(log)) => {

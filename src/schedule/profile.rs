@@ -68,6 +68,11 @@ impl Costs {
         }
     }
 
+    /// Whether unused slots cost so little beside a build that fewer, roomier programs are better.
+    pub fn slots_are_cheap(&self) -> bool {
+        self.argument_us * 64.0 < self.launch_us
+    }
+
     /// How many items keep the whole device busy.
     pub fn full_device(&self) -> u64 {
         u64::from(self.groups_at_once) << 10

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Argument, Problem, Span, Task, Unit};
+use super::{Argument, Costs, Problem, Span, Task, Unit};
 use crate::source::{ImageType, ParamKind};
 
 /// What a launch binds.
@@ -35,9 +35,14 @@ impl Bindings {
 }
 
 /// Rounds a number of slots up to one of few, so that programs are reused. Unused slots cost time too.
-pub(crate) fn slot_class(needed: usize, least: u32, most: u32) -> u32 {
+pub(crate) fn slot_class(needed: usize, least: u32, most: u32, costs: &Costs) -> u32 {
     let power = (needed as u32).max(least).next_power_of_two();
-    (if power > 16 && needed as u32 <= power / 4 * 3 { power / 4 * 3 } else { power }).min(most)
+    let class = match power {
+        _ if costs.slots_are_cheap() => power << (power.ilog2() % 2),
+        32.. if needed as u32 <= power / 4 * 3 => power / 4 * 3,
+        _ => power,
+    };
+    class.min(most)
 }
 
 #[derive(Default)]
