@@ -2,6 +2,7 @@
 #![allow(dead_code, reason = "each program uses a part")]
 
 use std::process::ExitCode;
+use std::sync::Mutex;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -70,6 +71,9 @@ fn expect<T: std::fmt::Debug>(what: &str, found: &[T], expected: &[T], agree: im
 
 /// Runs a test on the default device, and fails it if the device hangs.
 pub fn device_test(test: fn(&Engine) -> Result) {
+    // Oclgrind gives wrong values when two threads run kernels at once, even in different contexts.
+    static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+    let _turn = ONE_AT_A_TIME.lock();
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
         let outcome = Engine::new().map_err(Into::into).and_then(|engine| test(&engine));
