@@ -157,7 +157,7 @@ where
     let mut ours = || {
         let _ = engine.enqueue_write_many(xs.iter().zip(input.chunks(ITEMS)), &[])?;
         // SAFETY: each task has one item for each element of its buffers.
-        let _ = unsafe { plan.enqueue()? };
+        unsafe { plan.start()? };
         unpack::<B>(engine, ys, &mut output)
     };
     let mut pageable = || plain(&input, &mut pageable_output);

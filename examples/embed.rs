@@ -22,7 +22,7 @@ fn main() -> uberkernel::Result<()> {
 
     plan.set_arg(tasks[0], "a", 3f32)?;
     // SAFETY: as above.
-    unsafe { plan.enqueue()? };
+    unsafe { plan.start()? };
 
     let (first, last) = (ys[0].read()?[0], ys[99].read()?[0]);
     println!("{} tasks in {} launch on {}: {first} and {last}", batch.len(), plan.launches(), engine.device().name);

@@ -23,7 +23,7 @@ where
             plan.set_arg(task, "rate", rate(step))?;
         }
         // SAFETY: the range is the size of the plate.
-        let _ = unsafe { plan.enqueue()? };
+        unsafe { plan.start()? };
         for Plate { current, next, .. } in plates.iter_mut() {
             plan.swap(&*current, &*next)?;
             std::mem::swap(current, next);

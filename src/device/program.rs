@@ -281,7 +281,7 @@ impl Device {
 /// The text with one more kernel, whose name gets it past the driver's own cache.
 fn never_seen(text: &[u8]) -> Vec<u8> {
     let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
-    [text, format!("\n\n__kernel void {NONCE}{now}(void) {{}}\n").as_bytes()].concat()
+    [text, format!("\n\n__kernel void {NONCE}{now}(int uk_unused) {{}}\n").as_bytes()].concat()
 }
 
 fn registers_in_log(log: &str, kernel: &str) -> Option<u32> {

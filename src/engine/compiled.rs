@@ -19,6 +19,9 @@ pub(super) enum Step {
     Solo(Box<SoloLaunch>),
 }
 
+/// A program, and by member its case there.
+type Chosen = (Arc<Uber>, Vec<u32>);
+
 #[derive(Default)]
 pub(super) struct Compiled {
     pub schedule: Schedule,
@@ -102,8 +105,7 @@ impl Compiled {
         let costs = &problem.profile.costs;
         let is_light = |launch: &Stitched| is_light(launch) && !costs.slots_are_cheap();
         // By unit, the program for its other launches and that for its light ones.
-        let mut programs: Vec<[Option<(Arc<Uber>, Vec<u32>)>; 2]> =
-            schedule.units.iter().map(|_| [None, None]).collect();
+        let mut programs: Vec<[Option<Chosen>; 2]> = schedule.units.iter().map(|_| [None, None]).collect();
         let mut sorted: Vec<&Stitched> = stitched().map(|(launch, _)| launch).collect();
         sorted.sort_by_key(|launch| (launch.unit, is_light(launch)));
         for alike in sorted.chunk_by(|a, b| (a.unit, is_light(a)) == (b.unit, is_light(b))) {

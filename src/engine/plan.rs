@@ -40,7 +40,7 @@ enum Stale {
 /// for n in 1..=4 {
 ///     plan.set_arg(step, "n", n)?;
 ///     // SAFETY: the kernel touches one element of each buffer.
-///     unsafe { plan.enqueue()? };
+///     unsafe { plan.start()? };
 ///     plan.swap(&a, &b)?;
 /// }
 /// assert_eq!(a.read()?, [10]);
@@ -98,6 +98,15 @@ impl Plan {
     pub unsafe fn run(&mut self) -> Result<()> {
         // SAFETY: the caller's promise.
         unsafe { self.submit(&[], false, |queue| Ok(queue.completion()))?() }
+    }
+
+    /// Queues a run with no event and no flush, as `ocl`'s `enq` does. It is the cheapest way to run in a loop.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    pub unsafe fn start(&mut self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(&[], false, |_| Ok(())) }
     }
 
     /// Starts a run after everything that the engine has enqueued, and gives the event of its end.

@@ -44,12 +44,12 @@ impl Engine {
         } else {
             stitch_options.clone()
         };
-        own_options += " -cl-kernel-arg-info";
         if !is_whole {
             own_options += &include_options(&input);
         }
-        let build = Build { text: &flattened, options: &own_options, is_whole, needs_registers: true };
-        let (facts, program) = device.describe(build).map_err(|error| match error {
+        let describe =
+            |options: &str| device.describe(Build { text: &flattened, options, is_whole, needs_registers: true });
+        let (facts, program) = describe(&own_options).map_err(|error| match error {
             Error::Compile(log) => Error::Compile(compile_error::render(&name, &log, &files)),
             other => other,
         })?;
@@ -57,6 +57,8 @@ impl Engine {
             Ok((kernels, unit)) => (Some(unit), kernels),
             Err(reason) => {
                 log::info!("the kernels of {name} run solo: {reason}");
+                // Asked for only now, since NVIDIA's assembler then fails on a kernel with no parameters.
+                let facts = describe(&format!("{own_options} -cl-kernel-arg-info")).map_or(facts, |(facts, _)| facts);
                 (None, facts.into_iter().map(|facts| (by_driver(&facts, &reason), facts)).collect())
             }
         };

@@ -56,6 +56,8 @@ pub struct Progress {
     pub stage: String,
 }
 
+type Baseline = fn(&Rc<Launches>) -> Ways;
+
 struct Contender {
     name: &'static str,
     run: Run,
@@ -73,7 +75,7 @@ struct Bench<'a> {
     types: Vec<ScalarType>,
     /// By resource; `None` where two runs of the reference differ.
     reference: Vec<Option<Vec<u8>>>,
-    /// By resource, whether it is put back before each run.
+    /// By resource, whether it is put back before each sample.
     drifts: Vec<bool>,
     contenders: Vec<Contender>,
     unavailable: BTreeMap<String, String>,
@@ -114,7 +116,7 @@ pub unsafe fn bench(
     let apart = Rc::new(Replica::new(engine, recording, Placement::Apart)?);
     // SAFETY: the caller's promise, here and for every run below.
     let launches = unsafe { Launches::new(apart.clone())? };
-    let baselines: [(_, fn(&Rc<Launches>) -> Ways); 4] = [
+    let baselines: [(_, Baseline); 4] = [
         ("in-order", Launches::in_order),
         ("out-of-order", Launches::out_of_order),
         ("multi-queue", Launches::multi_queue),
@@ -126,7 +128,11 @@ pub unsafe fn bench(
     }
     step("checking sub-devices".into());
     // SAFETY: as above.
-    match unsafe { on_sub_devices(engine, recording) } {
+    match if recording.images.is_empty() {
+        unsafe { on_sub_devices(engine, recording) }
+    } else {
+        Err(Error::Input("some drivers abort on an image of a sub-device".into()))
+    } {
         Ok(Some((run, replica))) => bench.enter("sub-devices", Ok(vec![run]), &replica, launches.len())?,
         other => bench.enter(
             "sub-devices",
@@ -302,10 +308,8 @@ impl Bench<'_> {
                 ((BUDGET_US / contender.estimate_us) as usize).clamp(LEAST_SAMPLES, rounds)
             };
             if contender.times_us.len() * rounds <= round * samples {
-                if contender.estimate_us < SHORT_RUN_US {
-                    self.sample(contender)?;
-                }
-                let time = self.sample(contender)?;
+                let first = self.sample(contender)?;
+                let time = if contender.estimate_us < SHORT_RUN_US { time_us(&mut contender.run)? } else { first };
                 contender.times_us.push(time);
             }
         }
