@@ -17,6 +17,9 @@ mod device;
 mod engine;
 mod error;
 pub mod harness;
+#[cfg(feature = "internals")]
+#[doc(hidden)]
+pub mod internals;
 #[cfg(feature = "manifest")]
 pub mod manifest;
 mod schedule;

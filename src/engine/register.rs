@@ -1,7 +1,7 @@
 //! From a source to a module. The driver compiles the user's own text first, and has the last word
 //! on what is valid: whatever our front end cannot follow still runs, solo.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
+use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use super::module::{Module, Text};
 use super::{Engine, Source, compile_error};
 use crate::device::{Build, KernelFacts};
 use crate::source::{
-    Answers, Input, KernelInfo, Options, Preprocessed, Unit, Uses, parse, preprocess, probe_text, read_probe,
+    Answers, Input, KernelInfo, Options, ParamKind, Preprocessed, Unit, Uses, parse, preprocess, probe_text, read_probe,
 };
 use crate::{Error, Result};
 
@@ -64,7 +64,7 @@ impl Engine {
         };
         let is_modern = options.standard().is_some_and(|standard| !standard.starts_with("CL1"));
         let text = Text {
-            family: family(&options, &stitch_options, unit.as_ref(), &flattened),
+            family: family(&options, &stitch_options, unit.as_ref()),
             allows_uneven_groups: is_modern
                 && !stitch_options.contains("-cl-uniform-work-group-size")
                 && device.allows_uneven_groups(),
@@ -144,10 +144,22 @@ fn agree(unit: &Unit, facts: &[KernelFacts]) -> Result<Vec<(KernelInfo, KernelFa
         by_name
             .get(kernel.name.as_str())
             .filter(|facts| facts.param_count() == kernel.params.len())
+            .filter(|facts| {
+                kernel.params.iter().zip(facts.params()).all(|(ours, its)| may_be_same(ours.kind, its.kind))
+            })
             .map(|&facts| (kernel.clone(), facts.clone()))
     };
     let pairs = unit.kernels.iter().map(pair).collect::<Option<Vec<_>>>().filter(|pairs| pairs.len() == facts.len());
     pairs.ok_or_else(|| "the driver finds other kernels in its source than the parser does".to_owned())
+}
+
+/// The driver's account does not see through typedefs, but it does know each pointer's address space.
+fn may_be_same(ours: ParamKind, drivers: ParamKind) -> bool {
+    match (ours, drivers) {
+        (ParamKind::Pointer { space: ours, .. }, ParamKind::Pointer { space, .. }) => ours == space,
+        (ParamKind::Value(_), ParamKind::Pointer { .. }) => false,
+        _ => true,
+    }
 }
 
 /// The worst that a kernel with this signature could do.
@@ -165,7 +177,7 @@ fn by_driver(facts: &KernelFacts, reason: &str) -> KernelInfo {
 }
 
 /// Equal for sources that can share a program without changing each other's meaning.
-fn family(options: &Options, stitch_options: &str, unit: Option<&Unit>, text: &[u8]) -> u64 {
+fn family(options: &Options, stitch_options: &str, unit: Option<&Unit>) -> u64 {
     let mut hasher = DefaultHasher::new();
     stitch_options.hash(&mut hasher);
     if let Some(unit) = unit {
@@ -175,7 +187,8 @@ fn family(options: &Options, stitch_options: &str, unit: Option<&Unit>, text: &[
                 .iter()
                 .for_each(|&pragma| unit.tokens.text(unit.tokens.list[pragma]).hash(&mut hasher));
         }
-        unit.leaks().then_some(text).hash(&mut hasher);
+        // Not even a second copy of the same text may follow one that leaks.
+        unit.leaks().then(|| RandomState::new().hash_one(())).hash(&mut hasher);
     }
     hasher.finish()
 }

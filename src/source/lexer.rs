@@ -83,10 +83,13 @@ fn line_break(text: &[u8]) -> usize {
 /// The length of the spaces or the comment that `text` starts with, and the line breaks in it.
 fn blank(text: &[u8]) -> (usize, u32) {
     match text {
-        [b'/', b'/', ..] => (text.iter().position(|&byte| byte == b'\n' || byte == b'\r').unwrap_or(text.len()), 0),
+        [b'/', b'/', ..] => (memchr::memchr2(b'\n', b'\r', text).unwrap_or(text.len()), 0),
         [b'/', b'*', body @ ..] => {
-            let length = body.windows(2).position(|pair| pair == b"*/").map_or(text.len(), |end| end + 4);
-            (length, text[..length].iter().filter(|&&byte| byte == b'\n').count() as u32)
+            let length =
+                memchr::memchr_iter(b'/', body).find(|&at| body[..at].ends_with(b"*")).map_or(text.len(), |at| at + 3);
+            let comment = &text[..length];
+            let lines = memchr::memchr2_iter(b'\n', b'\r', comment).filter(|&at| line_break(&comment[at..]) == 1);
+            (length, lines.count() as u32)
         }
         _ => (1 + text[1..].iter().take_while(|&&byte| byte == b' ').count(), 0),
     }
@@ -161,7 +164,7 @@ fn punctuator(text: &[u8]) -> Option<(usize, Symbol)> {
 fn join_lines(saved: &[u8]) -> (Cow<'_, [u8]>, Vec<Cut>) {
     let (mut text, mut cuts) = (Vec::new(), Vec::new());
     let (mut at, mut copied) = (0, 0);
-    while let Some(found) = saved[at..].iter().position(|&byte| byte == b'\\' || byte == b'?') {
+    while let Some(found) = memchr::memchr2(b'\\', b'?', &saved[at..]) {
         at += found;
         let (byte, mut length) = match saved[at..] {
             [b'?', b'?', last, ..] => match b"=/'()!<>-".iter().position(|&known| known == last) {
@@ -218,8 +221,8 @@ pub(super) fn integer_value(text: &str) -> Option<(i64, bool)> {
     Some((value as i64, text[digits.len()..].contains(['u', 'U']) || value > i64::MAX as u64))
 }
 
-/// A binary operator on 64-bit integers; `None` where C leaves the result undefined.
-pub(super) fn apply_operator(operator: Symbol, left: i64, right: i64, unsigned: bool) -> Option<i64> {
+/// A binary operator on 64-bit integers, before the result is cut to size; `None` where C leaves the result undefined.
+pub(super) fn apply_operator(operator: Symbol, left: i64, right: i64, unsigned: bool) -> Option<i128> {
     let widen = |value: i64| if unsigned { i128::from(value as u64) } else { i128::from(value) };
     let (a, b) = (widen(left), widen(right));
     let shift = || u32::try_from(right).ok().filter(|&bits| bits < 64);
@@ -243,5 +246,5 @@ pub(super) fn apply_operator(operator: Symbol, left: i64, right: i64, unsigned: 
         sym::AND => (a != 0 && b != 0).into(),
         sym::OR => (a != 0 || b != 0).into(),
         _ => return None,
-    } as i64)
+    })
 }

@@ -9,6 +9,7 @@
 //! - A kernel that does anything the marks cannot express has an obstacle.
 
 mod builtins;
+mod constant;
 mod flow;
 mod kernel;
 mod lexer;
@@ -52,6 +53,7 @@ impl Fault {
 }
 
 /// Runs the whole front end on one text with no includes and no driver macros.
+#[cfg(any(test, feature = "internals"))]
 pub(crate) fn analyse_text(text: &[u8]) -> Result<Unit, Fault> {
     let input = Input { files: vec![File::new("source.cl", None, text)], ..Input::default() };
     parse(preprocess(&input, &Answers::default(), &mut |_| None).tokens?, 8)

@@ -74,11 +74,19 @@ impl Options {
     }
 }
 
-/// Splits at spaces outside quotes. Backslashes are plain, since Windows paths hold them.
+/// Splits at spaces outside quotes. Backslashes are plain, since Windows paths hold them, but for `\"` in a define.
 fn split_words(line: &str) -> Result<Vec<String>, String> {
     let (mut words, mut quote) = (vec![String::new()], None);
-    for c in line.chars() {
+    let mut chars = line.chars().peekable();
+    while let Some(c) = chars.next() {
+        let is_define = || {
+            let mut latest = words.iter().rev().filter(|word| !word.is_empty());
+            latest.next().is_some_and(|word| word.starts_with("-D")) || latest.next().is_some_and(|word| word == "-D")
+        };
         match (quote, c) {
+            (_, '\\') if chars.peek() == Some(&'"') && is_define() => {
+                words.last_mut().into_iter().for_each(|word| word.extend(chars.next()))
+            }
             (None, '"') => quote = Some(c),
             (Some(open), _) if open == c => quote = None,
             (None, _) if c.is_whitespace() => words.push(String::new()),

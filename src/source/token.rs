@@ -44,13 +44,15 @@ known_symbols! {
     BREAK "break" CONTINUE "continue" RETURN "return" GOTO "goto" SIZEOF "sizeof" VEC_STEP "vec_step"
     ALIGNOF "_Alignof" GNU_ALIGNOF "__alignof__" ASM "asm" GNU_ASM "__asm__" GNU_ASM_SHORT "__asm"
     EXTENSION "__extension__" STATIC_ASSERT "_Static_assert" TRUE "true" FALSE "false"
+    REAL "__real__" REAL_SHORT "__real" IMAG "__imag__" IMAG_SHORT "__imag"
 
     TYPEDEF "typedef" EXTERN "extern" STATIC "static" AUTO "auto" REGISTER "register"
     INLINE "inline" GNU_INLINE "__inline__" GNU_INLINE_SHORT "__inline" KERNEL "kernel" KERNEL_LONG "__kernel"
     CONST "const" GNU_CONST "__const" VOLATILE "volatile" GNU_VOLATILE "__volatile__"
     RESTRICT "restrict" GNU_RESTRICT "__restrict__" GNU_RESTRICT_SHORT "__restrict"
     GLOBAL "global" GLOBAL_LONG "__global" LOCAL "local" LOCAL_LONG "__local"
-    CONSTANT "constant" CONSTANT_LONG "__constant" PRIVATE "private" PRIVATE_LONG "__private" GENERIC_LONG "__generic"
+    CONSTANT "constant" CONSTANT_LONG "__constant" PRIVATE "private" PRIVATE_LONG "__private"
+    GENERIC "generic" GENERIC_LONG "__generic" KERNEL_EXEC "kernel_exec" KERNEL_EXEC_LONG "__kernel_exec"
     READ_ONLY "read_only" READ_ONLY_LONG "__read_only" WRITE_ONLY "write_only" WRITE_ONLY_LONG "__write_only"
     READ_WRITE "read_write" READ_WRITE_LONG "__read_write" ATTRIBUTE "__attribute__" ATTRIBUTE_SHORT "__attribute"
     VOID "void" CHAR "char" SHORT "short" INT "int" LONG "long" FLOAT "float" DOUBLE "double"
@@ -67,6 +69,11 @@ impl Symbol {
     /// A keyword that can only stand among a declaration's specifiers.
     pub fn is_specifier(self) -> bool {
         (sym::TYPEDEF.0..=sym::TYPEOF_SHORT.0).contains(&self.0)
+    }
+
+    /// A binary operator whose result is 0 or 1.
+    pub fn gives_truth(self) -> bool {
+        (sym::LT.0..=sym::OR.0).contains(&self.0)
     }
 
     /// How tightly a binary operator binds, or 0 for anything else.

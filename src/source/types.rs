@@ -7,6 +7,9 @@ use super::{ImageAccess, ImageKind, ImageType, ScalarType, Space};
 pub(super) enum Shape {
     Void,
     Number(ScalarType, u8),
+    Bool,
+    /// Of 32 bits. Its sign is the compiler's choice, so its values are not worked out.
+    Enum,
     /// Not a pointer and not an array, but of a size that we do not work out.
     Arithmetic,
     Pointer(TypeId),
@@ -62,7 +65,7 @@ pub(super) struct Field {
 
 #[derive(Default)]
 pub(super) struct Record {
-    /// With those of anonymous members among them.
+    /// With those of anonymous members among them, sorted by name.
     pub fields: Vec<(Symbol, Type)>,
     pub layout: Option<Layout>,
 }
@@ -70,7 +73,7 @@ pub(super) struct Record {
 pub(super) struct Types {
     list: Vec<Type>,
     pub records: Vec<Record>,
-    pointer_bytes: u64,
+    pub pointer_bytes: u64,
 }
 
 impl Types {
@@ -111,6 +114,11 @@ impl Types {
         }
     }
 
+    pub fn dimensions(&self, ty: Type) -> usize {
+        let element = |ty: &Type| if let Shape::Array(element, _) = ty.shape { Some(self.get(element)) } else { None };
+        std::iter::successors(element(&ty), element).count()
+    }
+
     /// The type under any number of array dimensions.
     pub fn innermost(&self, mut ty: Type) -> Type {
         while let Shape::Array(element, _) = ty.shape {
@@ -129,6 +137,8 @@ impl Types {
         let natural = |size| Layout { size, align: size };
         let one = match ty.shape {
             Shape::Number(scalar, lanes) => natural(scalar.vector_size(lanes) as u64),
+            Shape::Bool => natural(1),
+            Shape::Enum => natural(4),
             Shape::Pointer(_) => natural(self.pointer_bytes),
             Shape::Record(record) => self.records[record].layout?,
             _ => return None,
@@ -144,12 +154,13 @@ impl Types {
         is_union: bool,
         is_packed: bool,
         align: Option<u32>,
+        max_field_align: u64,
     ) -> Option<Layout> {
         let mut whole = Layout { size: 0, align: align.map_or(1, u64::from) };
         for field in fields {
             let layout = self.layout(field.ty)?;
             let natural = if is_packed || field.is_packed { 1 } else { layout.align };
-            let align = natural.max(field.align.map_or(1, u64::from));
+            let align = natural.max(field.align.map_or(1, u64::from)).min(max_field_align);
             let start = if is_union { 0 } else { whole.size.next_multiple_of(align) };
             whole = Layout { size: whole.size.max(start + layout.size), align: whole.align.max(align) };
         }
@@ -158,7 +169,7 @@ impl Types {
 
     /// The type that OpenCL C gives this name without any declaration.
     pub fn builtin(&self, name: &str) -> Option<Type> {
-        use ScalarType::{Char, Int, Long, UInt, ULong};
+        use ScalarType::{Int, Long, UInt, ULong};
         if let Some((scalar, lanes)) = ScalarType::with_lanes(name.strip_prefix("atomic_").unwrap_or(name)) {
             return Some(Type::of(Shape::Number(scalar, lanes)));
         }
@@ -166,7 +177,7 @@ impl Types {
         Some(Type::of(match name {
             "size_t" | "uintptr_t" | "atomic_size_t" | "atomic_uintptr_t" => by_width(UInt, ULong),
             "ptrdiff_t" | "intptr_t" | "atomic_ptrdiff_t" | "atomic_intptr_t" => by_width(Int, Long),
-            "bool" | "_Bool" => Shape::Number(Char, 1),
+            "bool" | "_Bool" => Shape::Bool,
             "cl_mem_fence_flags" | "memory_order" | "memory_scope" | "atomic_flag" => Shape::Number(UInt, 1),
             "event_t" | "queue_t" | "clk_event_t" | "ndrange_t" | "reserve_id_t" => Shape::Arithmetic,
             "sampler_t" => Shape::Sampler,

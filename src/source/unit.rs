@@ -107,7 +107,9 @@ impl Unit {
     pub fn leaks(&self) -> bool {
         let is_contained = |&index: &usize| {
             let text = self.tokens.text(self.tokens.list[index]);
-            text.contains("FP_CONTRACT") || (text.starts_with("#pragma OPENCL EXTENSION") && text.ends_with("enable"))
+            text.contains("FP_CONTRACT")
+                || text.starts_with("#pragma pack ")
+                || (text.starts_with("#pragma OPENCL EXTENSION") && text.ends_with("enable"))
         };
         !self.lasting_pragmas.iter().all(is_contained)
             || self.entities.iter().any(|entity| entity.keeps_name && !entity.items.is_empty())

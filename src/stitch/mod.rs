@@ -11,6 +11,8 @@ mod table;
 mod wrapper;
 
 pub(crate) use render::{ENTRY, render};
+#[cfg(any(test, feature = "internals"))]
+pub(crate) use rewrite::rewrite_all;
 pub(crate) use table::{Encoder, Table};
 pub(crate) use wrapper::{WRAPPER, wrapper};
 

@@ -46,7 +46,17 @@ pub(super) fn rewrite(
         }
         writer.item(item);
     }
+    if unit.lasting_pragmas.iter().any(|&at| unit.tokens.text(unit.tokens.list[at]).starts_with("#pragma pack ")) {
+        writer.text.push_str("#pragma pack()");
+    }
     writer.text.trim().to_owned()
+}
+
+/// Every kernel that has no obstacle, as the first source of an uber-kernel.
+#[cfg(any(test, feature = "internals"))]
+pub(crate) fn rewrite_all(unit: &Unit) -> String {
+    let kernels = unit.kernels.iter().filter(|kernel| kernel.obstacle.is_none()).filter_map(|kernel| kernel.entity);
+    rewrite(unit, 0, kernels, &mut Wants::default())
 }
 
 struct Writer<'a> {
@@ -174,6 +184,7 @@ impl Writer<'_> {
             Mark::Name(entity) => self.text.push_str(&entity_name(self.unit, self.source, entity)),
             Mark::KernelKeyword => self.text.push_str("UK_BODY"),
             Mark::Restrict => self.text.push_str("UK_RESTRICT"),
+            Mark::Folded(i32::MIN) => self.text.push_str("(-2147483647 - 1)"),
             Mark::Folded(value) => drop(write!(self.text, "({value})")),
             Mark::Builtin => {
                 if text.contains("image") {

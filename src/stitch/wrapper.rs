@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::render::fill;
-use crate::source::{KernelInfo, ParamKind, Space, Unit};
+use crate::source::{KernelInfo, ParamKind, Space, Unit, Uses, ValueType};
 
 pub(crate) const WRAPPER: &str = "uk_shifted";
 
@@ -14,6 +14,9 @@ pub(crate) fn wrapper(
     required_group: Option<[u16; 3]>,
     is_renamed_by_driver: bool,
 ) -> Result<String, String> {
+    if kernel.uses.contains(Uses::SUB_GROUPS) && kernel.obstacle.is_some() {
+        return Err("it may require a sub-group size, which a wrapper would lose".into());
+    }
     let parameter = |param: &crate::source::Param| {
         let tag = param
             .spelling
@@ -31,7 +34,11 @@ pub(crate) fn wrapper(
             ParamKind::Pointer { space: Space::Constant, .. } => "__constant",
             _ => "",
         };
-        json!({"type": ty, "space": space, "tag": tag.unwrap_or_default()})
+        let name = match param.kind {
+            ParamKind::Value(ValueType::Number(..)) => &param.spelling.0,
+            _ => tag.unwrap_or_default(),
+        };
+        json!({"type": ty, "space": space, "tag": name})
     };
     let parameters: Vec<_> = kernel.params.iter().map(parameter).collect();
     fill(

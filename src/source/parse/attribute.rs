@@ -1,6 +1,7 @@
 //! `__attribute__((...))`.
 
 use super::{Parsed, Parser};
+use crate::source::Uses;
 use crate::source::token::{Kind, sym};
 use crate::source::unit::Mark;
 
@@ -58,7 +59,7 @@ impl Parser {
                     align = self
                         .nested(Self::conditional)?
                         .value
-                        .and_then(|value| u32::try_from(value).ok())
+                        .and_then(|value| u32::try_from(value.value).ok())
                         .filter(|value| value.is_power_of_two());
                     self.expect(sym::RPAREN)?;
                 }
@@ -68,7 +69,11 @@ impl Parser {
             }
             "packed" => found.is_packed = true,
             "ext_vector_type" | "vector_size" | "mode" => found.hides_layout = true,
-            "address_space" | "cleanup" | "alias" | "intel_reqd_sub_group_size" | "blocks" => {
+            _ if name.ends_with("reqd_sub_group_size") => {
+                self.open.uses |= Uses::SUB_GROUPS;
+                self.obstruct("it requires a sub-group size");
+            }
+            "address_space" | "cleanup" | "alias" | "blocks" => {
                 self.obstruct(&format!("it uses the attribute `{name}`"))
             }
             _ if name.starts_with("opencl_") && name != "opencl_unroll_hint" => {

@@ -45,8 +45,13 @@ impl Parser {
             return self.call_builtin(None, call);
         };
         // A kernel may have the name of the built-in function that it wraps.
-        let means_builtin =
-            function.is_kernel && function.builtin.is_some() && call.arguments.len() != function.parameters.len();
+        let is_no_pointer = |argument: &Operand| !argument.may_be_pointer() && argument.value.is_none();
+        let mut pairs = function.parameters.iter().zip(&call.arguments);
+        let means_builtin = function.is_kernel
+            && function.builtin.is_some()
+            && (self.body.as_ref().is_some_and(|body| body.function == entity)
+                || call.arguments.len() != function.parameters.len()
+                || pairs.any(|((ty, _), argument)| ty.is_pointer() && is_no_pointer(argument)));
         let mut result = Operand { points: Some(function.result_node), ..Operand::of(function.result) };
         if function.builtin.is_some() {
             self.call_builtin(function.builtin, call);

@@ -149,7 +149,7 @@ impl Parser {
         let value = self.assignment()?;
         self.store(variable.ty, variable.node.filter(|_| variable.entity.is_none()), value);
         if variable.ty.is_const || variable.ty.space == Space::Constant {
-            variable.value = value.value.and_then(|value| super::expression::converted(value, variable.ty));
+            variable.value = value.value.and_then(|value| value.converted(variable.ty));
         }
         Ok(())
     }

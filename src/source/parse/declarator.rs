@@ -52,6 +52,9 @@ impl Parser {
                 Step::Function => self.types.function_returning(found.ty),
             };
         }
+        if self.types.dimensions(found.ty) > super::MAX_DEPTH {
+            return Err(self.too_deep());
+        }
         Ok(found)
     }
 
@@ -76,13 +79,13 @@ impl Parser {
         }
         loop {
             if steps.len() > super::MAX_DEPTH {
-                return Err(self.fault("a declarator has too many parts"));
+                return Err(self.too_deep());
             }
             if self.eat(sym::LBRACKET) {
                 while self.eat(sym::STATIC) || self.qualifier(&mut { Type::UNKNOWN }) {}
                 let length = if self.sees(sym::RBRACKET) { None } else { self.nested(Self::conditional)?.value };
                 self.expect(sym::RBRACKET)?;
-                steps.push(Step::Array(length.and_then(|length| u64::try_from(length).ok())));
+                steps.push(Step::Array(length.and_then(|length| u64::try_from(length.value).ok())));
             } else if self.sees(sym::LPAREN) {
                 let open = self.advance();
                 self.scopes.enter();

@@ -2,17 +2,17 @@
 
 use super::scope::{Binding, Variable};
 use super::{Parsed, Parser};
+use crate::source::constant::Constant;
 use crate::source::flow::Node;
-use crate::source::lexer::{apply_operator, integer_value};
 use crate::source::token::{Kind, Symbol, sym};
 use crate::source::types::{Shape, Type};
 use crate::source::unit::Mark;
-use crate::source::{ScalarType, Space};
+use crate::source::{ScalarType, Space, Uses};
 
 #[derive(Clone, Copy)]
 pub(super) struct Operand {
     pub ty: Type,
-    pub value: Option<i64>,
+    pub value: Option<Constant>,
     /// What it may point at.
     pub points: Option<Node>,
     pub place: Place,
@@ -34,7 +34,7 @@ impl Operand {
         Self { ty, value: None, points: None, place: Place::Untracked }
     }
 
-    fn number(value: Option<i64>) -> Self {
+    fn number(value: Option<Constant>) -> Self {
         Self { value, ..Self::of(Type::ARITHMETIC) }
     }
 
@@ -45,18 +45,9 @@ impl Operand {
         }
     }
 
-    fn may_be_pointer(self) -> bool {
+    pub fn may_be_pointer(self) -> bool {
         matches!(self.ty.shape, Shape::Pointer(_) | Shape::Array(..) | Shape::Unknown)
     }
-}
-
-/// An integer as it is after conversion to `ty`.
-pub(super) fn converted(value: i64, ty: Type) -> Option<i64> {
-    let Shape::Number(scalar, 1) = ty.shape else { return None };
-    let unused = 64 - 8 * scalar.size() as u32;
-    let shifted = value << unused;
-    (!scalar.is_float())
-        .then(|| if scalar.is_unsigned() { (shifted as u64 >> unused) as i64 } else { shifted >> unused })
 }
 
 impl Parser {
@@ -130,20 +121,22 @@ impl Parser {
 
     /// A chain of `?:` goes round the loop, so that it takes no stack.
     pub(super) fn conditional(&mut self) -> Parsed<Operand> {
-        let mut last = self.binary(1)?;
+        let mut last = self.binary()?;
         if !self.sees(sym::QUESTION) {
             return Ok(last);
         }
         let mut result = Operand::number(None);
-        let mut is_decided = false;
+        // Every choice has a say in the type of a constant result.
+        let (mut is_decided, mut common) = (false, Some(Constant::int(0)));
         loop {
             let test = last;
             let is_last = !self.eat(sym::QUESTION);
             let choice = if is_last || self.sees(sym::COLON) { last } else { self.nested(Self::expression)? };
-            if !is_decided && (is_last || test.value != Some(0)) {
+            if !is_decided && (is_last || test.value.is_none_or(Constant::is_true)) {
                 is_decided = true;
                 result.value = choice.value.filter(|_| is_last || test.value.is_some());
             }
+            common = common.zip(choice.value).map(|(common, value)| common.balanced(value));
             let points = self.pointee(choice);
             result.points = self.flow.either(result.points, points);
             if choice.may_be_pointer() {
@@ -158,33 +151,46 @@ impl Parser {
                 result.ty = choice.ty;
             }
             if is_last {
+                result.value = result.value.zip(common).map(|(value, common)| value.balanced(common));
                 return Ok(result);
             }
             self.expect(sym::COLON)?;
-            last = self.binary(1)?;
+            last = self.binary()?;
         }
     }
 
-    fn binary(&mut self, weakest: u8) -> Parsed<Operand> {
-        let mut left = self.unary()?;
-        while self.token.symbol.precedence() >= weakest {
-            let operator = self.token.symbol;
+    /// Operators wait on a list, so that ten levels of precedence take the stack of one.
+    fn binary(&mut self) -> Parsed<Operand> {
+        let base = self.waiting.len();
+        loop {
+            let mut right = self.unary()?;
+            let next = self.token.symbol;
+            while let Some(&(left, operator)) = self.waiting[base..].last()
+                && operator.precedence() >= next.precedence()
+            {
+                self.waiting.pop();
+                right = self.combine(operator, left, right);
+            }
+            if next.precedence() == 0 {
+                return Ok(right);
+            }
+            self.waiting.push((right, next));
             self.advance();
-            let right = self.binary(operator.precedence() + 1)?;
-            left = self.combine(operator, left, right);
         }
-        Ok(left)
     }
 
     fn combine(&mut self, operator: Symbol, left: Operand, right: Operand) -> Operand {
         if !left.may_be_pointer() && !right.may_be_pointer() {
-            return Operand::number(
-                left.value.zip(right.value).and_then(|(a, b)| apply_operator(operator, a, b, false)),
-            );
+            return Operand::number(left.value.zip(right.value).and_then(|(a, b)| a.binary(operator, b)));
         }
         let is_address = |operand: Operand| self.types.target(operand.ty).is_some();
         let ty = match operator {
-            sym::MINUS if is_address(right) => return Operand::number(None),
+            sym::MINUS if is_address(right) => {
+                // Added to another pointer, the distance leads to either of them.
+                self.escape(left);
+                self.escape(right);
+                return Operand::number(None);
+            }
             sym::PLUS | sym::MINUS if is_address(left) => self.decayed(left.ty),
             sym::PLUS if is_address(right) => self.decayed(right.ty),
             sym::PLUS | sym::MINUS => Type::UNKNOWN,
@@ -220,13 +226,15 @@ impl Parser {
                 self.advance();
                 let ty = self.type_of_operand()?;
                 let layout = self.types.layout(ty);
+                let size = |bytes| Constant::size(bytes, self.types.pointer_bytes);
                 Ok(Operand::number(match (operator, ty.shape) {
-                    (sym::SIZEOF, _) => layout.map(|layout| layout.size as i64),
-                    (sym::VEC_STEP, Shape::Number(_, lanes)) => Some(lanes.next_power_of_two().into()),
+                    (sym::SIZEOF, _) => layout.map(|layout| size(layout.size)),
+                    (sym::VEC_STEP, Shape::Number(_, lanes)) => Some(size(lanes.next_power_of_two().into())),
                     (sym::VEC_STEP, _) => None,
-                    _ => layout.map(|layout| layout.align as i64),
+                    _ => layout.map(|layout| size(layout.align)),
                 }))
             }
+            sym::REAL | sym::REAL_SHORT | sym::IMAG | sym::IMAG_SHORT => Err(self.unexpected("an expression")),
             sym::LPAREN if self.starts_type(self.peek()) => self.nested(Self::cast),
             _ => {
                 let operand = self.primary()?;
@@ -244,12 +252,7 @@ impl Parser {
                 Operand { points: operand.within(), ..Operand::of(self.types.pointer_to(operand.ty)) }
             }
             sym::EXTENSION => operand,
-            _ => Operand::number(operand.value.map(|value| match operator {
-                sym::MINUS => value.wrapping_neg(),
-                sym::TILDE => !value,
-                sym::NOT => (value == 0).into(),
-                _ => value,
-            })),
+            _ => Operand::number(operand.value.map(|value| value.unary(operator))),
         }
     }
 
@@ -279,7 +282,7 @@ impl Parser {
         }
         // `(int2)(1, 2).x` is read as a cast of the member, so the type of a vector cast is not to be trusted.
         let ty = if matches!(ty.shape, Shape::Number(_, 2..)) { Type::ARITHMETIC } else { ty };
-        Ok(Operand { points, value: operand.value.and_then(|value| converted(value, ty)), ..Operand::of(ty) })
+        Ok(Operand { points, value: operand.value.and_then(|value| value.converted(ty)), ..Operand::of(ty) })
     }
 
     fn postfix(&mut self, mut operand: Operand) -> Parsed<Operand> {
@@ -289,12 +292,7 @@ impl Parser {
                     self.advance();
                     let index = self.nested(Self::expression)?;
                     self.expect(sym::RBRACKET)?;
-                    if operand.may_be_pointer() || self.types.target(index.ty).is_some() {
-                        let address = self.combine(sym::PLUS, operand, index);
-                        self.dereference(address)
-                    } else {
-                        self.member(operand, sym::EMPTY)
-                    }
+                    self.subscript(operand, index)
                 }
                 sym::DOT | sym::ARROW => {
                     let whole = if self.sees(sym::ARROW) { self.dereference(operand) } else { operand };
@@ -312,14 +310,29 @@ impl Parser {
         }
     }
 
+    /// Either side may be the pointer, and with no pointer it is a lane of a vector.
+    fn subscript(&mut self, operand: Operand, index: Operand) -> Operand {
+        if operand.may_be_pointer() || self.types.target(index.ty).is_some() {
+            let address = self.combine(sym::PLUS, operand, index);
+            return self.dereference(address);
+        }
+        if !index.may_be_pointer() || matches!(operand.ty.shape, Shape::Number(_, 2..)) {
+            return self.member(operand, sym::EMPTY);
+        }
+        let pointee = self.pointee(index);
+        let place = self.flow.either(operand.within(), pointee).map_or(Place::Untracked, Place::Within);
+        Operand { place, ..Operand::of(Type::UNKNOWN) }
+    }
+
     /// A field of a struct, or some lanes of a vector.
     fn member(&mut self, whole: Operand, name: Symbol) -> Operand {
         let ty = match whole.ty.shape {
-            Shape::Record(record) => self.types.records[record]
-                .fields
-                .iter()
-                .find(|(field, _)| *field == name)
-                .map_or(Type::UNKNOWN, |(_, ty)| *ty),
+            Shape::Record(record) => {
+                let fields = &self.types.records[record].fields;
+                fields
+                    .binary_search_by_key(&name.index(), |(field, _)| field.index())
+                    .map_or(Type::UNKNOWN, |at| fields[at].1)
+            }
             Shape::Number(..) | Shape::Arithmetic => Type::ARITHMETIC,
             _ => Type::UNKNOWN,
         };
@@ -331,7 +344,7 @@ impl Parser {
         match self.token.kind {
             Kind::Identifier => Ok(self.name()),
             Kind::Number | Kind::Character => {
-                let value = integer_value(self.tokens.text(self.token)).map(|(value, _)| value);
+                let value = Constant::literal(self.tokens.text(self.token));
                 self.advance();
                 Ok(Operand::number(value))
             }
@@ -344,8 +357,7 @@ impl Parser {
             _ if self.sees(sym::LPAREN) => {
                 self.advance();
                 let inside = if self.sees(sym::LBRACE) && self.body.is_some() {
-                    self.depend_on_block(None);
-                    self.nested(Self::block).map(|()| Operand::of(Type::UNKNOWN))?
+                    self.nested(Self::statement_expression)?
                 } else {
                     self.nested(Self::expression)?
                 };
@@ -366,11 +378,15 @@ impl Parser {
         match self.lookup(token.symbol) {
             Binding::Variable(variable) => self.variable_use(variable, at),
             _ if matches!(token.symbol, sym::TRUE | sym::FALSE) => {
-                Operand::number(Some((token.symbol == sym::TRUE).into()))
+                Operand::number(Some(Constant::int((token.symbol == sym::TRUE).into())))
             }
             _ => {
-                if matches!(self.tokens.text(token), "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__") {
-                    self.obstruct("it reads its own name");
+                match self.tokens.text(token) {
+                    "__func__" | "__FUNCTION__" | "__PRETTY_FUNCTION__" => self.obstruct("it reads its own name"),
+                    // An atomic of such a scope holds only among the items of one physical group.
+                    "memory_scope_work_group" => self.open.uses |= Uses::BARRIER | Uses::GROUPS,
+                    "memory_scope_sub_group" => self.open.uses |= Uses::SUB_GROUPS | Uses::GROUPS,
+                    _ => {}
                 }
                 Operand { place: Place::Callee(at as u32), ..Operand::of(Type::UNKNOWN) }
             }
@@ -385,7 +401,9 @@ impl Parser {
             return operand;
         }
         match (variable.value, variable.ty.shape, &mut self.body) {
-            (Some(value), Shape::Number(ScalarType::Int, 1), Some(body)) => body.foldable.push((at, value as i32)),
+            (Some(value), Shape::Number(ScalarType::Int, 1), Some(body)) => {
+                body.foldable.push((at, value.value as i32))
+            }
             _ => self.depend_on_block(None),
         }
         if variable.is_in_pool {

@@ -13,6 +13,7 @@ use crate::source::unit::{EntityId, Mark};
 
 /// The function whose body is being read.
 pub(super) struct Body {
+    pub function: EntityId,
     pub result: Type,
     pub result_node: Node,
     pub locals: Vec<(usize, u64)>,
@@ -106,6 +107,7 @@ impl Parser {
             }
         }
         self.body = Some(Body {
+            function: entity,
             result: self.types.get(result),
             result_node,
             locals: Vec::new(),
@@ -114,13 +116,12 @@ impl Parser {
             oldest_dependency: None,
             foldable: Vec::new(),
         });
-        let (start, pragmas) = (self.at, self.lasting_pragmas.len());
+        let start = self.at;
         match self.block_up_to_its_end() {
             Ok(()) => {}
             Err(fault) if fault.is_limit => return Err(fault),
             Err(fault) => {
                 self.open.obstacle.get_or_insert(format!("the parser cannot follow it ({})", fault.message));
-                self.lasting_pragmas.truncate(pragmas);
                 self.skip_body(start, &parameters)?;
             }
         }
@@ -148,7 +149,6 @@ impl Parser {
         (self.at, self.token) = (start, self.tokens.list[start]);
         self.open.uses |= Uses::UNKNOWN;
         parameters.iter().for_each(|(_, node)| self.flow.write(Some(*node)));
-        self.body = None;
-        self.skip_group(sym::LBRACE, sym::RBRACE)
+        self.skip_up_to_group_end(sym::LBRACE, sym::RBRACE)
     }
 }

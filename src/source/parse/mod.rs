@@ -9,14 +9,17 @@ mod declaration;
 mod declarator;
 mod expression;
 mod function;
+mod pragma;
 mod scope;
 mod specifiers;
 mod statement;
 mod summary;
 
+use self::expression::Operand;
 use self::function::{Body, Signature};
+use self::pragma::Packing;
 use self::scope::{Facts, Scopes};
-use super::flow::Flow;
+use super::flow::{Flow, Node};
 use super::token::{Kind, Symbol, Token, Tokens, sym};
 use super::types::Types;
 use super::unit::{Entity, EntityId, Item, LocalVariable, Mark, Unit};
@@ -43,7 +46,10 @@ pub(crate) fn parse(tokens: Tokens, pointer_bytes: u64) -> Result<Unit, Fault> {
         signatures: Vec::new(),
         open: OpenItem::default(),
         body: None,
-        layouts_are_known: true,
+        waiting: Vec::new(),
+        last_value: None,
+        packing: Packing::default(),
+        next_pragma: 0,
         tokens,
     };
     parser.skip_pragmas();
@@ -83,8 +89,13 @@ struct Parser {
     signatures: Vec<Signature>,
     open: OpenItem,
     body: Option<Body>,
-    /// False after a `#pragma pack`.
-    layouts_are_known: bool,
+    /// Left operands and their binary operators, innermost last.
+    waiting: Vec<(Operand, Symbol)>,
+    /// What the latest expression statement may point at.
+    last_value: Option<Node>,
+    packing: Packing,
+    /// The pragmas before this token have had their effect, though the parser may go back over them.
+    next_pragma: usize,
 }
 
 impl Parser {
@@ -135,31 +146,6 @@ impl Parser {
         at
     }
 
-    #[cold]
-    fn skip_pragmas(&mut self) {
-        while self.token.kind == Kind::Pragma {
-            let text = self.tokens.text(self.token);
-            let is_loop_hint = ["#pragma unroll", "#pragma nounroll", "#pragma clang loop", "#pragma ivdep"]
-                .iter()
-                .any(|hint| text.starts_with(hint));
-            if is_loop_hint {
-                // A hint that names something renamed would not compile, and is only a hint.
-                let mut words = text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').skip(3);
-                let is_renamed = |word: &str| {
-                    self.tokens.symbols.get(word.as_bytes()).is_some_and(|name| self.scopes.entity(name).is_some())
-                };
-                if words.any(is_renamed) {
-                    self.marks[self.at] = Mark::Dropped;
-                }
-            } else if self.body.is_none() || !(text.contains("FP_CONTRACT") || text.starts_with("#pragma clang fp")) {
-                self.layouts_are_known &= !text.starts_with("#pragma pack");
-                self.lasting_pragmas.push(self.at);
-            }
-            self.at += 1;
-            self.token = self.tokens.list[self.at];
-        }
-    }
-
     /// The token after the current one.
     fn peek(&self) -> Token {
         self.tokens.list[self.at + 1..].iter().copied().find(|token| token.kind != Kind::Pragma).unwrap_or(Token::END)
@@ -201,6 +187,11 @@ impl Parser {
         Box::new(Fault::syntax(format!("{}: {message}", self.tokens.place(self.token))))
     }
 
+    #[cold]
+    fn too_deep(&self) -> Box<Fault> {
+        Box::new(Fault::limit(self.fault(&format!("nesting passes the limit of {MAX_DEPTH} levels")).message))
+    }
+
     /// Keeps the kernels that reach the open item solo.
     fn obstruct(&mut self, reason: &str) {
         if self.open.obstacle.is_none() {
@@ -212,8 +203,7 @@ impl Parser {
     #[inline]
     fn nested<T>(&mut self, inner: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
         if self.depth == MAX_DEPTH {
-            let message = self.fault(&format!("nesting passes the limit of {MAX_DEPTH} levels")).message;
-            return Err(Box::new(Fault::limit(message)));
+            return Err(self.too_deep());
         }
         self.depth += 1;
         let result = inner(self);
@@ -223,12 +213,18 @@ impl Parser {
 
     /// Passes over a bracketed group unread, taking every name in it as mentioned and written.
     fn skip_group(&mut self, open: Symbol, close: Symbol) -> Parsed {
+        self.skip_up_to_group_end(open, close)?;
+        self.expect(close).map(drop)
+    }
+
+    fn skip_up_to_group_end(&mut self, open: Symbol, close: Symbol) -> Parsed {
         self.expect(open)?;
-        let mut depth = 1usize;
-        while depth > 0 {
+        let mut depth = 0usize;
+        loop {
             match self.token.symbol {
                 _ if self.token.kind == Kind::End => return self.expect(close).map(drop),
                 symbol if symbol == open => depth += 1,
+                symbol if symbol == close && depth == 0 => return Ok(()),
                 symbol if symbol == close => depth -= 1,
                 symbol => {
                     self.flow.write(self.scopes.node(symbol));
@@ -239,6 +235,5 @@ impl Parser {
             }
             self.advance();
         }
-        Ok(())
     }
 }

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use super::Parser;
 use crate::source::Uses;
 use crate::source::builtins::{Builtin, builtin};
+use crate::source::constant::Constant;
 use crate::source::flow::Node;
 use crate::source::token::{Kind, Symbol, Token};
 use crate::source::types::Type;
@@ -28,7 +29,7 @@ pub(super) struct Variable {
     /// What a private pointer points at, or else the memory of a program-scope variable.
     pub node: Option<Node>,
     pub entity: Option<EntityId>,
-    pub value: Option<i64>,
+    pub value: Option<Constant>,
     pub is_in_pool: bool,
 }
 

@@ -3,6 +3,7 @@
 use super::attribute::Attributes;
 use super::scope::{Binding, Tag, Variable};
 use super::{Parsed, Parser};
+use crate::source::constant::Constant;
 use crate::source::token::{Kind, Symbol, sym};
 use crate::source::types::{Field, Record, Shape, Type};
 use crate::source::unit::Mark;
@@ -56,7 +57,8 @@ impl Parser {
             sym::LOCAL | sym::LOCAL_LONG => ty.space = Space::Local,
             sym::CONSTANT | sym::CONSTANT_LONG => ty.space = Space::Constant,
             sym::RESTRICT | sym::GNU_RESTRICT | sym::GNU_RESTRICT_SHORT => self.marks[self.at] = Mark::Restrict,
-            sym::VOLATILE | sym::GNU_VOLATILE | sym::PRIVATE | sym::PRIVATE_LONG | sym::GENERIC_LONG => {}
+            sym::VOLATILE | sym::GNU_VOLATILE | sym::PRIVATE | sym::PRIVATE_LONG | sym::GENERIC | sym::GENERIC_LONG => {
+            }
             _ => return false,
         }
         self.advance();
@@ -87,6 +89,15 @@ impl Parser {
                 sym::KERNEL | sym::KERNEL_LONG => {
                     found.is_kernel = true;
                     self.marks[self.at] = Mark::KernelKeyword;
+                }
+                sym::KERNEL_EXEC | sym::KERNEL_EXEC_LONG => {
+                    // The standard's macro for `kernel` with two hints.
+                    found.is_kernel = true;
+                    let keyword = self.advance();
+                    self.skip_group(sym::LPAREN, sym::RPAREN)?;
+                    self.marks[keyword..self.at].fill(Mark::Dropped);
+                    self.marks[keyword] = Mark::KernelKeyword;
+                    continue;
                 }
                 sym::READ_ONLY | sym::READ_ONLY_LONG => access = Some((self.at, ImageAccess::ReadOnly)),
                 sym::WRITE_ONLY | sym::WRITE_ONLY_LONG => access = Some((self.at, ImageAccess::WriteOnly)),
@@ -171,7 +182,7 @@ impl Parser {
         let mut attributes = Attributes::default();
         self.attributes(&mut attributes)?;
         let fresh = |this: &mut Self| match keyword {
-            sym::ENUM => Type::INT,
+            sym::ENUM => Type::of(Shape::Enum),
             _ => {
                 this.types.records.push(Record::default());
                 Type::of(Shape::Record(this.types.records.len() - 1))
@@ -206,6 +217,7 @@ impl Parser {
         } else {
             fresh(self)
         };
+        let packing = self.packing.current;
         if !self.eat(sym::LBRACE) {
             return Ok(ty);
         }
@@ -222,7 +234,9 @@ impl Parser {
         };
         let fields = self.fields()?;
         self.attributes(&mut attributes)?;
-        let layout = self.types.record_layout(&fields, keyword == sym::UNION, attributes.is_packed, attributes.align);
+        let layout = packing.filter(|_| !attributes.hides_layout).and_then(|most| {
+            self.types.record_layout(&fields, keyword == sym::UNION, attributes.is_packed, attributes.align, most)
+        });
         let mut named = Vec::with_capacity(fields.len());
         for field in &fields {
             match (field.name, field.ty.shape) {
@@ -232,8 +246,8 @@ impl Parser {
                 _ => {}
             }
         }
-        self.types.records[record] =
-            Record { fields: named, layout: layout.filter(|_| self.layouts_are_known && !attributes.hides_layout) };
+        named.sort_by_key(|(name, _)| name.index());
+        self.types.records[record] = Record { fields: named, layout };
         Ok(ty)
     }
 
@@ -269,18 +283,26 @@ impl Parser {
 
     /// False if a value is known to need more than 32 bits.
     fn enumerators(&mut self) -> Parsed<bool> {
-        let (mut value, mut fits_int) = (Some(0), true);
+        let (mut value, mut fits_int) = (Some(Constant::int(0)), true);
         while !self.sees(sym::RBRACE) {
             let at = self.expect_name()?;
             self.attributes(&mut Attributes::default())?;
             if self.eat(sym::ASSIGN) {
                 value = self.conditional()?.value;
             }
-            fits_int &= value.is_none_or(|value| i32::try_from(value).is_ok() || u32::try_from(value).is_ok());
+            fits_int &= value.is_none_or(|value| value.as_int().is_some() || u32::try_from(value.value).is_ok());
+            // The type of a larger one is the compiler's choice.
+            value = value.and_then(Constant::as_int).map(Constant::int);
             let entity = Some(self.declare(at));
-            self.scopes
-                .bind(self.name_at(at), Binding::Variable(Variable { entity, value, ..Variable::new(Type::INT) }));
-            value = value.map(|value| value.wrapping_add(1));
+            self.scopes.bind(
+                self.name_at(at),
+                Binding::Variable(Variable {
+                    entity,
+                    value,
+                    ..Variable::new(if value.is_some() { Type::INT } else { Type::ARITHMETIC })
+                }),
+            );
+            value = value.and_then(|value| value.as_int()?.checked_add(1)).map(Constant::int);
             if !self.eat(sym::COMMA) {
                 break;
             }

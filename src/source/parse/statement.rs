@@ -1,10 +1,12 @@
 //! Statements.
 
 use super::attribute::Attributes;
+use super::expression::Operand;
 use super::scope::Binding;
 use super::{Parsed, Parser};
 use crate::source::Uses;
 use crate::source::token::{Kind, sym};
+use crate::source::types::Type;
 
 impl Parser {
     /// Reads from `{` on, and stops at the matching `}`.
@@ -24,6 +26,14 @@ impl Parser {
         Ok(())
     }
 
+    /// `({ ...; value; })`, from the brace on.
+    pub(super) fn statement_expression(&mut self) -> Parsed<Operand> {
+        self.depend_on_block(None);
+        self.last_value = None;
+        self.nested(Self::block)?;
+        Ok(Operand { points: self.last_value, ..Operand::of(Type::UNKNOWN) })
+    }
+
     fn starts_declaration(&mut self) -> bool {
         if self.token.kind != Kind::Identifier {
             return false;
@@ -32,7 +42,16 @@ impl Parser {
         self.starts_type(self.token)
             || self.sees(sym::STATIC_ASSERT)
             || (self.peek().kind == Kind::Identifier
-                && !matches!(self.token.symbol, sym::SIZEOF | sym::EXTENSION)
+                && !matches!(
+                    self.token.symbol,
+                    sym::SIZEOF
+                        | sym::VEC_STEP
+                        | sym::EXTENSION
+                        | sym::REAL
+                        | sym::REAL_SHORT
+                        | sym::IMAG
+                        | sym::IMAG_SHORT
+                )
                 && matches!(self.lookup(self.token.symbol), Binding::Undeclared(_)))
     }
 
@@ -126,16 +145,7 @@ impl Parser {
                 _ if self.starts_declaration() => return self.declaration(),
                 _ => {
                     let value = self.expression()?;
-                    // It may be the value of a statement expression.
-                    if self.peek().symbol == sym::RBRACE
-                        && self
-                            .tokens
-                            .list
-                            .get(self.at + 2)
-                            .is_some_and(|next| next.symbol == sym::RPAREN || next.kind == Kind::Pragma)
-                    {
-                        self.escape(value);
-                    }
+                    self.last_value = self.pointee(value);
                 }
             }
             return self.expect(sym::SEMICOLON).map(drop);

@@ -4,9 +4,10 @@ use super::Parser;
 use super::declarator::Parameter;
 use super::function::Signature;
 use crate::source::flow::Node;
+use crate::source::token::sym;
 use crate::source::types::Shape;
 use crate::source::unit::{EntityId, Mark, Unit};
-use crate::source::{KernelInfo, Param, ParamKind, Space, Uses, ValueType};
+use crate::source::{KernelInfo, Param, ParamKind, ScalarType, Space, Uses, ValueType};
 
 impl Parser {
     pub(super) fn into_unit(mut self) -> Unit {
@@ -14,7 +15,7 @@ impl Parser {
         self.spread_uses();
         let shared_end = self.place_called_locals();
         let signatures = std::mem::take(&mut self.signatures);
-        let mut seen = vec![usize::MAX; self.entities.len()];
+        let mut seen = vec![usize::MAX; self.entities.len() + self.items.len()];
         let kernels = signatures
             .iter()
             .enumerate()
@@ -50,36 +51,35 @@ impl Parser {
         }
     }
 
-    /// The entities that an entity's definition names. Prototypes that share a line name nothing.
-    fn mentions(&self, entity: EntityId) -> impl Iterator<Item = EntityId> {
-        let is_function = |entity: EntityId| self.facts[entity.index()].function.is_some();
-        self.entities[entity.index()].items.iter().map(|&item| &self.items[item as usize]).flat_map(move |item| {
-            let is_definition = self.tokens.list[item.tokens.end - 1].symbol == crate::source::sym::RBRACE;
-            item.mentions
-                .iter()
-                .copied()
-                .filter(move |&other| (is_definition && is_function(entity)) || !is_function(other))
-        })
+    /// The entities that an item names. Prototypes that share a line name nothing.
+    fn mentions(&self, item: usize) -> impl Iterator<Item = EntityId> {
+        let item = &self.items[item];
+        let is_definition = self.tokens.list[item.tokens.end - 1].symbol == sym::RBRACE;
+        item.mentions.iter().copied().filter(move |other| is_definition || self.facts[other.index()].function.is_none())
     }
 
-    /// Gives each function the uses of all that it calls.
+    /// Gives each entity the uses of all that it names. The way is through items, since one may declare thousands.
     fn spread_uses(&mut self) {
-        let all = || (0..self.entities.len() as u32).map(EntityId);
-        let functions = all().filter(|entity| self.facts[entity.index()].function.is_some());
-        let mut users: Vec<(EntityId, EntityId)> =
-            functions.flat_map(|user| self.mentions(user).map(move |used| (used, user))).collect();
-        users.sort_unstable();
-        let mut changed: Vec<EntityId> =
-            all().filter(|entity| !self.entities[entity.index()].uses.is_empty()).collect();
+        let mut named_by = vec![Vec::new(); self.entities.len()];
+        let mut declared = vec![Vec::new(); self.items.len()];
+        for item in 0..self.items.len() {
+            self.mentions(item).for_each(|entity| named_by[entity.index()].push(item));
+        }
+        for (index, entity) in self.entities.iter().enumerate() {
+            entity.items.iter().for_each(|&item| declared[item as usize].push(index));
+        }
+        let mut item_uses = vec![Uses::empty(); self.items.len()];
+        let mut changed: Vec<usize> =
+            (0..self.entities.len()).filter(|&entity| !self.entities[entity].uses.is_empty()).collect();
         while let Some(used) = changed.pop() {
-            let uses = self.entities[used.index()].uses;
-            for &(_, user) in users[users.partition_point(|(other, _)| *other < used)..]
-                .iter()
-                .take_while(|(other, _)| *other == used)
-            {
-                if !self.entities[user.index()].uses.contains(uses) {
-                    self.entities[user.index()].uses |= uses;
-                    changed.push(user);
+            let uses = self.entities[used].uses;
+            for &item in &named_by[used] {
+                if !item_uses[item].contains(uses) {
+                    item_uses[item] |= uses;
+                    for &user in &declared[item] {
+                        self.entities[user].uses |= uses;
+                        changed.push(user);
+                    }
                 }
             }
         }
@@ -138,9 +138,12 @@ impl Parser {
                 Some(function) if entity == signature.entity => own_locals.clone_from(&function.locals),
                 _ => {}
             }
-            stack.extend(
-                self.mentions(entity).filter(|other| std::mem::replace(&mut seen[other.index()], stamp) != stamp),
-            );
+            let mut is_new = |index: usize| std::mem::replace(&mut seen[index], stamp) != stamp;
+            for &item in &self.entities[entity.index()].items {
+                if is_new(self.entities.len() + item as usize) {
+                    stack.extend(self.mentions(item as usize).filter(|other| is_new(other.index())));
+                }
+            }
         }
         kernel.local_bytes = self.place_locals(&own_locals, kernel.local_bytes);
         for param in &kernel.params {
@@ -161,6 +164,8 @@ impl Parser {
     fn param(&self, index: usize, parameter: &Parameter, node: Node) -> Param {
         let number = |shape| match shape {
             Shape::Number(scalar, lanes) => Some((scalar, lanes)),
+            Shape::Bool => Some((ScalarType::Char, 1)),
+            Shape::Enum => Some((ScalarType::Int, 1)),
             _ => None,
         };
         let kind = match (parameter.ty.shape, self.types.target(parameter.ty)) {
@@ -170,6 +175,7 @@ impl Parser {
                 is_written: target.space != Space::Constant && self.flow.is_written(node),
             },
             (Shape::Number(scalar, lanes), _) => ParamKind::Value(ValueType::Number(scalar, lanes)),
+            (Shape::Enum, _) => ParamKind::Value(ValueType::Number(ScalarType::Int, 1)),
             (Shape::Image(image), _) => ParamKind::Image(image),
             (Shape::Sampler, _) => ParamKind::Sampler,
             _ => ParamKind::Value(ValueType::Bytes(

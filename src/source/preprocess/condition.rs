@@ -11,9 +11,16 @@ use crate::source::token::{Kind, Symbol, Token, sym};
 struct Rest<'a> {
     tokens: &'a [Token],
     directive: Token,
+    /// Drivers reckon in 64 or in 128 bits, and some value so far would tell which.
+    depends_on_width: bool,
 }
 
 impl Rest<'_> {
+    fn checked(&mut self, answer: Answer) -> Answer {
+        self.depends_on_width |= if answer.unsigned { answer.value < 0 } else { answer.value == i64::MIN };
+        answer
+    }
+
     fn peek(&self) -> Token {
         self.tokens.first().copied().unwrap_or(Token::END)
     }
@@ -36,12 +43,25 @@ impl Preprocessor<'_> {
         self.in_condition = true;
         let tokens = self.expand_all(operand, directive);
         self.in_condition = false;
-        let mut rest = Rest { tokens: &tokens?, directive };
+        let tokens = tokens?;
+        let mut rest = Rest { tokens: &tokens, directive, depends_on_width: false };
         let result = self.choice(&mut rest, true)?;
         if !rest.tokens.is_empty() {
             return Err(self.malformed(&rest));
         }
+        if rest.depends_on_width {
+            return self.ask_whole(&tokens, directive);
+        }
         Ok(result.value != 0)
+    }
+
+    fn ask_whole(&mut self, tokens: &[Token], directive: Token) -> Result<bool, Fault> {
+        let word = |token: &Token| match self.macros.get(token.symbol.index()).map(|state| &state.definition) {
+            None | Some(Definition::Unknown) => self.symbols.text(token.symbol),
+            _ => "0",
+        };
+        let question = format!("!!({})", tokens.iter().map(word).collect::<Vec<_>>().join(" "));
+        Ok(self.ask(question, directive)?.value != 0)
     }
 
     pub(super) fn is_defined(&mut self, name: Token) -> Result<bool, Fault> {
@@ -63,6 +83,7 @@ impl Preprocessor<'_> {
     }
 
     pub(super) fn has_include(&mut self, at: Token) -> Result<Token, Fault> {
+        self.has_looked_for_file = true;
         let mut operand = Vec::new();
         loop {
             match self.next_raw()? {
@@ -80,36 +101,45 @@ impl Preprocessor<'_> {
 
     /// In each of these, `counts` is false inside an operand that short-circuiting skips.
     fn choice(&mut self, rest: &mut Rest<'_>, counts: bool) -> Result<Answer, Fault> {
-        let test = self.binary(rest, 1, counts)?;
-        if !rest.eat(sym::QUESTION) {
-            return Ok(test);
+        // A chain of `?:` goes round the loop, so that it takes no stack.
+        let (mut chosen, mut unsigned) = (None, false);
+        loop {
+            let test = self.binary(rest, 1, counts && chosen.is_none())?;
+            if !rest.eat(sym::QUESTION) {
+                return Ok(
+                    rest.checked(Answer { value: chosen.unwrap_or(test.value), unsigned: unsigned || test.unsigned })
+                );
+            }
+            let is_chosen = chosen.is_none() && test.value != 0;
+            let yes = self.nested(rest.directive, |this| this.choice(rest, counts && is_chosen))?;
+            if !rest.eat(sym::COLON) {
+                return Err(self.malformed(rest));
+            }
+            unsigned |= yes.unsigned;
+            chosen = chosen.or(is_chosen.then_some(yes.value));
         }
-        let yes = self.nested(rest.directive, |this| this.choice(rest, counts && test.value != 0))?;
-        if !rest.eat(sym::COLON) {
-            return Err(self.malformed(rest));
-        }
-        let no = self.nested(rest.directive, |this| this.choice(rest, counts && test.value == 0))?;
-        Ok(Answer { value: if test.value != 0 { yes.value } else { no.value }, unsigned: yes.unsigned || no.unsigned })
     }
 
     fn binary(&mut self, rest: &mut Rest<'_>, weakest: u8, counts: bool) -> Result<Answer, Fault> {
-        let mut left = self.nested(rest.directive, |this| this.unary(rest, counts))?;
+        let mut left = self.operand(rest, counts)?;
         while rest.peek().symbol.precedence() >= weakest {
             let operator = rest.take().symbol;
             let is_settled = (operator == sym::AND && left.value == 0) || (operator == sym::OR && left.value != 0);
             let right = self.binary(rest, operator.precedence() + 1, counts && !is_settled)?;
             let unsigned = left.unsigned || (right.unsigned && !matches!(operator, sym::SHL | sym::SHR));
-            let value = match apply_operator(operator, left.value, right.value, unsigned) {
-                None if counts => {
-                    return Err(self.fault(rest.directive, "the condition divides by zero or shifts too far"));
-                }
-                value => value.unwrap_or(0),
-            };
-            let is_truth =
-                matches!(operator, sym::LT | sym::GT | sym::LE | sym::GE | sym::EQ | sym::NE | sym::AND | sym::OR);
-            left = Answer { value, unsigned: unsigned && !is_truth };
+            let exact = apply_operator(operator, left.value, right.value, unsigned);
+            // The driver also judges what we have no value for, such as a shift by 64.
+            rest.depends_on_width |= counts && exact.is_none_or(|exact| i64::try_from(exact).is_err());
+            rest.depends_on_width |= unsigned && (left.value < 0 || right.value < 0);
+            let value = exact.unwrap_or(0) as i64;
+            left = rest.checked(Answer { value, unsigned: unsigned && !operator.gives_truth() });
         }
         Ok(left)
+    }
+
+    fn operand(&mut self, rest: &mut Rest<'_>, counts: bool) -> Result<Answer, Fault> {
+        let operand = self.nested(rest.directive, |this| this.unary(rest, counts))?;
+        Ok(rest.checked(operand))
     }
 
     fn unary(&mut self, rest: &mut Rest<'_>, counts: bool) -> Result<Answer, Fault> {
@@ -135,7 +165,7 @@ impl Preprocessor<'_> {
                 if rest.eat(sym::RPAREN) { Ok(inside) } else { Err(self.malformed(rest)) }
             }
             (_, sym::PLUS | sym::MINUS | sym::TILDE | sym::NOT) => {
-                let operand = self.nested(token, |this| this.unary(rest, counts))?;
+                let operand = self.operand(rest, counts)?;
                 Ok(match token.symbol {
                     sym::MINUS => Answer { value: operand.value.wrapping_neg(), ..operand },
                     sym::TILDE => Answer { value: !operand.value, ..operand },

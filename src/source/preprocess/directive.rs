@@ -23,7 +23,7 @@ impl Preprocessor<'_> {
                 self.state_mut(name.symbol).definition = Definition::Undefined;
             }
             "if" | "ifdef" | "ifndef" => {
-                let is_taken = self.branch_is_taken(*name, operand)?;
+                let is_taken = self.branch_is_taken(*name, operand, (hash, end))?;
                 self.conditionals.push(is_taken);
                 if !is_taken {
                     self.skip_branches(hash)?;
@@ -62,10 +62,23 @@ impl Preprocessor<'_> {
         name.copied().ok_or_else(|| self.fault(at, "a macro name is missing"))
     }
 
-    fn branch_is_taken(&mut self, directive: Token, operand: &[Token]) -> Result<bool, Fault> {
+    fn branch_is_taken(
+        &mut self,
+        directive: Token,
+        operand: &[Token],
+        (hash, end): (Token, Token),
+    ) -> Result<bool, Fault> {
         let wanted = match self.symbols.text(directive.symbol) {
             "else" => return Ok(true),
-            "if" | "elif" => return self.condition(operand, directive),
+            "if" | "elif" => {
+                let is_taken = self.condition(operand, directive)?;
+                // The driver gets one text and no folders, so it would find other files.
+                if std::mem::take(&mut self.has_looked_for_file) {
+                    let text = format!("#{} {}", self.symbols.text(directive.symbol), u8::from(is_taken));
+                    self.settle_directive(hash, end, &text);
+                }
+                return Ok(is_taken);
+            }
             other => !other.ends_with("ndef"),
         };
         let name = self.macro_name(operand, directive)?;
@@ -79,7 +92,7 @@ impl Preprocessor<'_> {
             if token.symbol != sym::HASH || !token.has(Token::STARTS_LINE) {
                 continue;
             }
-            let (line, _) = self.rest_of_directive();
+            let (line, end) = self.rest_of_directive();
             let Some((name, operand)) = line.split_first() else { continue };
             match self.symbols.text(name.symbol) {
                 "if" | "ifdef" | "ifndef" => depth += 1,
@@ -89,7 +102,7 @@ impl Preprocessor<'_> {
                     return Ok(());
                 }
                 "elif" | "elifdef" | "elifndef" | "else" if depth == 0 => {
-                    if self.conditionals.last() == Some(&false) && self.branch_is_taken(*name, operand)? {
+                    if self.conditionals.last() == Some(&false) && self.branch_is_taken(*name, operand, (token, end))? {
                         self.conditionals.pop();
                         self.conditionals.push(true);
                         return Ok(());

@@ -2,6 +2,8 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
+
 use super::{Definition, Preprocessor};
 use crate::source::Fault;
 use crate::source::lexer::{lex, single_token};
@@ -11,9 +13,36 @@ const SPACING: u8 = Token::SPACE_BEFORE | Token::STARTS_LINE;
 /// Pasting and quoting can double a token at each level, so its length needs a bound of its own.
 const MAX_TOKEN_BYTES: usize = 1 << 20;
 
+/// How the names of the standard's other macros start.
+const DRIVER_PREFIXES: [&str; 23] = [
+    "CL_",
+    "CLK_",
+    "FLT_",
+    "DBL_",
+    "HALF_",
+    "FP_",
+    "M_",
+    "CHAR_",
+    "SCHAR_",
+    "UCHAR_",
+    "SHRT_",
+    "USHRT_",
+    "INT_",
+    "UINT_",
+    "LONG_",
+    "ULONG_",
+    "MAXFLOAT",
+    "HUGE_VAL",
+    "INFINITY",
+    "NAN",
+    "NULL",
+    "ATOMIC_",
+    "MAX_WORK_DIM",
+];
+
 pub(super) struct Macro {
-    /// `None` for an object-like macro.
-    parameters: Option<Vec<Symbol>>,
+    /// The position of each; `None` for an object-like macro.
+    parameters: Option<FxHashMap<Symbol, usize>>,
     is_variadic: bool,
     body: Vec<Token>,
 }
@@ -27,7 +56,7 @@ impl Macro {
                 .iter()
                 .position(|token| token.symbol == sym::RPAREN)
                 .ok_or("a macro's parameters are left open")?;
-            let mut parameters = Vec::new();
+            let mut parameters = FxHashMap::default();
             for parameter in tokens[1..close].split(|token| token.symbol == sym::COMMA).filter(|_| close > 1) {
                 let (name, is_variadic) = match parameter {
                     _ if made.is_variadic => return Err("`...` must be a macro's last parameter"),
@@ -36,7 +65,9 @@ impl Macro {
                     [name, dots] if dots.symbol == sym::ELLIPSIS => (name.symbol, true),
                     _ => return Err("a macro's parameter is not a name"),
                 };
-                parameters.push(name);
+                if parameters.insert(name, parameters.len()).is_some() {
+                    return Err("a macro has two parameters of one name");
+                }
                 made.is_variadic = is_variadic;
             }
             made.parameters = Some(parameters);
@@ -49,7 +80,7 @@ impl Macro {
     }
 
     fn parameter(&self, token: Token) -> Option<usize> {
-        self.parameters.as_ref()?.iter().position(|&name| name == token.symbol)
+        self.parameters.as_ref()?.get(&token.symbol).copied()
     }
 }
 
@@ -98,6 +129,7 @@ impl Preprocessor<'_> {
                 _ => match token.symbol {
                     sym::LINE => return Ok(self.made(token, Kind::Number, &token.line.to_string())),
                     sym::FILE => {
+                        self.spend(self.file_names[usize::from(token.file)].len() / 16, token)?;
                         return Ok(self.made(
                             token,
                             Kind::String,
@@ -156,9 +188,10 @@ impl Preprocessor<'_> {
             (arguments, last) =
                 self.nested(name, |this| this.arguments(name, parameters.len(), definition.is_variadic))?;
         }
+        self.spend(definition.body.len() / 4, name)?;
         // Clang, which drivers are built on, takes `__LINE__` from where the call ends.
         let body = self.substitute(&definition, &definition.body, &mut arguments, last)?;
-        self.spend(body.len() + 1, name)?;
+        self.spend(self.weight(&body) + 1, name)?;
         self.state_mut(name.symbol).is_expanding = true;
         self.pending.push(Token { kind: Kind::MacroEnd, ..name });
         let spacing =
@@ -212,6 +245,8 @@ impl Preprocessor<'_> {
         let mut output: Vec<Token> = Vec::with_capacity(body.len());
         // Whether the left operand of a coming `##` is empty.
         let mut left_is_empty = true;
+        // An empty argument hands its spacing on.
+        let mut spacing = 0;
         let mut index = 0;
         while index < body.len() {
             let is_pasted = body[index].symbol == sym::PASTE;
@@ -226,13 +261,15 @@ impl Preprocessor<'_> {
                 output.push(self.stringify(&arguments[parameter].written, token)?);
             } else if let Some(parameter) = definition.parameter(token) {
                 let is_rest = definition.is_variadic && parameter + 1 == arguments.len();
+                let is_only_parameter = arguments.len() == 1;
                 let argument = &mut arguments[parameter];
                 if is_pasted && is_rest && !left_is_empty && output.last().is_some_and(|last| last.symbol == sym::COMMA)
                 {
-                    // GNU's `, ## __VA_ARGS__` drops the comma when nothing follows it.
-                    output.truncate(start - usize::from(argument.written.is_empty()));
+                    // `, ## __VA_ARGS__` drops the comma when nothing follows it, but C99 needs a named parameter for that.
+                    left_is_empty = argument.written.is_empty() && !is_only_parameter;
+                    output.truncate(start - usize::from(left_is_empty));
                     output.extend(&argument.written);
-                    left_is_empty = argument.written.is_empty();
+                    self.spend(argument.written.len(), at)?;
                     continue;
                 }
                 output.extend(if is_pasted || next.symbol == sym::PASTE {
@@ -252,12 +289,14 @@ impl Preprocessor<'_> {
             }
             let is_empty = output.len() == start;
             self.spend(output.len() - start, at)?;
+            spacing |= if is_pasted { 0 } else { token.flags & SPACING };
             if !is_empty && is_pasted && !left_is_empty {
                 let right = output.remove(start);
                 output[start - 1] = self.paste(output[start - 1], right)?;
             } else if !is_empty {
-                output[start].flags = output[start].flags & !SPACING | token.flags & SPACING;
+                output[start].flags = output[start].flags & !SPACING | spacing;
             }
+            spacing = if is_empty { spacing } else { 0 };
             left_is_empty = is_empty && (left_is_empty || !is_pasted);
         }
         Ok(output)
@@ -278,11 +317,15 @@ impl Preprocessor<'_> {
         if text.len() > MAX_TOKEN_BYTES {
             return Err(self.over_limit(token, &format!("a token passes the limit of {MAX_TOKEN_BYTES} bytes")));
         }
-        let is_reserved = (text.starts_with("__") && text.ends_with("__"))
-            || ["CL_", "CLK_", "cl_"].iter().any(|prefix| text.starts_with(prefix));
+        let is_decimal = (text.starts_with("__") && text.ends_with("__"))
+            || ["CL_VERSION_", "cl_", "__opencl_c_"].iter().any(|prefix| text.starts_with(prefix));
+        let is_reserved = is_decimal || DRIVER_PREFIXES.iter().any(|prefix| text.starts_with(prefix));
         let is_ours =
             self.macros.get(token.symbol.index()).is_some_and(|state| !matches!(state.definition, Definition::Unknown));
         if token.has(Token::EXPANDED) && is_reserved && !is_ours && self.is_defined(token)? {
+            if !is_decimal {
+                return Err(self.fault(token, &format!("only the driver knows how its macro `{text}` is spelt")));
+            }
             return Ok(self.ask(text, token)?.value.to_string());
         }
         Ok(text)

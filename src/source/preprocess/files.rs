@@ -12,6 +12,7 @@ use crate::source::token::{Kind, Token, sym};
 /// The most bytes in a source, counting a file each time that it is included.
 pub(crate) const MAX_SOURCE_BYTES: usize = 64 << 20;
 const MAX_INCLUDE_DEPTH: usize = 200;
+const MAX_NAME_BYTES: usize = 4096;
 
 #[derive(Clone, Debug)]
 pub(crate) struct File {
@@ -43,13 +44,13 @@ impl File {
 
 pub(super) struct Loaded {
     pub file: File,
-    tokens: Rc<[Token]>,
+    tokens: Rc<Vec<Token>>,
     pub is_once: bool,
 }
 
 pub(super) struct Reading {
     pub file: usize,
-    tokens: Rc<[Token]>,
+    tokens: Rc<Vec<Token>>,
     next: usize,
     /// The name and the shift of line numbers that `#line` may have set.
     pub name: u16,
@@ -100,7 +101,9 @@ impl Preprocessor<'_> {
     fn load(&mut self, file: File) -> usize {
         let is_same = |loaded: &Loaded| file.identity.is_some() && loaded.file.identity == file.identity;
         self.files.iter().position(is_same).unwrap_or_else(|| {
-            let tokens = lex(&file.bytes, 0, &mut self.symbols).into();
+            // A file that is too large is refused when it is opened.
+            let text = if file.bytes.len() > MAX_SOURCE_BYTES { &[] } else { &file.bytes[..] };
+            let tokens = Rc::new(lex(text, 0, &mut self.symbols));
             self.files.push(Loaded { file, tokens, is_once: false });
             self.files.len() - 1
         })
@@ -111,12 +114,12 @@ impl Preprocessor<'_> {
         if self.reading.len() > MAX_INCLUDE_DEPTH {
             return Err(self.over_limit(at, &format!("#include nests past the limit of {MAX_INCLUDE_DEPTH} files")));
         }
-        if self.flattened.len() + bytes.len() > MAX_SOURCE_BYTES {
+        self.bytes_opened += bytes.len();
+        if self.bytes_opened > MAX_SOURCE_BYTES {
             return Err(Fault::limit(format!("{name}: the source passes the limit of {} MiB", MAX_SOURCE_BYTES >> 20)));
         }
         let (name, tokens) = (name.clone(), tokens.clone());
-        // Opening a file costs as much as many tokens, so a bomb of tiny includes ends soon too.
-        self.spend(if self.reading.is_empty() { 0 } else { tokens.len() + 256 }, at)?;
+        self.spend(if self.reading.is_empty() { 0 } else { tokens.len() }, at)?;
         let name = self.name_number(name, at)?;
         self.reading.push(Reading { file, tokens, next: 0, name, line_shift: 0, copied: 0 });
         self.mark_line(1);
@@ -124,12 +127,16 @@ impl Preprocessor<'_> {
     }
 
     pub(super) fn name_number(&mut self, name: String, at: Token) -> Result<u16, Fault> {
-        let known = self.file_names.iter().position(|known| *known == name);
-        let number = u16::try_from(known.unwrap_or(self.file_names.len()))
-            .map_err(|_| self.over_limit(at, "a source may name at most 65536 files"))?;
-        if known.is_none() {
-            self.file_names.push(name);
+        if let Some(&number) = self.file_numbers.get(&name) {
+            return Ok(number);
         }
+        if name.len() > MAX_NAME_BYTES {
+            return Err(self.over_limit(at, &format!("a file's name passes the limit of {MAX_NAME_BYTES} bytes")));
+        }
+        let number = u16::try_from(self.file_names.len())
+            .map_err(|_| self.over_limit(at, "a source may name at most 65536 files"))?;
+        self.file_numbers.insert(name.clone(), number);
+        self.file_names.push(name);
         Ok(number)
     }
 
@@ -137,6 +144,8 @@ impl Preprocessor<'_> {
     pub(super) fn find_include(&mut self, operand: &[Token], at: Token) -> Result<Option<File>, Fault> {
         let is_literal = operand.first().is_some_and(|first| first.kind == Kind::String || first.symbol == sym::LT);
         let operand = if is_literal { operand.to_vec() } else { self.expand_all(operand, at)? };
+        // Looking for a file costs as much as many tokens, so a bomb of tiny includes ends soon too.
+        self.spend(256, at)?;
         let text = self.spell(&operand);
         let between = |open, close| Some(text.strip_prefix(open)?.split_once(close)?.0.replace('\\', "/"));
         let beside = self.reading.last().and_then(|reading| self.files[reading.file].file.folder.as_ref());
@@ -170,6 +179,14 @@ impl Preprocessor<'_> {
             self.flattened.push(b'\n');
             reading.copied = end.offset as usize;
         }
+    }
+
+    /// Gives the driver the outcome of a condition in its place. A `#line` could be skipped, so line breaks are kept.
+    pub(super) fn settle_directive(&mut self, hash: Token, end: Token, text: &str) {
+        self.cut_directive(hash, end);
+        self.flattened.pop();
+        self.flattened.extend_from_slice(text.as_bytes());
+        self.flattened.extend(std::iter::repeat_n(b'\n', end.line.wrapping_sub(hash.line) as usize));
     }
 
     /// Tells the driver which line the open file goes on with, after a directive that was cut.

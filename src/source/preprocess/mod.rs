@@ -55,6 +55,8 @@ pub(crate) fn preprocess(input: &Input, answers: &Answers, loader: Loader<'_>) -
         pending: Vec::new(),
         files: Vec::new(),
         file_names: Vec::new(),
+        file_numbers: FxHashMap::default(),
+        bytes_opened: 0,
         reading: Vec::new(),
         next_root: 0,
         conditionals: Vec::new(),
@@ -63,6 +65,7 @@ pub(crate) fn preprocess(input: &Input, answers: &Answers, loader: Loader<'_>) -
         depth: 0,
         counter: 0,
         in_condition: false,
+        has_looked_for_file: false,
     };
     let list = preprocessor.run();
     preprocessor.flatten_the_rest();
@@ -103,6 +106,8 @@ struct Preprocessor<'a> {
     pending: Vec<Token>,
     files: Vec<Loaded>,
     file_names: Vec<String>,
+    file_numbers: FxHashMap<String, u16>,
+    bytes_opened: usize,
     /// The open files, innermost last.
     reading: Vec<Reading>,
     next_root: usize,
@@ -113,6 +118,8 @@ struct Preprocessor<'a> {
     depth: usize,
     counter: u32,
     in_condition: bool,
+    /// The latest condition used `__has_include`.
+    has_looked_for_file: bool,
 }
 
 impl Preprocessor<'_> {
@@ -150,6 +157,11 @@ impl Preprocessor<'_> {
             return Err(self.over_limit(at, &format!("macro expansion passes the limit of {MAX_TOKENS} tokens")));
         }
         Ok(())
+    }
+
+    /// What handling these tokens counts as. A long one counts as many, or copies of it could fill the memory.
+    fn weight(&self, tokens: &[Token]) -> usize {
+        tokens.iter().map(|token| 1 + self.symbols.text(token.symbol).len() / 16).sum()
     }
 
     /// Runs `inner` one level of nesting further in, which bounds the use of the stack.
