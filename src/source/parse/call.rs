@@ -23,7 +23,7 @@ impl Parser {
         let mut call = Call { name: name as usize, open: self.advance(), arguments: SmallVec::new() };
         let binding = self.lookup(self.name_at(call.name));
         if let Binding::Undeclared(Some(Builtin::Obstacle(reason))) = binding {
-            self.obstruct(reason);
+            self.obstruct_with_foreign_syntax(reason);
         }
         while !self.sees(sym::RPAREN) {
             call.arguments.push(self.assignment()?);

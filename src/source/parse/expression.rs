@@ -365,7 +365,7 @@ impl Parser {
                 Ok(inside)
             }
             _ if self.sees(sym::CARET) => {
-                self.obstruct("it uses a block, as device-side enqueue does");
+                self.obstruct_with_foreign_syntax("it uses a block, as device-side enqueue does");
                 Err(self.unexpected("an expression"))
             }
             _ => Err(self.unexpected("an expression")),

@@ -121,7 +121,8 @@ impl Parser {
             Ok(()) => {}
             Err(fault) if fault.is_limit => return Err(fault),
             Err(fault) => {
-                self.open.obstacle.get_or_insert(format!("the parser cannot follow it ({})", fault.message));
+                let unreadable = || format!("the parser cannot follow it ({})", fault.message);
+                self.open.obstacle = Some(self.open.foreign_syntax.take().unwrap_or_else(unreadable));
                 self.skip_body(start, &parameters)?;
             }
         }

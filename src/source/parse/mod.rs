@@ -66,6 +66,8 @@ struct OpenItem {
     declares: Vec<EntityId>,
     uses: Uses,
     obstacle: Option<String>,
+    /// Says more than a syntax fault that follows it would.
+    foreign_syntax: Option<String>,
     private_bytes: u64,
     constant_bytes: u64,
 }
@@ -106,7 +108,7 @@ impl Parser {
         }
         let start = self.at;
         self.declaration()?;
-        let OpenItem { mut item, declares, uses, obstacle, private_bytes, constant_bytes } =
+        let OpenItem { mut item, declares, uses, obstacle, private_bytes, constant_bytes, .. } =
             std::mem::take(&mut self.open);
         item.tokens = start..self.last_read() + 1;
         item.mentions.sort_unstable();
@@ -197,6 +199,12 @@ impl Parser {
         if self.open.obstacle.is_none() {
             self.open.obstacle = Some(format!("{reason} ({})", self.tokens.place(self.token)));
         }
+    }
+
+    /// An obstacle whose syntax the parser does not know.
+    fn obstruct_with_foreign_syntax(&mut self, reason: &str) {
+        self.obstruct(reason);
+        self.open.foreign_syntax.get_or_insert(format!("{reason} ({})", self.tokens.place(self.token)));
     }
 
     /// Runs `inner` one level of nesting further in, which bounds the use of the stack.
