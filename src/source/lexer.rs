@@ -14,7 +14,7 @@ struct Cut {
 pub(super) fn lex(saved: &[u8], file: u16, symbols: &mut Symbols) -> Vec<Token> {
     let (text, cuts) = join_lines(saved);
     let mut cuts = cuts.iter().peekable();
-    let mut tokens: Vec<Token> = Vec::with_capacity(text.len() / 4);
+    let mut tokens: Vec<Token> = Vec::with_capacity(text.len() / 3);
     let (mut at, mut line, mut shift, mut flags) = (0, 1, 0, Token::STARTS_LINE);
     let mut directive_start = None;
     loop {
@@ -96,10 +96,19 @@ fn blank(text: &[u8]) -> (usize, u32) {
 }
 
 fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$' || byte >= 128
+    // A table spares the lexer's hottest loop four branches a byte.
+    static IS_WORD: [bool; 256] = {
+        let (mut table, mut byte) = ([true; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_' || byte == b'$';
+            byte += 1;
+        }
+        table
+    };
+    IS_WORD[usize::from(byte)]
 }
 
-#[inline]
+#[inline(always)]
 fn token(text: &[u8], symbols: &mut Symbols) -> (usize, Kind, Symbol) {
     let (length, kind) = match text {
         [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (number(text), Kind::Number),

@@ -71,6 +71,11 @@ impl Symbol {
         (sym::TYPEDEF.0..=sym::TYPEOF_SHORT.0).contains(&self.0)
     }
 
+    /// `#`, or a name that the preprocessor acts on though no `#define` made it.
+    pub fn is_for_preprocessor(self) -> bool {
+        self == sym::HASH || (sym::PRAGMA_OPERATOR.0..=sym::COUNTER.0).contains(&self.0)
+    }
+
     /// A binary operator whose result is 0 or 1.
     pub fn gives_truth(self) -> bool {
         (sym::LT.0..=sym::OR.0).contains(&self.0)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use super::Preprocessor;
+use super::{Definition, Preprocessor};
 use crate::source::Fault;
 use crate::source::lexer::lex;
 use crate::source::token::{Kind, Token, sym};
@@ -59,6 +59,12 @@ pub(super) struct Reading {
     copied: usize,
 }
 
+impl Reading {
+    fn placed(&self, token: Token) -> Token {
+        Token { file: self.name, line: token.line.wrapping_add(self.line_shift), ..token }
+    }
+}
+
 impl Preprocessor<'_> {
     /// The next token of the open files, acting on directives on the way.
     #[inline]
@@ -77,13 +83,26 @@ impl Preprocessor<'_> {
         }
     }
 
+    /// Most tokens are neither macros nor directives, and are copied a run at a time.
+    pub(super) fn copy_plain_tokens(&mut self, output: &mut Vec<Token>) {
+        let Some(reading) = self.reading.last_mut() else { return };
+        let is_plain = |token: &&Token| {
+            let definition = self.macros.get(token.symbol.index()).map(|state| &state.definition);
+            !token.symbol.is_for_preprocessor() && !matches!(definition, Some(Definition::Macro(_)))
+        };
+        let rest = &reading.tokens[reading.next..];
+        let run = &rest[..rest.iter().take_while(is_plain).count()];
+        output.extend(run.iter().map(|&token| reading.placed(token)));
+        reading.next += run.len();
+    }
+
     /// The next token of the innermost file, as it stands.
     #[inline]
     pub(super) fn take_token(&mut self) -> Option<Token> {
         let reading = self.reading.last_mut()?;
         let token = *reading.tokens.get(reading.next)?;
         reading.next += 1;
-        Some(Token { file: reading.name, line: token.line.wrapping_add(reading.line_shift), ..token })
+        Some(reading.placed(token))
     }
 
     /// Goes on with the including file or the next root; false when there is neither.

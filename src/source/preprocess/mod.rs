@@ -124,8 +124,11 @@ struct Preprocessor<'a> {
 
 impl Preprocessor<'_> {
     fn run(&mut self) -> Result<Vec<Token>, Fault> {
-        let mut output = Vec::with_capacity(self.input.files.iter().map(|file| file.bytes.len() / 4).sum());
+        let mut output = Vec::with_capacity(self.input.files.iter().map(|file| file.bytes.len() / 3).sum());
         loop {
+            if self.pending.is_empty() {
+                self.copy_plain_tokens(&mut output);
+            }
             let token = self.next_expanded()?;
             if token.kind == Kind::End {
                 let last = output.last().copied().unwrap_or(token);
