@@ -84,7 +84,7 @@ impl Pipelines {
         Ok(move || {
             // SAFETY: each task reads and writes only its own pipeline's slices.
             unsafe {
-                plans.iter_mut().try_for_each(|plan| plan.enqueue().map(drop))?;
+                plans.iter_mut().try_for_each(|plan| plan.start())?;
                 Ok(last.run()?)
             }
         })

@@ -177,7 +177,6 @@ impl Engine {
 
     /// A buffer that holds a copy of `values`. To fill many, make them with [`Self::buffer`] and use [`Self::write_many`].
     pub fn buffer_from<T: Element>(&self, values: &[T]) -> Result<Buffer<T>> {
-        self.sweep_exports();
         let buffer = Buffer::new(AnyBuffer::whole(self.session.allocate(T::TYPE, values.len(), false)?));
         buffer.write(values)?;
         Ok(buffer)
@@ -190,7 +189,6 @@ impl Engine {
 
     /// A buffer of `len` zeros, of a type that is known only at run time.
     pub fn any_buffer(&self, scalar: ScalarType, len: usize) -> Result<AnyBuffer> {
-        self.sweep_exports();
         self.session.allocate(scalar, len, true).map(AnyBuffer::whole)
     }
 }

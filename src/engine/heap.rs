@@ -1,11 +1,12 @@
 //! The arenas that the engine's buffers share, so that thousands of them take one kernel argument.
 //!
 //! Space is reused as soon as it is freed. That is safe because the engine's commands run in order:
-//! whatever uses the space next was enqueued after whatever used it last.
+//! whatever uses the space next was enqueued after whatever used it last. A buffer that has been a
+//! sub-buffer waits until the driver has destroyed that, since other code may still hold or use it.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::atomic::{AtomicBool, AtomicU64};
-use std::sync::{Arc, Mutex};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use super::{Session, lock};
 use crate::device::Mem;
@@ -24,6 +25,8 @@ pub(crate) struct Allocation {
     pub reserved: u64,
     pub scalar: ScalarType,
     arena: u32,
+    /// Its sub-buffer, and the flag of that object's destruction.
+    object: OnceLock<(Arc<Mem>, Arc<AtomicBool>)>,
     pub name: Mutex<Option<Box<str>>>,
     /// Counts writes, once it is watched, so that a constant arena knows when its copy is old.
     pub version: AtomicU64,
@@ -32,9 +35,29 @@ pub(crate) struct Allocation {
     pub is_exported: AtomicBool,
 }
 
+impl Allocation {
+    /// It as a memory object of its own.
+    pub fn object(&self) -> Result<Arc<Mem>> {
+        if self.object.get().is_none() {
+            let mem = self.root.sub_buffer(self.base, self.bytes.max(1))?;
+            let is_destroyed = mem.watch_destruction()?;
+            let _ = self.object.set((Arc::new(mem), is_destroyed));
+        }
+        Ok(self.object.get().map_or(&self.root, |(mem, _)| mem).clone())
+    }
+}
+
 impl Drop for Allocation {
     fn drop(&mut self) {
-        lock(&self.session.heap).free(self.arena, self.base, self.reserved);
+        if *self.is_exported.get_mut() {
+            lock(&self.session.exported).remove(&(self.root.key(), self.base));
+        }
+        let is_destroyed = self.object.take().map(|(_, is_destroyed)| is_destroyed);
+        let mut heap = lock(&self.session.heap);
+        match is_destroyed.filter(|is_destroyed| !is_destroyed.load(Ordering::Acquire)) {
+            Some(is_destroyed) => heap.lingering.push_back((is_destroyed, self.arena, self.base, self.reserved)),
+            None => heap.free(self.arena, self.base, self.reserved),
+        }
     }
 }
 
@@ -54,6 +77,8 @@ pub(super) struct Heap {
     by_size: BTreeSet<(u64, u32, u64)>,
     /// An arena with nothing in it, kept for a program that makes and drops its buffers each frame.
     idle: Option<u32>,
+    /// Blocks that are free once their flag is set.
+    lingering: VecDeque<(Arc<AtomicBool>, u32, u64, u64)>,
 }
 
 impl Heap {
@@ -89,6 +114,18 @@ impl Heap {
             self.idle = other.into_iter().chain([arena]).max_by_key(order).filter(|id| order(id).is_some());
             for unused in other.into_iter().chain([arena]).filter(|&id| Some(id) != self.idle).collect::<Vec<_>>() {
                 self.remove_arena(unused);
+            }
+        }
+    }
+
+    /// Looks at some lingering blocks, in turn.
+    fn sweep(&mut self, count: usize) {
+        for _ in 0..count.min(self.lingering.len()) {
+            match self.lingering.pop_front() {
+                Some((is_destroyed, arena, start, bytes)) if is_destroyed.load(Ordering::Acquire) => {
+                    self.free(arena, start, bytes)
+                }
+                still_held => self.lingering.extend(still_held),
             }
         }
     }
@@ -161,6 +198,8 @@ impl Session {
         let align = self.device.profile.base_align.max(128);
         let reserved = bytes.max(1).next_multiple_of(align);
         let mut heap = lock(&self.heap);
+        let is_full = heap.by_size.range((reserved, 0, 0)..).next().is_none();
+        heap.sweep(if is_full { usize::MAX } else { 4 });
         let (id, base) = match heap.by_size.range((reserved, 0, 0)..).next() {
             Some(&(_, id, base)) if !is_alone => (id, base),
             _ => (heap.grow(self, reserved, align, is_alone)?, 0),
@@ -185,6 +224,7 @@ impl Session {
             reserved,
             scalar,
             arena: id,
+            object: OnceLock::new(),
             name: Mutex::default(),
             version: AtomicU64::new(0),
             is_watched: AtomicBool::new(false),

@@ -163,24 +163,18 @@ impl Engine {
 
     /// An `image1d_buffer_t` whose pixels are the buffer's bytes. Tasks on either are ordered against each other.
     ///
-    /// Make the buffer with [`Self::pixel_buffer`]: some drivers, PoCL among them, take no other.
+    /// Make the buffer with [`Self::pixel_buffer`].
     pub fn image_over(&self, buffer: &AnyBuffer, format: ImageFormat) -> Result<Image> {
         let view = self.session.adopt(buffer.into()).map_err(Error::Input)?;
-        let (pixel, align) = (format.pixel_bytes() as u64, self.session.device.profile.base_align);
-        if !view.bytes.is_multiple_of(pixel) || !view.address().is_multiple_of(align) {
+        let pixel = format.pixel_bytes() as u64;
+        // PoCL makes no image over a sub-buffer, and NVIDIA's sub-buffers must not overlap.
+        if !view.bytes.is_multiple_of(pixel) || view.address() != 0 {
             return Err(Error::Input(format!(
-                "a buffer under an image must hold whole pixels of {pixel} bytes, and start on a multiple of {align} bytes"
+                "an image must lie over the start of a `pixel_buffer`, and over whole pixels of {pixel} bytes"
             )));
         }
-        let is_inner = view.address() != 0;
         let shape = self.image_shape(ImageKind::Image1dBuffer, format, &[(view.bytes / pixel) as usize])?;
-        let object = ImageObject::new(&self.session, shape, Some(view), Some(format.channel_type().scalar_type()))
-            .map_err(|error| match error {
-                Error::Device { .. } if is_inner => {
-                    Error::Input("this driver makes an image only over the start of a `pixel_buffer`".into())
-                }
-                other => other,
-            })?;
+        let object = ImageObject::new(&self.session, shape, Some(view), Some(format.channel_type().scalar_type()))?;
         Ok(Image { object, format, session: self.session.clone() })
     }
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::Ordering;
 
 use ocl::OclPrm;
 
@@ -232,10 +232,6 @@ pub(super) fn ocl_type<T: 'static>() -> Option<(ScalarType, u8)> {
     None
 }
 
-/// The engine's buffers that ordinary `ocl` code holds, each with the flag that says when it has let go.
-#[derive(Default)]
-pub(super) struct Exports(Vec<(Arc<Allocation>, Arc<AtomicBool>)>);
-
 /// By root and start, the exported buffers, so that one that comes back as an argument is known again.
 pub(super) type ExportIndex = BTreeMap<(usize, u64), std::sync::Weak<Allocation>>;
 
@@ -268,37 +264,19 @@ impl Session {
 impl Engine {
     /// One of the engine's buffers as an `ocl::Buffer`, with no copy. Its default queue is the engine's.
     ///
-    /// The space is not reused while the result lives or work on it is in flight. A slice must
-    /// start on the device's base alignment, as any sub-buffer must.
+    /// The space is not reused while the result lives or work on it is in flight. It must be a whole
+    /// buffer, not a slice.
     pub fn export<T: Element + OclPrm>(&self, buffer: &Buffer<T>) -> Result<ocl::Buffer<T>> {
-        let view = self.session.adopt(buffer.into()).map_err(Error::Input)?;
-        let (device, allocation) = (&self.session.device, buffer.allocation());
-        if view.bytes == 0 || !view.address().is_multiple_of(device.profile.base_align) {
-            return Err(Error::Input(format!(
-                "only a buffer that is not empty and starts on a multiple of {} bytes can be an `ocl::Buffer`",
-                device.profile.base_align
-            )));
+        let (view, allocation) = (self.session.adopt(buffer.into()).map_err(Error::Input)?, buffer.allocation());
+        if view.bytes == 0 || view.bytes != allocation.bytes {
+            return Err(Error::Input("only a whole buffer that is not empty can be an `ocl::Buffer`".into()));
         }
-        let mem = allocation.root.sub_buffer(view.address(), view.bytes)?;
-        let is_released = mem.watch_destruction()?;
+        let mem = allocation.object()?;
         allocation.is_exported.store(true, Ordering::Relaxed);
         lock(&self.session.exported).insert((allocation.root.key(), allocation.base), Arc::downgrade(allocation));
-        lock(&self.shared.exports).0.push((allocation.clone(), is_released));
         let queue = self.session.queue();
         // Work on other queues is ordered by its owner, but cannot be ordered after a queue that was never flushed.
         queue.flush()?;
-        device.export_buffer(&mem, buffer.len(), &queue)
-    }
-
-    /// Lets go of the exported buffers that other code is done with.
-    pub(super) fn sweep_exports(&self) {
-        let released: Vec<_> = lock(&self.shared.exports)
-            .0
-            .extract_if(.., |(_, is_released)| is_released.load(Ordering::Acquire))
-            .collect();
-        if !released.is_empty() {
-            drop(released);
-            lock(&self.session.exported).retain(|_, allocation| allocation.strong_count() > 0);
-        }
+        self.session.device.export_buffer(&mem, buffer.len(), &queue)
     }
 }

@@ -92,7 +92,6 @@ pub struct Engine {
 struct Shared {
     programs: Mutex<Programs>,
     builtins: OnceLock<steps::Builtins>,
-    exports: Mutex<memory::Exports>,
 }
 
 impl Engine {

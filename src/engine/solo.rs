@@ -1,7 +1,7 @@
 //! Launches of the user's own text, untouched.
 //!
-//! A slice is a sub-buffer. One that starts off the device's base alignment, or overlaps another,
-//! goes through a wrapper kernel that adds offsets; where a wrapper is unsafe, through a copy.
+//! A buffer of the engine's is a sub-buffer of its arena, and so is a slice where the device allows.
+//! Any other slice goes through a wrapper kernel that adds offsets; where a wrapper is unsafe, through a copy.
 
 use std::sync::{Arc, Mutex};
 
@@ -94,13 +94,19 @@ impl<'a> Preparer<'a> {
         let (work, task) = (&recording.work, &recording.work.tasks[index]);
         let variant = &recording.variants[task.member as usize];
         let (kernel, spans) = (&variant.kernel, || work.arguments_of(task).iter().filter_map(Argument::buffer));
-        let (is_aligned, overlaps) = (work.is_aligned(task, profile), work.has_partial_overlap(task));
-        let wrapper =
-            if (!is_aligned || overlaps) && Member::can_be_wrapped(kernel.info()) { kernel.wrapped()? } else { None };
-        if wrapper.is_none() && overlaps && !is_aligned {
-            let (label, align) = (recording.label(index), profile.base_align);
+        let (arguments, overlaps) = (work.arguments_of(task), work.has_partial_overlap(task));
+        let needs_shift = arguments
+            .iter()
+            .any(|argument| matches!(argument, Argument::Global(_)) && !work.binds_directly(argument, profile));
+        let wrapper = if (needs_shift || overlaps) && Member::can_be_wrapped(kernel.info(), profile) {
+            kernel.wrapped()?
+        } else {
+            None
+        };
+        if wrapper.is_none() && overlaps && needs_shift {
+            let label = recording.label(index);
             return Err(Error::Input(format!(
-                "{label}: it must run solo, where slices that overlap each other must start on multiples of {align} bytes"
+                "{label}: it must run solo with no wrapper, so its slices cannot overlap each other; pass one buffer and offsets"
             )));
         }
         let local = task.range.local.unwrap_or_else(|| kernel.default_group(&task.range));
@@ -118,24 +124,11 @@ impl<'a> Preparer<'a> {
             samplers: variant.samplers.iter().map(|&sampler| self.sampler(sampler)).collect::<Result<_>>()?,
             staged: Vec::new(),
         };
-        let aligned = |span: Span| span.start - work.address(span).1 % profile.base_align;
-        for span in spans() {
-            let bound = if launch.is_wrapped {
-                // Slices that share an aligned block share one sub-buffer, since two that overlap are undefined.
-                let mut hull = (aligned(span), span.end());
-                while let Some(other) = spans().find(|other| {
-                    other.resource == span.resource
-                        && aligned(*other) < hull.1
-                        && other.end() > hull.0
-                        && (aligned(*other) < hull.0 || other.end() > hull.1)
-                }) {
-                    hull = (hull.0.min(aligned(other)), hull.1.max(other.end()));
-                }
-                (self.part(span.resource, hull.0, hull.1 - hull.0)?, span.start - hull.0)
-            } else if aligned(span) == span.start || span.bytes == 0 {
-                (self.part(span.resource, span.start, span.bytes)?, 0)
-            } else {
-                (launch.stage(self.session, span)?, 0)
+        for (argument, span) in arguments.iter().filter_map(|argument| Some((argument, argument.buffer()?))) {
+            let bound = match argument {
+                Argument::Global(_) if launch.is_wrapped => (self.whole(span.resource)?, span.start),
+                _ if !work.binds_directly(argument, profile) => (launch.stage(self.session, span)?, 0),
+                _ => (self.part(span)?, 0),
             };
             launch.buffers.push(bound);
         }
@@ -147,17 +140,27 @@ impl<'a> Preparer<'a> {
         Ok(self.samplers.entry(sampler).or_insert(object).clone())
     }
 
-    fn part(&mut self, resource: u32, start: u64, bytes: u64) -> Result<Arc<Mem>> {
-        if let Some(part) = self.parts.get(&(resource, start, bytes)) {
-            return Ok(part.clone());
+    fn whole(&mut self, resource: u32) -> Result<Arc<Mem>> {
+        match &self.recording.memories[resource as usize] {
+            Memory::Own(allocation) => allocation.object(),
+            other => {
+                Ok(self.parts.entry((resource, 0, u64::MAX)).or_insert_with(|| Arc::new(other.root().clone())).clone())
+            }
         }
-        let part = match &self.recording.memories[resource as usize] {
-            Memory::Caller(whole) if bytes == whole.root_bytes => whole.root.clone(),
-            // An empty slice is never read, so any small buffer does.
-            _ if bytes == 0 => self.session.device.buffer(1)?,
-            memory => memory.root().sub_buffer(memory.extent().0 + start, bytes)?,
-        };
-        Ok(self.parts.entry((resource, start, bytes)).or_insert(Arc::new(part)).clone())
+    }
+
+    fn part(&mut self, span: Span) -> Result<Arc<Mem>> {
+        let (memory, key) = (&self.recording.memories[span.resource as usize], (span.resource, span.start, span.bytes));
+        if span.bytes == 0 {
+            // It is never read, so any small buffer does.
+            return self.session.device.buffer(1).map(Arc::new);
+        }
+        if span.bytes == memory.extent().1 || !self.recording.work.can_be_cut(span, &self.session.device.profile) {
+            return self.whole(span.resource);
+        }
+        let cut = || memory.root().sub_buffer(memory.extent().0 + span.start, span.bytes).map(Arc::new);
+        let part = self.parts.get(&key).cloned().map_or_else(cut, Ok)?;
+        Ok(self.parts.entry(key).or_insert(part).clone())
     }
 }
 

@@ -73,6 +73,7 @@ struct Bench<'a> {
     recording: &'a Recording,
     initial: Contents,
     types: Vec<ScalarType>,
+    is_written: Vec<bool>,
     /// By resource; `None` where two runs of the reference differ.
     reference: Vec<Option<Vec<u8>>>,
     /// By resource, whether it is put back before each sample.
@@ -107,6 +108,7 @@ pub unsafe fn bench(
         recording,
         initial: snapshot(engine, recording)?,
         types: element_types(recording),
+        is_written: recording.work.written_resources(),
         reference: Vec::new(),
         drifts: Vec::new(),
         contenders: Vec::new(),
@@ -211,7 +213,7 @@ impl Bench<'_> {
     fn results(&self, run: &mut Run, replica: &Replica) -> Result<Contents> {
         replica.reset(&self.initial, |_| true)?;
         run()?;
-        Ok(replica.outcome()?.contents)
+        replica.contents(&self.is_written)
     }
 
     fn set_reference(&mut self, run: &mut Run, replica: &Replica) -> Result<()> {
@@ -219,8 +221,12 @@ impl Bench<'_> {
         let second = self.results(run, replica)?;
         run()?;
         // If a run from its own results changes nothing, none will; otherwise each must start afresh, or a counter could run away.
-        let is_settled = replica.outcome()?.contents == second;
-        self.drifts = first.iter().zip(&self.initial).map(|(after, before)| !is_settled && after != before).collect();
+        let is_settled = replica.contents(&self.is_written)? == second;
+        self.drifts = first
+            .iter()
+            .zip(&self.initial)
+            .map(|(after, before)| !is_settled && !after.is_empty() && after != before)
+            .collect();
         for (resource, (first, second)) in first.into_iter().zip(second).enumerate() {
             if first != second {
                 self.notes.insert(format!(

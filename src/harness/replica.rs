@@ -1,5 +1,6 @@
 //! A batch on copies of its memory, so that it can run many times from the same inputs.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
@@ -21,12 +22,16 @@ pub(super) enum Placement {
     Apart,
 }
 
-pub(super) fn read(engine: &Engine, views: &[View]) -> Result<Contents> {
-    let is_image = |view: &&View| matches!(view.memory, Memory::Image(_));
-    let packed = engine.read_many(views.iter().filter(|view| !is_image(view)).cloned())?;
+/// Images cannot be packed, and a large buffer would only be copied once more.
+fn is_packed(view: &View) -> bool {
+    !matches!(view.memory, Memory::Image(_)) && view.bytes < 128 << 10
+}
+
+fn read(engine: &Engine, views: &[View]) -> Result<Contents> {
+    let packed = engine.read_many(views.iter().filter(|view| is_packed(view)).cloned())?;
     let mut buffers = (0..).map_while(|index| packed.bytes(index));
     let one = |view: &View| {
-        if !is_image(&view) {
+        if is_packed(view) {
             return Ok(buffers.next().unwrap_or_default().to_vec());
         }
         let mut bytes = vec![0; view.bytes as usize];
@@ -51,6 +56,7 @@ pub(super) struct Replica {
     /// By resource of the original: the whole copy, and the width of its guard bands.
     views: Vec<View>,
     guards: Vec<usize>,
+    originals: Vec<Memory>,
 }
 
 /// The contents after a run, and the first guard byte that changed: its resource, and its distance from the buffer's start.
@@ -118,24 +124,51 @@ impl Replica {
             }
         }
         let views = memories.into_iter().map(|memory| View::whole(memory, None)).collect();
-        Ok(Self { engine: engine.clone(), recording: Arc::new(recording), views, guards })
+        Ok(Self {
+            engine: engine.clone(),
+            recording: Arc::new(recording),
+            views,
+            guards,
+            originals: original.memories.clone(),
+        })
     }
 
     /// Puts `initial` in the resources that `wanted` picks.
     pub fn reset(&self, initial: &Contents, wanted: impl Fn(usize) -> bool) -> Result<()> {
-        let mut writes = Vec::new();
+        let (session, mut writes) = (&self.engine.session, Vec::new());
         for (resource, (view, bytes)) in
             self.views.iter().zip(initial).enumerate().filter(|(resource, _)| wanted(*resource))
         {
-            let guard = self.guards[resource];
-            let band = |from: usize| (from..from + guard).map(move |at| guard_byte(resource, at)).collect::<Vec<u8>>();
-            match view.memory {
-                Memory::Image(_) => self.engine.session.write(view, bytes)?,
-                _ if guard == 0 => writes.push((view.clone(), std::borrow::Cow::Borrowed(&bytes[..]))),
-                _ => writes.push((view.clone(), [&band(0), &bytes[..], &band(guard + bytes.len())].concat().into())),
+            let (guard, original) = (self.guards[resource], &self.originals[resource]);
+            let inside = view.part(guard as u64, bytes.len() as u64);
+            if is_packed(view) {
+                writes.push((inside, Cow::Borrowed(&bytes[..])));
+            } else if matches!(original, Memory::Image(_)) || original.check_owner(session).is_err() {
+                session.write(&inside, bytes)?;
+            } else {
+                // The originals never change, and a copy on the device is many times faster.
+                session.queue().copy(
+                    (original.root(), original.extent().0),
+                    (inside.memory.root(), inside.address()),
+                    inside.bytes,
+                )?;
+                inside.memory.note_write();
+            }
+            for start in [0, guard + bytes.len()].into_iter().filter(|_| guard > 0) {
+                writes.push((
+                    view.part(start as u64, guard as u64),
+                    (start..start + guard).map(|at| guard_byte(resource, at)).collect(),
+                ));
             }
         }
         self.engine.write_many(writes.iter().map(|(view, bytes)| (view.clone(), &bytes[..])))
+    }
+
+    /// The contents of the resources that `wanted` picks; the others are left empty.
+    pub fn contents(&self, wanted: &[bool]) -> Result<Contents> {
+        let views = self.views.iter().zip(wanted).filter(|(_, wanted)| **wanted).map(|(view, _)| view.clone());
+        let mut found = read(&self.engine, &views.collect::<Vec<_>>())?.into_iter();
+        Ok(wanted.iter().map(|&wanted| wanted.then(|| found.next()).flatten().unwrap_or_default()).collect())
     }
 
     pub fn outcome(&self) -> Result<Outcome> {

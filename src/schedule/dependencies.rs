@@ -95,64 +95,102 @@ impl Tree {
     }
 }
 
+/// Where a resource's history is kept.
+#[derive(Clone, Copy)]
+enum Home {
+    /// It is only read, or is one argument of one task.
+    Nowhere,
+    Cell(u32),
+    Tree(u32),
+}
+
+/// The cell of printf output and program state.
+const SIDE_EFFECTS: usize = 0;
+
 /// What has touched each part of each resource so far.
 struct History {
-    /// One for each resource, one for side effects, and then the trees.
     cells: Vec<Cell>,
-    /// By resource; shorter, or with no bounds, for those that are only used whole.
     trees: Vec<Tree>,
-    is_written: Vec<bool>,
-    has_image: Vec<bool>,
+    /// By resource.
+    homes: Vec<Home>,
+    usage: Vec<Usage>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Usage {
+    count: u8,
+    is_written: bool,
+    is_sliced: bool,
+    has_image: bool,
+}
+
+impl Usage {
+    fn can_conflict(self) -> bool {
+        self.is_written && self.count > 1
+    }
+
+    fn of(work: &Work) -> Vec<Self> {
+        let mut all = vec![Self::default(); work.resources.len()];
+        for argument in &work.arguments {
+            let Some(span) = argument.span() else { continue };
+            let usage = &mut all[span.resource as usize];
+            usage.count = usage.count.saturating_add(1);
+            usage.is_written |= span.touch != Touch::Read;
+            usage.is_sliced |= span.bytes != work.resources[span.resource as usize].bytes;
+            usage.has_image |= matches!(argument, Argument::Image { .. });
+        }
+        all
+    }
 }
 
 impl History {
-    fn new(work: &Work) -> Self {
-        let resources = work.resources.len();
-        let mut history = Self {
-            cells: vec![UNTOUCHED; resources + 1],
-            trees: Vec::new(),
-            is_written: work.written_resources(),
-            has_image: vec![false; resources],
+    fn new(work: &Work, usage: Vec<Usage>) -> Self {
+        let (mut cells, mut trees) = (vec![UNTOUCHED], Vec::new());
+        let home = |usage: &Usage| match usage {
+            _ if !usage.can_conflict() => Home::Nowhere,
+            Usage { is_sliced: true, .. } => {
+                trees.push(Tree::default());
+                Home::Tree(trees.len() as u32 - 1)
+            }
+            _ => {
+                cells.push(UNTOUCHED);
+                Home::Cell(cells.len() as u32 - 1)
+            }
         };
-        let spans = || work.arguments.iter().filter_map(Argument::span);
-        for argument in &work.arguments {
-            let Some(span) = argument.span() else { continue };
-            let (resource, whole) = (span.resource as usize, work.resources[span.resource as usize].bytes);
-            history.has_image[resource] |= matches!(argument, Argument::Image { .. });
-            if span.bytes != whole && history.is_written[resource] {
-                history.trees.resize_with(resources, Tree::default);
-                let bounds = &mut history.trees[resource].bounds;
-                if bounds.is_empty() {
-                    bounds.extend([0, whole]);
-                }
-                bounds.extend([span.start, span.end()]);
-            }
-        }
-        for tree in history.trees.iter_mut().filter(|tree| !tree.bounds.is_empty()) {
-            tree.bounds.sort_unstable();
-            tree.bounds.dedup();
-            tree.first_cell = history.cells.len();
-            history.cells.resize(tree.first_cell + 2 * tree.leaves(), UNTOUCHED);
-        }
+        let homes = usage.iter().map(home).collect();
+        let mut history = Self { cells, trees, homes, usage };
         if !history.trees.is_empty() {
-            let mut cover = Vec::new();
-            for span in spans() {
-                history.cover(span, &mut cover);
-                cover.drain(..).for_each(|(cell, is_inside)| history.cells[cell].is_asked |= is_inside);
-            }
+            history.grow_trees(work);
         }
         history
     }
 
+    fn grow_trees(&mut self, work: &Work) {
+        let spans = || work.arguments.iter().filter_map(Argument::span);
+        for span in spans() {
+            if let Home::Tree(tree) = self.homes[span.resource as usize] {
+                self.trees[tree as usize].bounds.extend([span.start, span.end()]);
+            }
+        }
+        for tree in &mut self.trees {
+            tree.bounds.sort_unstable();
+            tree.bounds.dedup();
+            tree.first_cell = self.cells.len();
+            self.cells.resize(tree.first_cell + 2 * tree.leaves(), UNTOUCHED);
+        }
+        let mut cover = Vec::new();
+        for span in spans() {
+            self.cover(span, &mut cover);
+            cover.drain(..).for_each(|(cell, is_inside)| self.cells[cell].is_asked |= is_inside);
+        }
+    }
+
     #[inline]
     fn cover(&self, span: Span, cells: &mut Vec<(usize, bool)>) {
-        let resource = span.resource as usize;
-        if span.bytes == 0 || !self.is_written[resource] {
-            return;
-        }
-        match self.trees.get(resource) {
-            Some(tree) if !tree.bounds.is_empty() => tree.cover(span, cells),
-            _ => cells.push((resource, true)),
+        match self.homes[span.resource as usize] {
+            Home::Cell(cell) if span.bytes > 0 => cells.push((cell as usize, true)),
+            Home::Tree(tree) if span.bytes > 0 => self.trees[tree as usize].cover(span, cells),
+            _ => {}
         }
     }
 }
@@ -160,16 +198,19 @@ impl History {
 impl Graph {
     pub fn new(work: &Work, members: &[Member<'_>]) -> Self {
         let mut graph =
-            Self { tasks: work.tasks.len(), edges: Vec::new(), links: Vec::with_capacity(work.tasks.len() + 1) };
-        graph.links.push(Link { task: 0, rest: Set::EMPTY });
-        let mut history = History::new(work);
+            Self { tasks: work.tasks.len(), edges: Vec::new(), links: vec![Link { task: 0, rest: Set::EMPTY }] };
+        let usage = Usage::of(work);
+        if !usage.iter().any(|usage| usage.can_conflict()) && !members.iter().any(Member::has_side_effects) {
+            return graph;
+        }
+        let mut history = History::new(work, usage);
         let (mut cover, mut touches) = (Vec::new(), Vec::new());
         for (index, task) in (0..).zip(&work.tasks).filter(|(_, task)| task.range.items() > 0) {
             // All of a task's edges come before any of its updates, or it would wait for itself.
             for (parameter, argument) in (0..).zip(work.arguments_of(task)) {
                 let Some(span) = argument.span() else { continue };
                 let needs_new_launch =
-                    history.has_image[span.resource as usize] || matches!(argument, Argument::Constant(_));
+                    history.usage[span.resource as usize].has_image || matches!(argument, Argument::Constant(_));
                 let edge = Edge { task: index, on: Set::EMPTY, parameter: Some(parameter), needs_new_launch };
                 history.cover(span, &mut cover);
                 for (cell, is_inside) in cover.drain(..) {
@@ -180,10 +221,8 @@ impl Graph {
                 }
             }
             if members[task.member as usize].has_side_effects() {
-                let (cell, edge) = (
-                    work.resources.len(),
-                    Edge { task: index, on: Set::EMPTY, parameter: None, needs_new_launch: false },
-                );
+                let (cell, edge) =
+                    (SIDE_EFFECTS, Edge { task: index, on: Set::EMPTY, parameter: None, needs_new_launch: false });
                 graph.wait_for(&history.cells[cell], true, Touch::Write, edge);
                 touches.push((cell, true, Touch::Write));
             }

@@ -170,21 +170,20 @@ impl<'a> Packer<'a> {
         let Some(last) = places.last_mut() else { return };
         last.continues = false;
         let task = &problem.work.tasks[last.task as usize];
-        let kind = if places.len() == 1
-            && problem.strategy == Strategy::Auto
-            && problem.work.is_aligned(task, problem.profile)
-        {
-            LaunchKind::Solo(Reason::NothingToShare)
-        } else {
-            let has_pipelines = places.iter().any(|place| place.continues);
-            LaunchKind::Stitched(Box::new(Stitched {
-                unit: need.unit,
-                group: need.group.size(),
-                has_pipelines,
-                bindings,
-                ..Stitched::default()
-            }))
-        };
+        let kind =
+            if places.len() == 1 && problem.strategy == Strategy::Auto && problem.work.is_direct(task, problem.profile)
+            {
+                LaunchKind::Solo(Reason::NothingToShare)
+            } else {
+                let has_pipelines = places.iter().any(|place| place.continues);
+                LaunchKind::Stitched(Box::new(Stitched {
+                    unit: need.unit,
+                    group: need.group.size(),
+                    has_pipelines,
+                    bindings,
+                    ..Stitched::default()
+                }))
+            };
         self.schedule.launches.push(Launch { wave: self.wave, places: start..self.schedule.places.len(), kind });
     }
 }

@@ -22,6 +22,10 @@ pub(crate) struct Profile {
     pub needs_case_markers: bool,
     /// A barrier does not wait for work-items that have returned.
     pub spare_items_may_exit: bool,
+    /// False where the driver crashes on releasing sub-buffers that overlap, so that slices get none.
+    pub sub_buffers_may_overlap: bool,
+    /// A kernel's local variables stay its group's own when another kernel calls it.
+    pub calls_keep_locals: bool,
     /// Sub-groups depend only on the size of a 1-D group, not on the kernel.
     pub keeps_sub_groups: bool,
     /// Set where the build log tells register counts and the driver's own group limit tells nothing.
@@ -99,6 +103,8 @@ impl Profile {
             loops_over_items: false,
             needs_case_markers: false,
             spare_items_may_exit: false,
+            sub_buffers_may_overlap: true,
+            calls_keep_locals: false,
             keeps_sub_groups: false,
             registers_per_group: None,
             private_bytes_per_group: None,

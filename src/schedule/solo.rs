@@ -47,8 +47,8 @@ pub(super) fn reason(problem: Problem<'_>, task: &Task, unit: &Unit) -> Option<R
     let is_cooperative = member.is_cooperative();
     // Neither sub-buffers, a wrapper nor copies can give such a task its arguments, so only stitching can run it.
     let can_be_solo = || {
-        Member::can_be_wrapped(member.kernel)
-            || problem.work.is_aligned(task, profile)
+        Member::can_be_wrapped(member.kernel, profile)
+            || problem.work.is_direct(task, profile)
             || !problem.work.has_partial_overlap(task)
     };
     Some(if problem.strategy == Strategy::Separate && can_be_solo() {
@@ -76,7 +76,7 @@ pub(super) fn reason(problem: Problem<'_>, task: &Task, unit: &Unit) -> Option<R
         Reason::Arguments
     } else if problem.strategy == Strategy::Auto
         && cost::is_faster_alone(problem, task)
-        && problem.work.is_aligned(task, profile)
+        && (problem.work.is_direct(task, profile) || Member::can_be_wrapped(member.kernel, profile))
     {
         Reason::FasterAlone
     } else {

@@ -24,12 +24,26 @@ impl Work {
         (resource.root, resource.base + span.start)
     }
 
-    /// Whether every buffer argument could be a sub-buffer.
-    pub fn is_aligned(&self, task: &Task, profile: &Profile) -> bool {
-        self.arguments_of(task)
-            .iter()
-            .filter_map(Argument::buffer)
-            .all(|span| self.address(span).1.is_multiple_of(profile.base_align))
+    /// Whether a span can be a sub-buffer of its own.
+    pub fn can_be_cut(&self, span: Span, profile: &Profile) -> bool {
+        profile.sub_buffers_may_overlap && self.address(span).1.is_multiple_of(profile.base_align)
+    }
+
+    /// Whether a solo launch can be given the argument with no wrapper and no copy.
+    pub fn binds_directly(&self, argument: &Argument, profile: &Profile) -> bool {
+        match *argument {
+            Argument::Global(span) => span.start == 0 || span.bytes == 0 || self.can_be_cut(span, profile),
+            // The whole resource may be too large for a constant buffer.
+            Argument::Constant(span) => {
+                [0, self.resources[span.resource as usize].bytes].contains(&span.bytes)
+                    || self.can_be_cut(span, profile)
+            }
+            _ => true,
+        }
+    }
+
+    pub fn is_direct(&self, task: &Task, profile: &Profile) -> bool {
+        self.arguments_of(task).iter().all(|argument| self.binds_directly(argument, profile))
     }
 
     /// Whether two buffer arguments share some bytes but not all, and one of them is written.
@@ -212,8 +226,9 @@ impl Member<'_> {
 
     /// Whether a wrapper kernel can call it. A call to a kernel with local variables is
     /// implementation-defined, and a second program would have its own program-scope variables.
-    pub fn can_be_wrapped(kernel: &KernelInfo) -> bool {
-        !kernel.uses.intersects(Uses::LOCAL_VARIABLES | Uses::PROGRAM_STATE)
+    pub fn can_be_wrapped(kernel: &KernelInfo, profile: &Profile) -> bool {
+        (profile.calls_keep_locals || !kernel.uses.contains(Uses::LOCAL_VARIABLES))
+            && !kernel.uses.contains(Uses::PROGRAM_STATE)
     }
 
     /// 0 for a light kernel, and one more each time that its registers halve a GPU's occupancy.
