@@ -25,6 +25,9 @@ pub enum Access {
 
 #[derive(Clone)]
 pub(super) enum Value {
+    /// The two commonest kinds have forms of their own, which are cheap to move.
+    Own(AnyBuffer),
+    Scalar(ScalarType, u64),
     Buffer(Region),
     Null,
     Local(usize),
@@ -55,6 +58,13 @@ impl Arg {
     #[inline]
     fn new(value: Value) -> Self {
         Self { value, access: None }
+    }
+
+    #[inline]
+    pub(super) fn scalar(scalar: ScalarType, bytes: &[u8]) -> Self {
+        let mut bits = [0; 8];
+        bits[..bytes.len()].copy_from_slice(bytes);
+        Self::new(Value::Scalar(scalar, u64::from_ne_bytes(bits)))
     }
 
     /// A null pointer.
@@ -94,10 +104,10 @@ impl Arg {
 impl fmt::Debug for Arg {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.value {
-            Value::Buffer(_) => f.write_str("a buffer"),
+            Value::Own(_) | Value::Buffer(_) => f.write_str("a buffer"),
             Value::Null => f.write_str("a null pointer"),
             Value::Local(_) => f.write_str("local memory"),
-            Value::Plain(Some((scalar, 1)), _) => write!(f, "a value of type {scalar}"),
+            Value::Scalar(scalar, _) | Value::Plain(Some((scalar, 1)), _) => write!(f, "a value of type {scalar}"),
             Value::Plain(Some((scalar, lanes)), _) => write!(f, "a vector of {lanes} {scalar} values"),
             Value::Plain(None, bytes) => write!(f, "{} bytes", bytes.len()),
             Value::Image(Ok(image)) => write!(f, "an {}", image.shape.kind.name()),
@@ -110,7 +120,7 @@ impl fmt::Debug for Arg {
 impl<T: Element> From<T> for Arg {
     #[inline]
     fn from(value: T) -> Self {
-        Self::new(Value::Plain(Some((T::TYPE, 1)), SmallVec::from_slice(bytemuck::bytes_of(&value))))
+        Self::scalar(T::TYPE, bytemuck::bytes_of(&value))
     }
 }
 
@@ -129,17 +139,24 @@ impl<T: Element, const LANES: usize> From<[T; LANES]> for Arg {
 }
 
 macro_rules! from_buffers {
-    ($([$($generics:tt)*] $buffer:ty),*) => {$(
-        impl<$($generics)*> From<$buffer> for Arg {
+    ($([$($generics:tt)*] $name:ident: $ty:ty => $value:expr),*) => {$(
+        impl<$($generics)*> From<$ty> for Arg {
             #[inline]
-            fn from(buffer: $buffer) -> Self {
-                Self::new(Value::Buffer(buffer.into()))
+            fn from($name: $ty) -> Self {
+                Self::new($value)
             }
         }
     )*};
 }
 
-from_buffers!([] Region, [] AnyBuffer, [] &AnyBuffer, [T: Element] Buffer<T>, [T: Element] &Buffer<T>, [T: OclPrm] &ocl::Buffer<T>);
+from_buffers! {
+    [] buffer: AnyBuffer => Value::Own(buffer),
+    [] buffer: &AnyBuffer => Value::Own(buffer.clone()),
+    [T: Element] buffer: Buffer<T> => Value::Own(buffer.into()),
+    [T: Element] buffer: &Buffer<T> => Value::Own(AnyBuffer::clone(buffer)),
+    [] region: Region => Value::Buffer(region),
+    [T: OclPrm] buffer: &ocl::Buffer<T> => Value::Buffer(buffer.into())
+}
 
 impl From<&Image> for Arg {
     fn from(image: &Image) -> Self {

@@ -131,9 +131,9 @@ impl Recording {
         }
         let range = kernel.range(task.global, task.local, task.offset).map_err(whole)?;
         let mut samplers = Samplers::new();
-        for (param, arg) in params.iter().zip(task.args.drain(..)) {
+        for (param, arg) in params.iter().zip(&mut task.args) {
             let argument = self
-                .bind(kernel, param.kind, arg, |sampler| samplers.push(sampler))
+                .bind(kernel, &param.kind, arg, |sampler| samplers.push(sampler))
                 .map_err(|cause| format!(", parameter `{}`: {cause}", param.name))?;
             self.work.arguments.push(argument);
         }

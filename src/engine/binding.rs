@@ -1,27 +1,90 @@
 //! Checks an argument against its parameter, and records it.
 
+use std::sync::Arc;
+
 use super::arg::Value;
-use super::{Access, Arg, Kernel, Recording, Region, View};
-use crate::schedule::{Argument, Touch};
+use super::memory::OTHER_ENGINE;
+use super::{Access, AnyBuffer, Arg, Kernel, Recording, Region};
+use crate::schedule::{Argument, Span, Touch};
 use crate::source::{ImageAccess, ParamKind, Space, ValueType};
 use crate::{Sampler, ScalarType};
 
+fn touch(access: Option<Access>, is_written: bool) -> Touch {
+    match access {
+        Some(Access::Shared) => Touch::Shared,
+        None if is_written => Touch::Write,
+        _ => Touch::Read,
+    }
+}
+
+fn pointer(space: Space, span: Span) -> Argument {
+    if space == Space::Global { Argument::Global(span) } else { Argument::Constant(span) }
+}
+
 impl Recording {
-    /// A sampler's value is not part of the argument, and is handed to `on_sampler`.
-    #[inline]
+    /// Takes the value out of `arg`. A sampler's is not part of the argument, and is handed to `on_sampler`.
+    #[inline(always)]
     pub(super) fn bind(
+        &mut self,
+        kernel: &Kernel,
+        kind: &ParamKind,
+        arg: &mut Arg,
+        on_sampler: impl FnOnce(Sampler),
+    ) -> Result<Argument, String> {
+        match (kind, &arg.value) {
+            (&ParamKind::Value(ValueType::Number(wanted, 1)), &Value::Scalar(given, bits))
+                if wanted == given && arg.access.is_none() =>
+            {
+                self.value(&bits.to_ne_bytes()[..given.size()])
+            }
+            _ => match (kind, std::mem::replace(&mut arg.value, Value::Null)) {
+                (
+                    &ParamKind::Pointer { space: space @ (Space::Global | Space::Constant), element, is_written },
+                    Value::Own(AnyBuffer { allocation, start, bytes }),
+                ) => {
+                    if !Arc::ptr_eq(&allocation.session, kernel.session()) {
+                        return Err(OTHER_ENGINE.into());
+                    }
+                    check_pointer(kind, element, Some(allocation.scalar), start)?;
+                    Ok(pointer(
+                        space,
+                        Span {
+                            resource: self.own_resource(allocation),
+                            touch: touch(arg.access, is_written),
+                            start,
+                            bytes,
+                        },
+                    ))
+                }
+                (_, Value::Scalar(scalar, bits)) => {
+                    let value = Value::Plain(Some((scalar, 1)), bits.to_ne_bytes()[..scalar.size()].into());
+                    self.bind_rare(kernel, *kind, Arg { value, access: arg.access }, on_sampler)
+                }
+                (_, value) => self.bind_rare(kernel, *kind, Arg { value, access: arg.access }, on_sampler),
+            },
+        }
+    }
+
+    #[inline(always)]
+    fn value(&mut self, bytes: &[u8]) -> Result<Argument, String> {
+        let end = u32::try_from(self.work.values.len() + bytes.len())
+            .map_err(|_| "the batch's by-value arguments pass the limit of 4 GiB")?;
+        self.work.values.extend_from_slice(bytes);
+        Ok(Argument::Value { at: end - bytes.len() as u32, bytes: bytes.len() as u32 })
+    }
+
+    #[inline(never)]
+    fn bind_rare(
         &mut self,
         kernel: &Kernel,
         kind: ParamKind,
         arg: Arg,
         on_sampler: impl FnOnce(Sampler),
     ) -> Result<Argument, String> {
-        let touch = |is_written| match arg.access {
-            Some(Access::Shared) => Touch::Shared,
-            None if is_written => Touch::Write,
-            _ => Touch::Read,
-        };
-        if arg.access.is_some() && !matches!(arg.value, Value::Buffer(_) | Value::Image(_) | Value::Null) {
+        let touch = |is_written| touch(arg.access, is_written);
+        if arg.access.is_some()
+            && !matches!(arg.value, Value::Own(_) | Value::Buffer(_) | Value::Image(_) | Value::Null)
+        {
             return Err("only a buffer or an image can have an `access`".into());
         }
         Ok(match (kind, arg.value) {
@@ -30,9 +93,8 @@ impl Recording {
                 Value::Buffer(region),
             ) => {
                 let view = kernel.session().adopt(region)?;
-                element.map_or(Ok(()), |(scalar, lanes)| check_pointer(&view, kind, scalar, lanes))?;
-                let span = self.span(view, touch(is_written));
-                if space == Space::Global { Argument::Global(span) } else { Argument::Constant(span) }
+                check_pointer(&kind, element, view.scalar, view.start)?;
+                pointer(space, self.span(view, touch(is_written)))
             }
             (ParamKind::Pointer { space: Space::Global | Space::Constant, .. }, Value::Null) => Argument::Null,
             (ParamKind::Pointer { space: Space::Local, .. }, Value::Local(bytes)) => {
@@ -43,15 +105,12 @@ impl Recording {
                 })?)
             }
             (ParamKind::Value(wanted), Value::Plain(given, bytes)) if takes(wanted, given, bytes.len()) => {
-                let at = u32::try_from(self.work.values.len())
-                    .map_err(|_| "the batch's by-value arguments pass the limit of 4 GiB")?;
                 match (wanted, given) {
                     (ValueType::Number(to, 1), Some((from, _))) if to != from => {
-                        self.work.values.extend_from_slice(&convert(&bytes, from, to)?[..to.size()])
+                        self.value(&convert(&bytes, from, to)?[..to.size()])?
                     }
-                    _ => self.work.values.extend_from_slice(&bytes),
+                    _ => self.value(&bytes)?,
                 }
-                Argument::Value { at, bytes: (self.work.values.len() - at as usize) as u32 }
             }
             (ParamKind::Image(wanted), Value::Image(image))
                 if !image.as_ref().is_ok_and(|image| image.shape.kind != wanted.kind) =>
@@ -99,19 +158,23 @@ pub(super) fn check_local_memory(kernel: &Kernel, arguments: &[Argument]) -> Res
 }
 
 #[inline]
-fn check_pointer(view: &View, kind: ParamKind, scalar: ScalarType, lanes: u8) -> Result<(), String> {
+fn check_pointer(
+    kind: &ParamKind,
+    element: Option<(ScalarType, u8)>,
+    held: Option<ScalarType>,
+    start: u64,
+) -> Result<(), String> {
+    let Some((scalar, lanes)) = element.filter(|(scalar, _)| held != Some(*scalar) || start != 0) else {
+        return Ok(());
+    };
     let takes_any = scalar.size() == 1 && lanes == 1;
-    if let Some(held) =
-        view.scalar.filter(|&held| !held.same_but_for_sign(scalar) && held != ScalarType::UChar && !takes_any)
+    if let Some(held) = held.filter(|&held| !held.same_but_for_sign(scalar) && held != ScalarType::UChar && !takes_any)
     {
         return Err(format!("it is {kind}, but the buffer holds {held} values"));
     }
     let size = scalar.vector_size(lanes) as u64;
-    if view.start & (size - 1) != 0 {
-        return Err(format!(
-            "it is {kind}, so a slice must start on a multiple of {size} bytes, not at byte {}",
-            view.start
-        ));
+    if start & (size - 1) != 0 {
+        return Err(format!("it is {kind}, so a slice must start on a multiple of {size} bytes, not at byte {start}"));
     }
     Ok(())
 }

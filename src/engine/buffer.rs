@@ -34,18 +34,14 @@ elements!(i8: Char, u8: UChar, i16: Short, u16: UShort, i32: Int, u32: UInt, i64
 /// A buffer, or a slice of one, whose element type is known only at run time.
 #[derive(Clone)]
 pub struct AnyBuffer {
-    allocation: Arc<Allocation>,
-    start: u64,
-    bytes: u64,
+    pub(super) allocation: Arc<Allocation>,
+    pub(super) start: u64,
+    pub(super) bytes: u64,
 }
 
 impl AnyBuffer {
     fn whole(allocation: Arc<Allocation>) -> Self {
         Self { start: 0, bytes: allocation.bytes, allocation }
-    }
-
-    pub(super) fn allocation(&self) -> &Arc<Allocation> {
-        &self.allocation
     }
 
     #[inline]

@@ -90,7 +90,7 @@ impl Compiled {
                 .iter()
                 .filter_map(|launch| Some((launch.stitched()?, &schedule.places[launch.places.clone()])))
         };
-        let mut encoder = Encoder::new(problem);
+        let mut encoder = Encoder::new(problem, std::mem::take(&mut lock(&engine.session.spare_table)));
         let maps: Vec<u32> = stitched().map(|(launch, places)| encoder.launch(launch, places)).collect();
         let mut table = encoder
             .finish()

@@ -24,6 +24,8 @@ pub(crate) struct Allocation {
     /// With the padding after it, which is its own.
     pub reserved: u64,
     pub scalar: ScalarType,
+    /// Unique among live buffers and reused, so that a batch can find them in a list.
+    pub id: u32,
     arena: u32,
     /// Its sub-buffer, and the flag of that object's destruction.
     object: OnceLock<(Arc<Mem>, Arc<AtomicBool>)>,
@@ -54,6 +56,7 @@ impl Drop for Allocation {
         }
         let is_destroyed = self.object.take().map(|(_, is_destroyed)| is_destroyed);
         let mut heap = lock(&self.session.heap);
+        heap.free_ids.push(self.id);
         match is_destroyed.filter(|is_destroyed| !is_destroyed.load(Ordering::Acquire)) {
             Some(is_destroyed) => heap.lingering.push_back((is_destroyed, self.arena, self.base, self.reserved)),
             None => heap.free(self.arena, self.base, self.reserved),
@@ -77,6 +80,8 @@ pub(super) struct Heap {
     by_size: BTreeSet<(u64, u32, u64)>,
     /// An arena with nothing in it, kept for a program that makes and drops its buffers each frame.
     idle: Option<u32>,
+    ids: u32,
+    free_ids: Vec<u32>,
     /// Blocks that are free once their flag is set.
     lingering: VecDeque<(Arc<AtomicBool>, u32, u64, u64)>,
 }
@@ -216,7 +221,10 @@ impl Session {
         let block = heap.remove_block(id, base);
         heap.insert_block(id, end, block - reserved);
         heap.idle = heap.idle.filter(|&idle| idle != id);
+        let number = heap.free_ids.pop().unwrap_or(heap.ids);
+        heap.ids = heap.ids.max(number + 1);
         Ok(Arc::new(Allocation {
+            id: number,
             session: self.clone(),
             root,
             base,

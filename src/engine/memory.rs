@@ -14,6 +14,8 @@ use super::{AnyBuffer, Buffer, Element, Engine, ImageObject, Session, lock};
 use crate::device::{Imported, Mem, import_buffer};
 use crate::{Error, Result, ScalarType};
 
+pub(super) const OTHER_ENGINE: &str = "the buffer belongs to another engine";
+
 /// Memory that shares no byte with any other.
 #[derive(Clone)]
 pub(crate) enum Memory {
@@ -63,9 +65,7 @@ impl Memory {
     #[inline]
     pub fn check_owner(&self, session: &Arc<Session>) -> Result<(), String> {
         match self {
-            Self::Own(allocation) if !Arc::ptr_eq(&allocation.session, session) => {
-                Err("the buffer belongs to another engine".into())
-            }
+            Self::Own(allocation) if !Arc::ptr_eq(&allocation.session, session) => Err(OTHER_ENGINE.into()),
             Self::Caller(imported) if imported.context != session.device.context_key() => {
                 Err("the buffer belongs to another OpenCL context".into())
             }
@@ -267,7 +267,7 @@ impl Engine {
     /// The space is not reused while the result lives or work on it is in flight. It must be a whole
     /// buffer, not a slice.
     pub fn export<T: Element + OclPrm>(&self, buffer: &Buffer<T>) -> Result<ocl::Buffer<T>> {
-        let (view, allocation) = (self.session.adopt(buffer.into()).map_err(Error::Input)?, buffer.allocation());
+        let (view, allocation) = (self.session.adopt(buffer.into()).map_err(Error::Input)?, &buffer.allocation);
         if view.bytes == 0 || view.bytes != allocation.bytes {
             return Err(Error::Input("only a whole buffer that is not empty can be an `ocl::Buffer`".into()));
         }

@@ -172,7 +172,8 @@ impl Plan {
             self.resident
                 .replace(if self.compiled.is_inline { &[] } else { &self.compiled.table.words }, &new.table.words);
         }
-        (self.compiled, self.stale) = (new, Stale::Nothing);
+        self.resident.recycle(std::mem::replace(&mut self.compiled, new).table);
+        self.stale = Stale::Nothing;
         Ok(())
     }
 
@@ -221,7 +222,7 @@ impl Plan {
             )));
         };
         let nth_sampler = params[..position].iter().filter(|param| param.kind == ParamKind::Sampler).count();
-        let bound = recording.bind(&variant.kernel, params[position].kind, value.into(), |sampler| {
+        let bound = recording.bind(&variant.kernel, &params[position].kind, &mut value.into(), |sampler| {
             variant.samplers[nth_sampler] = sampler
         });
         let wrong = |recording: &Recording, cause| {
@@ -324,6 +325,12 @@ impl Plan {
             }
         }
         Ok(())
+    }
+}
+
+impl Drop for Plan {
+    fn drop(&mut self) {
+        self.resident.recycle(std::mem::take(&mut self.compiled.table));
     }
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::heap::Allocation;
 use super::{ImageObject, Kernel, Memory, Session, View};
 use crate::Sampler;
 use crate::schedule::{Argument, Member, Resource, Span, Touch, Work};
@@ -38,7 +39,10 @@ pub(crate) struct Recording {
     /// Each from an object's key to its number.
     member_numbers: FxHashMap<usize, SmallVec<[u32; 2]>>,
     resource_numbers: FxHashMap<usize, u32>,
+    /// For the engine's buffers, by id. An entry counts only if the resource that it names is that buffer.
+    own_numbers: Vec<u32>,
     root_numbers: FxHashMap<usize, u32>,
+    last_root: (usize, u32),
     image_numbers: FxHashMap<usize, u32>,
 }
 
@@ -83,6 +87,7 @@ impl Recording {
         self.roots.clear();
         self.resource_numbers.clear();
         self.root_numbers.clear();
+        self.last_root = (0, 0);
         self.image_numbers.clear();
     }
 
@@ -101,28 +106,71 @@ impl Recording {
     }
 
     pub fn find(&self, memory: &Memory) -> Option<u32> {
-        self.resource_numbers.get(&memory.key()).copied()
+        match memory {
+            Memory::Own(allocation) => self.find_own(allocation),
+            _ => self.resource_numbers.get(&memory.key()).copied(),
+        }
     }
 
     #[inline]
-    pub(super) fn resource(&mut self, memory: Memory) -> u32 {
-        let next = self.memories.len() as u32;
-        let number = *self.resource_numbers.entry(memory.key()).or_insert(next);
-        if number == next {
-            let root = match (self.memories.last(), self.work.resources.last()) {
-                // Neighbours mostly share an arena.
-                (Some(last), Some(resource)) if last.root().key() == memory.root().key() => resource.root,
-                _ => *self.root_numbers.entry(memory.root().key()).or_insert(self.roots.len() as u32),
-            };
-            if root as usize == self.roots.len() {
-                self.roots.push(number);
+    fn find_own(&self, allocation: &Arc<Allocation>) -> Option<u32> {
+        let number = *self.own_numbers.get(allocation.id as usize)?;
+        matches!(self.memories.get(number as usize), Some(Memory::Own(found)) if Arc::ptr_eq(found, allocation))
+            .then_some(number)
+    }
+
+    #[inline]
+    fn note_own(&mut self, id: u32, number: u32) {
+        if self.own_numbers.len() <= id as usize {
+            self.own_numbers.resize((id as usize + 1).next_power_of_two(), 0);
+        }
+        self.own_numbers[id as usize] = number;
+    }
+
+    fn note(&mut self, number: u32) {
+        match &self.memories[number as usize] {
+            Memory::Own(allocation) => self.note_own(allocation.id, number),
+            other => drop(self.resource_numbers.insert(other.key(), number)),
+        }
+    }
+
+    /// The number of the root that the next resource lies in.
+    #[inline]
+    fn root_number(&mut self, key: usize) -> u32 {
+        // Neighbours mostly share an arena.
+        if self.last_root.0 != key {
+            let number = *self.root_numbers.entry(key).or_insert(self.roots.len() as u32);
+            if number as usize == self.roots.len() {
+                self.roots.push(self.memories.len() as u32);
                 self.work.roots += 1;
             }
-            let (base, bytes) = memory.extent();
-            self.work.resources.push(Resource { root, base, bytes });
-            self.memories.push(memory);
+            self.last_root = (key, number);
         }
-        number
+        self.last_root.1
+    }
+
+    #[inline]
+    pub(super) fn own_resource(&mut self, allocation: Arc<Allocation>) -> u32 {
+        self.find_own(&allocation).unwrap_or_else(|| {
+            let (number, root) = (self.memories.len() as u32, self.root_number(allocation.root.key()));
+            self.note_own(allocation.id, number);
+            self.work.resources.push(Resource { root, base: allocation.base, bytes: allocation.bytes });
+            self.memories.push(Memory::Own(allocation));
+            number
+        })
+    }
+
+    fn resource(&mut self, memory: Memory) -> u32 {
+        if let Memory::Own(allocation) = memory {
+            return self.own_resource(allocation);
+        }
+        self.find(&memory).unwrap_or_else(|| {
+            let (number, root) = (self.memories.len() as u32, self.root_number(memory.root().key()));
+            self.work.resources.push(Resource { root, base: 0, bytes: memory.extent().1 });
+            self.memories.push(memory);
+            self.note(number);
+            number
+        })
     }
 
     #[inline]
@@ -143,7 +191,7 @@ impl Recording {
         self.memories.swap(a, b);
         self.work.resources.swap(a, b);
         for resource in [a, b] {
-            self.resource_numbers.insert(self.memories[resource].key(), resource as u32);
+            self.note(resource as u32);
             self.roots[self.work.resources[resource].root as usize] = resource as u32;
         }
     }

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::{Session, lock};
 use crate::Result;
 use crate::device::{Mem, Queue};
+use crate::stitch::Table;
 
 /// A command costs about as much as uploading this many more words.
 const WORDS_PER_COMMAND: usize = 16 << 10;
@@ -27,6 +28,13 @@ impl Resident {
 
     pub fn mem(&self) -> Option<&Mem> {
         self.buffer.as_ref().map(|(mem, _)| mem)
+    }
+
+    /// Keeps the memory of a table that is done with for the next one.
+    pub fn recycle(&self, table: Table) {
+        if (1..=MAX_SPARE_BYTES / 4).contains(&(table.words.capacity() as u64)) {
+            *lock(&self.session.spare_table) = table;
+        }
     }
 
     pub fn mark(&mut self, words: Range<usize>) {
@@ -62,7 +70,7 @@ impl Resident {
         let bytes = size_of_val(words) as u64;
         if self.buffer.as_ref().is_none_or(|(_, size)| *size < bytes) {
             let size = if bytes > MAX_SPARE_BYTES { bytes } else { bytes.next_power_of_two().max(4096) };
-            let spare = lock(&self.session.spare_tables).extract_if(.., |(_, other)| *other == size).next();
+            let spare = lock(&self.session.spare_buffers).extract_if(.., |(_, other)| *other == size).next();
             self.buffer = Some(spare.map_or_else(|| self.session.device.buffer(size).map(|mem| (mem, size)), Ok)?);
             self.stale = std::iter::once(0..words.len()).collect();
         }
@@ -90,7 +98,7 @@ impl Resident {
 
 impl Drop for Resident {
     fn drop(&mut self) {
-        let mut spare = lock(&self.session.spare_tables);
+        let mut spare = lock(&self.session.spare_buffers);
         spare.extend(self.buffer.take().filter(|(_, size)| *size <= MAX_SPARE_BYTES));
         if spare.len() > MAX_SPARE_TABLES {
             spare.remove(0);

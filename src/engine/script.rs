@@ -1,8 +1,9 @@
 //! A recording turned back into the calls that made it, so that the benchmark can time them.
 
 use super::arg::Value;
-use super::{Access, Arg, Dims, Kernel, Recording, Region, Task, View};
+use super::{Access, AnyBuffer, Arg, Dims, Kernel, Memory, Recording, Task, View};
 use crate::schedule::{Argument, Span, Touch};
+use crate::source::{ParamKind, ValueType};
 
 pub(crate) struct ScriptedTask {
     kernel: Kernel,
@@ -23,6 +24,11 @@ impl ScriptedTask {
     }
 }
 
+fn by_value(kind: ParamKind, bytes: &[u8]) -> Arg {
+    let ParamKind::Value(ValueType::Number(scalar, 1)) = kind else { return Arg::bytes(bytes) };
+    Arg::scalar(scalar, bytes)
+}
+
 impl Recording {
     pub fn script(&self) -> Vec<ScriptedTask> {
         let promised = |value: Value, span: Span| {
@@ -34,24 +40,34 @@ impl Recording {
         let script = |task: &crate::schedule::Task| {
             let (variant, range) = (&self.variants[task.member as usize], &task.range);
             let mut samplers = variant.samplers.iter().copied();
-            let arg = |argument: &Argument| match *argument {
+            let arg = |(argument, kind): (&Argument, ParamKind)| match *argument {
                 Argument::Global(span) | Argument::Constant(span) => {
-                    let view =
-                        View::whole(self.memories[span.resource as usize].clone(), None).part(span.start, span.bytes);
-                    promised(Value::Buffer(Region::from(view)), span)
+                    match self.memories[span.resource as usize].clone() {
+                        Memory::Own(allocation) => {
+                            promised(Value::Own(AnyBuffer { allocation, start: span.start, bytes: span.bytes }), span)
+                        }
+                        other => {
+                            promised(Value::Buffer(View::whole(other, None).part(span.start, span.bytes).into()), span)
+                        }
+                    }
                 }
                 Argument::Image { image, span } => {
                     promised(Value::Image(Ok(self.images[image as usize].clone())), span)
                 }
                 Argument::Null => Arg::null(),
                 Argument::Local(bytes) => Arg::local(bytes as usize),
-                Argument::Value { at, bytes } => Arg::bytes(&self.work.values[at as usize..][..bytes as usize]),
+                Argument::Value { at, bytes } => by_value(kind, &self.work.values[at as usize..][..bytes as usize]),
                 Argument::Sampler => samplers.next().unwrap_or_default().into(),
             };
             let (local, offset) = task.given_dims();
             let (global, args) = (
                 Dims::of_range(range.global, range.dimensions),
-                self.work.arguments_of(task).iter().map(arg).collect(),
+                self.work
+                    .arguments_of(task)
+                    .iter()
+                    .zip(variant.kernel.info().params.iter().map(|param| param.kind))
+                    .map(arg)
+                    .collect(),
             );
             ScriptedTask { kernel: variant.kernel.clone(), global, local, offset, is_solo: task.is_solo, args }
         };

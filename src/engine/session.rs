@@ -9,6 +9,7 @@ use super::memory::ExportIndex;
 use super::staging::Staging;
 use crate::Result;
 use crate::device::{Device, Mem, Queue};
+use crate::stitch::Table;
 
 /// Locks are taken in the order of the fields, so no buffer may be dropped while the queue is held.
 pub(crate) struct Session {
@@ -16,7 +17,9 @@ pub(crate) struct Session {
     queue: Mutex<Queue>,
     pub(super) staging: Mutex<Staging>,
     /// The table buffers of dropped plans, with their sizes.
-    pub(super) spare_tables: Mutex<Vec<(Mem, u64)>>,
+    pub(super) spare_buffers: Mutex<Vec<(Mem, u64)>>,
+    /// The host's copy of the last table that was dropped. Fresh pages would cost more than planning does.
+    pub(super) spare_table: Mutex<Table>,
     pub(super) exported: Mutex<ExportIndex>,
     /// How many buffers have ever been the source of a constant arena.
     pub(super) watched_buffers: AtomicU64,
@@ -29,7 +32,8 @@ impl Session {
             heap: Mutex::default(),
             queue: Mutex::new(queue),
             staging: Mutex::new(Staging::new(device.queue(true)?)),
-            spare_tables: Mutex::default(),
+            spare_buffers: Mutex::default(),
+            spare_table: Mutex::default(),
             exported: Mutex::default(),
             watched_buffers: AtomicU64::new(0),
             device,

@@ -173,7 +173,7 @@ impl crate::schedule::Task {
 
 impl Kernel {
     /// Checks a range against the kernel and the device, and settles its group size if the kernel can tell.
-    #[inline]
+    #[inline(always)]
     pub(super) fn range(&self, global: Dims, local: Option<Dims>, offset: Option<Dims>) -> Result<NdRange, String> {
         let mut range = NdRange {
             global: global.padded(1),

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::engine::{ImageObject, Memory, Recording, View};
 use crate::schedule::Argument;
 use crate::source::Uses;
-use crate::{Engine, Result, ScalarType};
+use crate::{Engine, Result};
 
 /// The bytes of each resource.
 pub(super) type Contents = Vec<Vec<u8>>;
@@ -83,9 +83,11 @@ impl Replica {
             guards.push(guard as usize);
             memories.push(match memory {
                 Memory::Image(image) => Memory::Image(ImageObject::new(session, image.shape, None, image.scalar)?),
-                Memory::Own(_) if placement != Placement::Apart => {
-                    Memory::Own(session.allocate(ScalarType::UChar, (bytes + 2 * guard) as usize, false)?)
-                }
+                Memory::Own(own) if placement != Placement::Apart => Memory::Own(session.allocate(
+                    own.scalar,
+                    (bytes + 2 * guard) as usize / own.scalar.size(),
+                    false,
+                )?),
                 _ => Memory::Caller(device.standalone(bytes + 2 * guard)?),
             });
         }

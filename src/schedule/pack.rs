@@ -9,7 +9,7 @@ use crate::source::Uses;
 /// What a task or a pipeline asks of its launch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Need {
-    unit: usize,
+    unit: u32,
     group: Group,
     /// So much local memory that fewer groups would run at once.
     is_hungry: bool,
@@ -83,7 +83,7 @@ impl<'a> Packer<'a> {
     #[inline]
     fn need(&self, steps: &[u32]) -> Need {
         let mut need = Need {
-            unit: self.choices.unit_of[self.task(steps[0]).member as usize],
+            unit: self.choices.unit_of[self.task(steps[0]).member as usize] as u32,
             group: Group::Any,
             is_hungry: false,
         };
@@ -142,7 +142,7 @@ impl<'a> Packer<'a> {
     /// Fills launches with tasks of one need. A pipeline that overflows a launch goes on in the next.
     fn fill(&mut self, alike: &[(Need, &[u32])]) {
         let (problem, need) = (self.problem, alike[0].0);
-        let unit = &self.choices.units[need.unit];
+        let unit = &self.choices.units[need.unit as usize];
         let (mut start, mut groups) = (self.schedule.places.len(), 0);
         for (_, steps) in alike {
             for (position, &index) in steps.iter().enumerate() {
@@ -177,7 +177,7 @@ impl<'a> Packer<'a> {
             } else {
                 let has_pipelines = places.iter().any(|place| place.continues);
                 LaunchKind::Stitched(Box::new(Stitched {
-                    unit: need.unit,
+                    unit: need.unit as usize,
                     group: need.group.size(),
                     has_pipelines,
                     bindings,

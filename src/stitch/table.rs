@@ -89,15 +89,19 @@ pub(crate) struct Encoder<'a> {
 }
 
 impl<'a> Encoder<'a> {
-    pub fn new(problem: Problem<'a>) -> Self {
+    /// `spare` lends its memory.
+    pub fn new(problem: Problem<'a>, spare: Table) -> Self {
         let tasks = &problem.work.tasks;
         let layouts: Vec<_> = problem.members.iter().map(|member| Record::of(member.kernel)).collect();
-        let mut words =
-            Vec::with_capacity(tasks.iter().map(|task| layouts[task.member as usize].words + 4).sum::<usize>() + 64);
+        let Table { mut words, mut records } = spare;
+        words.clear();
+        words.reserve(tasks.iter().map(|task| layouts[task.member as usize].words + 4).sum::<usize>() + 64);
+        records.clear();
+        records.resize(tasks.len(), 0);
         words.push(0);
         Self {
             problem,
-            table: Table { words, records: vec![0; tasks.len()] },
+            table: Table { words, records },
             layouts,
             slots: vec![0; problem.work.roots],
             constants: FxHashMap::default(),
