@@ -6,7 +6,7 @@ use std::sync::{Arc, OnceLock};
 use super::binding::check_local_memory;
 use super::recording::{Samplers, label};
 use super::task::Description;
-use super::{Image, Kernel, Recording, Region, Task, View};
+use super::{Arg, Image, Kernel, Recording, Region, Task, View};
 use crate::schedule;
 use crate::{Error, Result};
 
@@ -54,9 +54,11 @@ impl Batch {
         };
         self.written.take();
         let recording = Arc::make_mut(&mut self.recording);
-        let before = (recording.work.arguments.len(), recording.work.values.len());
+        let before = (recording.work.arguments.len(), recording.work.values.len(), recording.variants.len());
         if let Err(cause) = recording.record(kernel, &mut task.description) {
+            recording.work.tasks.truncate(index);
             recording.work.arguments.truncate(before.0);
+            recording.forget_members_from(before.2);
             recording.work.values.truncate(before.1);
             return Err(Error::Input(format!("{}{cause}", label(index, task.description.name.as_deref(), kernel))));
         }
@@ -129,27 +131,29 @@ impl Recording {
                 task.args.len()
             )));
         }
-        let range = kernel.range(task.global, task.local, task.offset).map_err(whole)?;
         let mut samplers = Samplers::new();
         for (param, arg) in params.iter().zip(&mut task.args) {
-            let argument = self
-                .bind(kernel, &param.kind, arg, |sampler| samplers.push(sampler))
-                .map_err(|cause| format!(", parameter `{}`: {cause}", param.name))?;
-            self.work.arguments.push(argument);
+            if !self.push_common(kernel.session(), &param.kind, arg) {
+                let bound = self
+                    .bind(kernel, param.kind, std::mem::replace(arg, Arg::null()), |sampler| samplers.push(sampler));
+                self.work.arguments.push(bound.map_err(|cause| format!(", parameter `{}`: {cause}", param.name))?);
+            }
         }
         check_local_memory(kernel, &self.work.arguments[first_argument..]).map_err(whole)?;
-        if let Some(name) = task.name.take() {
-            self.names.insert(self.work.tasks.len() as u32, name);
-        }
         let member = self.member(kernel, &samplers);
         self.work.tasks.push(schedule::Task {
-            range,
+            range: task.global.range(),
             member,
             first_argument: first_argument as u32,
             argument_count: params.len() as u16,
             is_solo: task.is_solo,
             keeps_local: task.local.is_some(),
         });
+        let index = self.work.tasks.len() - 1;
+        kernel.settle(&mut self.work.tasks[index].range, task.local.as_ref(), task.offset.as_ref()).map_err(whole)?;
+        if let Some(name) = task.name.take() {
+            self.names.insert(index as u32, name);
+        }
         Ok(())
     }
 }

@@ -3,8 +3,7 @@
 use std::sync::Arc;
 
 use super::arg::Value;
-use super::memory::OTHER_ENGINE;
-use super::{Access, AnyBuffer, Arg, Kernel, Recording, Region};
+use super::{Access, Arg, Kernel, Recording, Region, Session};
 use crate::schedule::{Argument, Span, Touch};
 use crate::source::{ImageAccess, ParamKind, Space, ValueType};
 use crate::{Sampler, ScalarType};
@@ -17,55 +16,32 @@ fn touch(access: Option<Access>, is_written: bool) -> Touch {
     }
 }
 
-fn pointer(space: Space, span: Span) -> Argument {
-    if space == Space::Global { Argument::Global(span) } else { Argument::Constant(span) }
-}
-
 impl Recording {
-    /// Takes the value out of `arg`. A sampler's is not part of the argument, and is handed to `on_sampler`.
+    /// Appends a valid scalar or buffer of the engine's; false for anything else.
+    /// It is [`Self::bind`] for the commonest cases, with no large value moved through the stack.
     #[inline(always)]
-    pub(super) fn bind(
-        &mut self,
-        kernel: &Kernel,
-        kind: &ParamKind,
-        arg: &mut Arg,
-        on_sampler: impl FnOnce(Sampler),
-    ) -> Result<Argument, String> {
+    pub(super) fn push_common(&mut self, session: &Arc<Session>, kind: &ParamKind, arg: &Arg) -> bool {
         match (kind, &arg.value) {
             (&ParamKind::Value(ValueType::Number(wanted, 1)), &Value::Scalar(given, bits))
-                if wanted == given && arg.access.is_none() =>
+                if wanted == given && arg.access.is_none() && self.work.values.len() < 1 << 31 =>
             {
-                self.value(&bits.to_ne_bytes()[..given.size()])
+                let at = self.work.values.len();
+                self.work.values.extend_from_slice(&bits.to_ne_bytes());
+                self.work.arguments.push(Argument::Value { at: at as u32, bytes: given.size() as u32 });
             }
-            _ => match (kind, std::mem::replace(&mut arg.value, Value::Null)) {
-                (
-                    &ParamKind::Pointer { space: space @ (Space::Global | Space::Constant), element, is_written },
-                    Value::Own(AnyBuffer { allocation, start, bytes }),
-                ) => {
-                    if !Arc::ptr_eq(&allocation.session, kernel.session()) {
-                        return Err(OTHER_ENGINE.into());
-                    }
-                    check_pointer(kind, element, Some(allocation.scalar), start)?;
-                    Ok(pointer(
-                        space,
-                        Span {
-                            resource: self.own_resource(allocation),
-                            touch: touch(arg.access, is_written),
-                            start,
-                            bytes,
-                        },
-                    ))
-                }
-                (_, Value::Scalar(scalar, bits)) => {
-                    let value = Value::Plain(Some((scalar, 1)), bits.to_ne_bytes()[..scalar.size()].into());
-                    self.bind_rare(kernel, *kind, Arg { value, access: arg.access }, on_sampler)
-                }
-                (_, value) => self.bind_rare(kernel, *kind, Arg { value, access: arg.access }, on_sampler),
-            },
+            (&ParamKind::Pointer { space: Space::Global, element, is_written }, Value::Own(buffer))
+                if Arc::ptr_eq(&buffer.allocation.session, session)
+                    && element.is_none_or(|element| element == (buffer.allocation.scalar, 1)) =>
+            {
+                let (start, bytes, touch) = (buffer.start, buffer.bytes, touch(arg.access, is_written));
+                let resource = self.own_resource(&buffer.allocation);
+                self.work.arguments.push(Argument::Global(Span { resource, touch, start, bytes }));
+            }
+            _ => return false,
         }
+        true
     }
 
-    #[inline(always)]
     fn value(&mut self, bytes: &[u8]) -> Result<Argument, String> {
         let end = u32::try_from(self.work.values.len() + bytes.len())
             .map_err(|_| "the batch's by-value arguments pass the limit of 4 GiB")?;
@@ -73,18 +49,21 @@ impl Recording {
         Ok(Argument::Value { at: end - bytes.len() as u32, bytes: bytes.len() as u32 })
     }
 
-    #[inline(never)]
-    fn bind_rare(
+    /// A sampler's value is not part of the argument, and is handed to `on_sampler`.
+    pub(super) fn bind(
         &mut self,
         kernel: &Kernel,
         kind: ParamKind,
-        arg: Arg,
+        mut arg: Arg,
         on_sampler: impl FnOnce(Sampler),
     ) -> Result<Argument, String> {
+        arg.value = match arg.value {
+            Value::Own(buffer) => Value::Buffer(buffer.into()),
+            Value::Scalar(scalar, bits) => Value::Plain(Some((scalar, 1)), bits.to_ne_bytes()[..scalar.size()].into()),
+            other => other,
+        };
         let touch = |is_written| touch(arg.access, is_written);
-        if arg.access.is_some()
-            && !matches!(arg.value, Value::Own(_) | Value::Buffer(_) | Value::Image(_) | Value::Null)
-        {
+        if arg.access.is_some() && !matches!(arg.value, Value::Buffer(_) | Value::Image(_) | Value::Null) {
             return Err("only a buffer or an image can have an `access`".into());
         }
         Ok(match (kind, arg.value) {
@@ -94,7 +73,8 @@ impl Recording {
             ) => {
                 let view = kernel.session().adopt(region)?;
                 check_pointer(&kind, element, view.scalar, view.start)?;
-                pointer(space, self.span(view, touch(is_written)))
+                let span = self.span(view, touch(is_written));
+                if space == Space::Global { Argument::Global(span) } else { Argument::Constant(span) }
             }
             (ParamKind::Pointer { space: Space::Global | Space::Constant, .. }, Value::Null) => Argument::Null,
             (ParamKind::Pointer { space: Space::Local, .. }, Value::Local(bytes)) => {

@@ -14,8 +14,6 @@ use super::{AnyBuffer, Buffer, Element, Engine, ImageObject, Session, lock};
 use crate::device::{Imported, Mem, import_buffer};
 use crate::{Error, Result, ScalarType};
 
-pub(super) const OTHER_ENGINE: &str = "the buffer belongs to another engine";
-
 /// Memory that shares no byte with any other.
 #[derive(Clone)]
 pub(crate) enum Memory {
@@ -65,7 +63,9 @@ impl Memory {
     #[inline]
     pub fn check_owner(&self, session: &Arc<Session>) -> Result<(), String> {
         match self {
-            Self::Own(allocation) if !Arc::ptr_eq(&allocation.session, session) => Err(OTHER_ENGINE.into()),
+            Self::Own(allocation) if !Arc::ptr_eq(&allocation.session, session) => {
+                Err("the buffer belongs to another engine".into())
+            }
             Self::Caller(imported) if imported.context != session.device.context_key() => {
                 Err("the buffer belongs to another OpenCL context".into())
             }

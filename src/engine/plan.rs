@@ -222,7 +222,7 @@ impl Plan {
             )));
         };
         let nth_sampler = params[..position].iter().filter(|param| param.kind == ParamKind::Sampler).count();
-        let bound = recording.bind(&variant.kernel, &params[position].kind, &mut value.into(), |sampler| {
+        let bound = recording.bind(&variant.kernel, params[position].kind, value.into(), |sampler| {
             variant.samplers[nth_sampler] = sampler
         });
         let wrong = |recording: &Recording, cause| {
@@ -266,10 +266,10 @@ impl Plan {
             range.global[0] = 0;
         } else {
             let (local, offset) = task.given_dims();
-            range = self
-                .recording
+            range = global.range();
+            self.recording
                 .kernel(index)
-                .range(global, local, offset)
+                .settle(&mut range, local.as_ref(), offset.as_ref())
                 .map_err(|cause| Error::Input(format!("{}: {cause}", self.recording.label(index))))?;
         }
         if range != task.range {

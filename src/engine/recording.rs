@@ -105,6 +105,12 @@ impl Recording {
             })
     }
 
+    /// Undoes [`Self::member`], for a task that was refused.
+    pub(super) fn forget_members_from(&mut self, first: usize) {
+        self.variants.truncate(first);
+        self.member_numbers.values_mut().for_each(|numbers| numbers.retain(|number| (*number as usize) < first));
+    }
+
     pub fn find(&self, memory: &Memory) -> Option<u32> {
         match memory {
             Memory::Own(allocation) => self.find_own(allocation),
@@ -149,19 +155,19 @@ impl Recording {
         self.last_root.1
     }
 
-    #[inline]
-    pub(super) fn own_resource(&mut self, allocation: Arc<Allocation>) -> u32 {
-        self.find_own(&allocation).unwrap_or_else(|| {
+    #[inline(always)]
+    pub(super) fn own_resource(&mut self, allocation: &Arc<Allocation>) -> u32 {
+        self.find_own(allocation).unwrap_or_else(|| {
             let (number, root) = (self.memories.len() as u32, self.root_number(allocation.root.key()));
             self.note_own(allocation.id, number);
             self.work.resources.push(Resource { root, base: allocation.base, bytes: allocation.bytes });
-            self.memories.push(Memory::Own(allocation));
+            self.memories.push(Memory::Own(allocation.clone()));
             number
         })
     }
 
     fn resource(&mut self, memory: Memory) -> u32 {
-        if let Memory::Own(allocation) = memory {
+        if let Memory::Own(allocation) = &memory {
             return self.own_resource(allocation);
         }
         self.find(&memory).unwrap_or_else(|| {

@@ -15,6 +15,7 @@ const MAX_ITEMS: u64 = u32::MAX as u64;
 /// A size or an offset in one to three dimensions, made from a `usize` or an array of them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Dims {
+    /// Unused sides are 1.
     sides: [usize; 3],
     count: u8,
 }
@@ -25,7 +26,13 @@ impl Dims {
     }
 
     pub(super) fn of_range(sides: [u64; 3], count: u8) -> Self {
-        Self { sides: sides.map(|side| side as usize), count }
+        Self { sides: [0, 1, 2].map(|axis| if axis < count { sides[usize::from(axis)] as usize } else { 1 }), count }
+    }
+
+    /// As a global range, with no offset and no group size yet.
+    #[inline(always)]
+    pub(super) fn range(&self) -> NdRange {
+        NdRange { global: self.sides.map(|side| side as u64), offset: [0; 3], local: None, dimensions: self.count }
     }
 
     pub(super) fn is_empty(self) -> bool {
@@ -41,7 +48,7 @@ impl fmt::Display for Dims {
 
 impl From<usize> for Dims {
     fn from(x: usize) -> Self {
-        Self { sides: [x, 0, 0], count: 1 }
+        Self { sides: [x, 1, 1], count: 1 }
     }
 }
 
@@ -53,7 +60,7 @@ impl From<[usize; 1]> for Dims {
 
 impl From<[usize; 2]> for Dims {
     fn from([x, y]: [usize; 2]) -> Self {
-        Self { sides: [x, y, 0], count: 2 }
+        Self { sides: [x, y, 1], count: 2 }
     }
 }
 
@@ -172,15 +179,35 @@ impl crate::schedule::Task {
 }
 
 impl Kernel {
-    /// Checks a range against the kernel and the device, and settles its group size if the kernel can tell.
+    /// Checks a range against the kernel and the device, and gives it its offset, and its group size if the kernel can tell.
     #[inline(always)]
-    pub(super) fn range(&self, global: Dims, local: Option<Dims>, offset: Option<Dims>) -> Result<NdRange, String> {
-        let mut range = NdRange {
-            global: global.padded(1),
-            offset: offset.map_or([0; 3], |offset| offset.padded(0)),
-            local: None,
-            dimensions: global.count,
-        };
+    pub(super) fn settle(
+        &self,
+        range: &mut NdRange,
+        local: Option<&Dims>,
+        offset: Option<&Dims>,
+    ) -> Result<(), String> {
+        let is_blind = !self.info().uses.intersects(Uses::GROUPS) && !self.info().uses.is_cooperative();
+        if local.is_none()
+            && offset.is_none()
+            && is_blind
+            && self.facts().required_group.is_none()
+            && (1..1 << 31).contains(&range.items())
+        {
+            return Ok(());
+        }
+        self.settle_fully(range, local.copied(), offset.copied(), is_blind)
+    }
+
+    fn settle_fully(
+        &self,
+        range: &mut NdRange,
+        local: Option<Dims>,
+        offset: Option<Dims>,
+        is_blind: bool,
+    ) -> Result<(), String> {
+        let global = Dims::of_range(range.global, range.dimensions);
+        range.offset = offset.map_or([0; 3], |offset| offset.padded(0));
         for (field, dims) in [("local", local), ("offset", offset)] {
             if let Some(dims) = dims.filter(|dims| dims.count != global.count && !global.is_empty()) {
                 return Err(format!("`{field}` has {} dimensions, but `global` has {}", dims.count, global.count));
@@ -196,11 +223,11 @@ impl Kernel {
         }
         let required = self.facts().required_group.map(|sides| sides.map(u64::from));
         if let Some(sides) = local.map(|local| local.padded(1)).or(required) {
-            range.local = Some(self.checked_group(&range, sides, required)?);
-        } else if self.info().uses.intersects(Uses::GROUPS) || self.info().uses.is_cooperative() {
-            range.local = Some(self.default_group(&range));
+            range.local = Some(self.checked_group(range, sides, required)?);
+        } else if !is_blind {
+            range.local = Some(self.default_group(range));
         }
-        Ok(range)
+        Ok(())
     }
 
     pub(super) fn default_group(&self, range: &NdRange) -> [u16; 3] {

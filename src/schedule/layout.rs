@@ -12,10 +12,10 @@ const MAX_GROUP: u32 = 4096;
 /// A longer free task gives each work-item more items, which keeps the table small.
 const MAX_FREE_GROUPS: u64 = 1 << 14;
 
-const FREE_GROUP: u32 = 256;
-const PIPELINE_GROUP: u32 = 1024;
+const FREE_GROUP: u64 = 256;
+const PIPELINE_GROUP: u64 = 1024;
 /// On a GPU, more items than this for each work-item gain nothing.
-const ITEMS_PER_LANE: u64 = 4;
+const ITEMS_PER_LANE: u64 = 8;
 /// On a CPU, the items of one work-item: enough to pay for its lookup, few enough to spread over the cores.
 const RUN: std::ops::RangeInclusive<u64> = 64..=4096;
 
@@ -30,13 +30,12 @@ pub(super) fn most_groups(problem: Problem<'_>, task: &Task, group: u32) -> u64 
     ((task.range.items() >> least_items.ilog2()) + 1).min(MAX_FREE_GROUPS)
 }
 
-fn free_group(problem: Problem<'_>, unit: &Unit, longest_step: u64) -> u32 {
-    let warp = problem.profile.warp;
-    let wanted = if problem.profile.loops_over_items {
-        warp
-    } else {
-        (longest_step.next_power_of_two() as u32).clamp(FREE_GROUP, PIPELINE_GROUP).max(warp)
-    };
+fn free_group(problem: Problem<'_>, unit: &Unit, pipelines: u64, longest_step: u64) -> u32 {
+    let (warp, costs) = (problem.profile.warp, &problem.profile.costs);
+    // A wide group walks faster, as long as all pipelines still run at once; registers allow about half of a full device.
+    let resident = 1 << (costs.full_device() / 2 / pipelines.max(1)).max(1).ilog2();
+    let wide = longest_step.next_power_of_two().min(resident).clamp(FREE_GROUP, PIPELINE_GROUP) as u32;
+    let wanted = if problem.profile.loops_over_items { warp } else { wide.max(warp) };
     let size = wanted.min(unit.max_group).min(MAX_GROUP);
     if size >= warp { size / warp * warp } else { size }
 }
@@ -51,7 +50,8 @@ pub(super) fn lay_out(problem: Problem<'_>, unit: &Unit, launch: &mut Stitched, 
         launch.pool_bytes = launch.pool_bytes.max(problem.member(task).pool_bytes(problem.work.arguments_of(task)));
     }
     if launch.group == 0 {
-        launch.group = free_group(problem, unit, longest_step);
+        let pipelines = places.windows(2).filter(|pair| pair[0].continues && !pair[1].continues).count();
+        launch.group = free_group(problem, unit, pipelines as u64, longest_step);
     }
     let group = launch.group;
     let granule = if group.is_multiple_of(profile.warp) { profile.warp } else { group };

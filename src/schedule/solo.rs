@@ -5,6 +5,9 @@ use super::resources::Filler;
 use super::{Member, Problem, Strategy, Task, Unit, cost};
 use crate::source::Uses;
 
+/// Aligning the pool can take this much, where the driver keeps a few bytes for itself.
+const POOL_ALIGNMENT: u64 = 128;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Reason {
     Separate,
@@ -70,7 +73,9 @@ pub(super) fn reason(problem: Problem<'_>, task: &Task, unit: &Unit) -> Option<R
         && !(profile.keeps_sub_groups && range.group_size() == range.local_sides()[0])
     {
         Reason::SubGroups
-    } else if is_cooperative && member.pool_bytes(problem.work.arguments_of(task)) > profile.local_bytes {
+    } else if is_cooperative
+        && member.pool_bytes(problem.work.arguments_of(task)) + POOL_ALIGNMENT > profile.local_bytes
+    {
         Reason::LocalMemory
     } else if !Filler::fits_alone(problem, unit, task) {
         Reason::Arguments

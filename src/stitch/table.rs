@@ -160,9 +160,9 @@ impl<'a> Encoder<'a> {
         let (member, layout) = (&self.problem.members[task.member as usize], &self.layouts[task.member as usize]);
         let (start, header) = (self.table.words.len(), self.header(launch, place, task, layout.pointers));
         self.table.records[place.task as usize] = start as u32;
-        self.table.words.extend_from_slice(&header);
         self.table.words.resize(start + layout.words, 0);
         let record = &mut self.table.words[start..];
+        record[..HEADER_WORDS].copy_from_slice(&header);
         let mut pool_end = member.kernel.local_bytes;
         for ((argument, &at), param) in work.arguments_of(task).iter().zip(&layout.positions).zip(&member.kernel.params)
         {
@@ -176,6 +176,9 @@ impl<'a> Encoder<'a> {
                 (Argument::Null, _) => record[at] = NULL_CONSTANT,
                 (Argument::Constant(span), _) => record[at] = self.constants[&(span.resource, span.start, span.bytes)],
                 (Argument::Local(bytes), _) => record[at] = Member::carve(&mut pool_end, bytes) as u32,
+                (Argument::Value { at: from, bytes: 4 }, _) => {
+                    record[at] = bytemuck::pod_read_unaligned(&work.values[from as usize..][..4])
+                }
                 (Argument::Value { at: from, bytes }, _) => {
                     bytemuck::cast_slice_mut::<u32, u8>(&mut record[at..])[..bytes as usize]
                         .copy_from_slice(&work.values[from as usize..][..bytes as usize]);
@@ -189,7 +192,7 @@ impl<'a> Encoder<'a> {
         start
     }
 
-    #[inline]
+    #[inline(always)]
     fn header(&self, launch: &Stitched, place: &Place, task: &Task, pointers: usize) -> [u32; HEADER_WORDS] {
         let range = &task.range;
         let items = range.items() as u32;

@@ -24,6 +24,8 @@ pub(crate) fn wrapper(
             .zip(unit)
             .map(|(entity, unit)| unit.tokens.symbols.text(unit.entities[entity.index()].name));
         let ty = match param.kind {
+            // NVIDIA aligns local memory only as the parameter's type asks.
+            ParamKind::Pointer { space: Space::Local, .. } => "__local ulong16 *".to_owned(),
             ParamKind::Pointer { space, .. } => format!("__{} void *", format!("{space:?}").to_lowercase()),
             ParamKind::Value(_) => format!("{}{} ", param.spelling.0, tag.unwrap_or_default()),
             ParamKind::Image(image) => format!("__{} {} ", image.access.name(), image.kind.name()),
@@ -38,7 +40,7 @@ pub(crate) fn wrapper(
             ParamKind::Value(ValueType::Number(..)) => &param.spelling.0,
             _ => tag.unwrap_or_default(),
         };
-        json!({"type": ty, "space": space, "tag": name})
+        json!({"is_local": matches!(param.kind, ParamKind::Pointer { space: Space::Local, .. }), "type": ty, "space": space, "tag": name})
     };
     let parameters: Vec<_> = kernel.params.iter().map(parameter).collect();
     fill(
