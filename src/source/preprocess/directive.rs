@@ -101,8 +101,9 @@ impl Preprocessor<'_> {
                     self.conditionals.pop();
                     return Ok(());
                 }
-                "elif" | "elifdef" | "elifndef" | "else" if depth == 0 => {
-                    if self.conditionals.last() == Some(&false) && self.branch_is_taken(*name, operand, (token, end))? {
+                "elif" | "elifdef" | "elifndef" | "else" if depth == 0 && self.conditionals.last() == Some(&false) => {
+                    let is_taken = self.branch_is_taken(*name, operand, (token, end))?;
+                    if is_taken {
                         self.conditionals.pop();
                         self.conditionals.push(true);
                         return Ok(());
