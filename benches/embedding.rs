@@ -31,10 +31,13 @@ const ROWS: &[(&str, Row)] = &[
     ("each on one of the caller's buffers", |engine| in_place(engine, &ocl_buffers(engine)?)),
     ("each on one of the engine's buffers", |engine| in_place(engine, &engine_buffers(engine)?)),
     ("transfers of 4 KiB up and down, on the caller's buffers", |engine| {
-        transfers(engine, &ocl_buffers(engine)?, &ocl_buffers(engine)?)
+        transfers(engine, &ocl_buffers(engine)?, &ocl_buffers(engine)?, true)
     }),
     ("transfers of 4 KiB up and down, on the engine's buffers", |engine| {
-        transfers(engine, &engine_buffers(engine)?, &engine_buffers(engine)?)
+        transfers(engine, &engine_buffers(engine)?, &engine_buffers(engine)?, true)
+    }),
+    ("the same transfers, with the results left where they arrive", |engine| {
+        transfers(engine, &engine_buffers(engine)?, &engine_buffers(engine)?, false)
     }),
 ];
 
@@ -124,8 +127,8 @@ where
     Ok(cells(&plan, ours_us, ("in-order", plain_us)))
 }
 
-/// Ours starts and ends in ordinary host memory. The plain loop is also tried with its data already in pinned memory.
-fn transfers<'a, B>(engine: &Engine, xs: &'a [B], ys: &'a [B]) -> Result<String>
+/// Ours starts in ordinary host memory, and with `unpacks` ends there. The plain loop is also tried with its data already in pinned memory.
+fn transfers<'a, B>(engine: &Engine, xs: &'a [B], ys: &'a [B], unpacks: bool) -> Result<String>
 where
     &'a B: Into<Arg> + Into<uberkernel::Region>,
 {
@@ -158,11 +161,12 @@ where
         let _ = engine.enqueue_write_many(xs.iter().zip(input.chunks(ITEMS)), &[])?;
         // SAFETY: each task has one item for each element of its buffers.
         unsafe { plan.start()? };
-        unpack::<B>(engine, ys, &mut output)
+        if unpacks { unpack::<B>(engine, ys, &mut output) } else { Ok(engine.read_many(ys).map(drop)?) }
     };
     let mut pageable = || plain(&input, &mut pageable_output);
     let [ours_us, pageable_us, pinned_us] =
         medians_us([&mut ours, &mut pageable, &mut || plain(pinned_input, pinned_output)])?;
+    unpack::<B>(engine, ys, &mut output)?;
     check("our output", &input, &output)?;
     check("the plain loop's output", &input, &pageable_output)?;
     check("the pinned loop's output", &input, pinned_output)?;

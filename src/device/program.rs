@@ -23,8 +23,8 @@ const NONCE: &str = "uk_nonce_";
 pub(crate) struct Build<'a> {
     pub text: &'a [u8],
     pub options: &'a str,
-    /// False if the text includes files, whose changes the cache would miss.
-    pub is_whole: bool,
+    /// False, for one, if the text includes files, whose changes the cache would miss.
+    pub may_be_cached: bool,
     pub needs_registers: bool,
 }
 
@@ -92,7 +92,7 @@ impl Device {
         ];
         let mut hasher = blake3::Hasher::new();
         parts.iter().fold(&mut hasher, |hasher, part| hasher.update(part.as_bytes()).update(&[0])).update(build.text);
-        self.cache.as_ref().filter(|_| build.is_whole).map(|cache| (cache, hasher.finalize()))
+        self.cache.as_ref().filter(|_| build.may_be_cached).map(|cache| (cache, hasher.finalize()))
     }
 
     /// The kernels of a text, and its program if it had to be compiled to find out. No binary is

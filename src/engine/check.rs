@@ -75,6 +75,7 @@ impl Engine {
                 group: 1,
                 constant_bytes: 0,
                 max_weight: u32::MAX,
+                will_run: false,
             };
             if self.program_for(&request)?.is_none() {
                 return Ok(false);

@@ -6,12 +6,13 @@ use crate::source::File;
 
 const MOST_SHOWN: usize = 8;
 
-pub(super) fn render(source: &str, log: &str, files: &[File]) -> String {
+pub(super) fn render(source: &str, log: &str, files: &[File], flattened: &[u8]) -> String {
     let errors: Vec<&str> = log.lines().filter(|line| line.contains("error: ") || line.contains("Error ")).collect();
     let mut shown: Vec<String> = errors
         .iter()
         .take(MOST_SHOWN)
-        .map(|&line| with_snippet(line, files).unwrap_or_else(|| line.to_owned()))
+        .map(|&line| relocated(line, flattened).unwrap_or_else(|| line.to_owned()))
+        .map(|line| with_snippet(&line, files).unwrap_or(line))
         .collect();
     if errors.is_empty() {
         shown.push(log.to_owned());
@@ -19,6 +20,17 @@ pub(super) fn render(source: &str, log: &str, files: &[File]) -> String {
         shown.push(format!("and {} more errors", errors.len() - MOST_SHOWN));
     }
     format!("the source `{source}` does not compile\n{}", shown.join("\n"))
+}
+
+/// NVIDIA ignores `#line` in its messages, and counts the lines of the whole text as those of `<kernel>`.
+fn relocated(entry: &str, flattened: &[u8]) -> Option<String> {
+    let (line, rest) = entry.strip_prefix("<kernel>:")?.split_once(':')?;
+    let text = String::from_utf8_lossy(flattened);
+    let before: Vec<&str> = text.lines().take(line.parse::<usize>().ok()?.checked_sub(1)?).collect();
+    before.iter().rev().enumerate().find_map(|(distance, line)| {
+        let (first, name) = line.strip_prefix("#line ")?.split_once(' ')?;
+        Some(format!("{}:{}:{rest}", name.trim_matches('"'), first.parse::<usize>().ok()?.checked_add(distance)?))
+    })
 }
 
 /// Drivers write `FILE:LINE:COLUMN: error: ...` or `error: FILE:LINE:COLUMN <Spelling=...>: ...`.

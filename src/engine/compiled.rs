@@ -59,6 +59,7 @@ fn request(recording: &Recording, unit: &Unit, launches: &[&Stitched], is_inline
         group: most(&|launch| launch.group as usize) as u32,
         constant_bytes: most(&|launch| launch.bindings.constant_bytes() as usize) as u64,
         max_weight: if unit.is_weighed { unit.weight } else { u32::MAX },
+        will_run: true,
     }
 }
 

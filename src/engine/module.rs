@@ -106,8 +106,12 @@ impl Module {
                 compiled.map(|(program, _)| (program, text.kernels.iter().map(|(_, facts)| facts.clone()).collect()))
             }
         };
-        let build =
-            Build { text: &text.flattened, options: &text.own_options, is_whole: text.is_whole, needs_registers: true };
+        let build = Build {
+            text: &text.flattened,
+            options: &text.own_options,
+            may_be_cached: text.is_whole,
+            needs_registers: true,
+        };
         let (program, _) = self.0.session.device.program(build, compiled)?;
         *held = Some((program.clone(), true));
         Ok(program)

@@ -40,6 +40,8 @@ pub(super) struct Request {
     pub constant_bytes: u64,
     /// The heaviest kernel that may be in it.
     pub max_weight: u32,
+    /// False to only see whether it builds: a binary for the cache makes some drivers generate all its code.
+    pub will_run: bool,
 }
 
 #[derive(Default)]
@@ -53,7 +55,7 @@ fn build_of<'a>(text: &'a str, variants: &'a [Variant]) -> Build<'a> {
     Build {
         text: text.as_bytes(),
         options: &variants[0].kernel.module.text().stitch_options,
-        is_whole: true,
+        may_be_cached: true,
         needs_registers: true,
     }
 }
@@ -125,12 +127,12 @@ impl Engine {
             None => {
                 let grown = programs.built.iter().rev().find_map(|uber| uber.grown_for(request));
                 let grown = grown
-                    .and_then(|variants| self.build(&mut programs, &variants, &request.form).ok())
+                    .and_then(|variants| self.build(&mut programs, &variants, request).ok())
                     .filter(|uber| uber.serves(request, costs));
-                match grown.map_or_else(|| self.build(&mut programs, &request.variants, &request.form), Ok) {
+                match grown.map_or_else(|| self.build(&mut programs, &request.variants, request), Ok) {
                     Ok(uber) => Arc::new(uber),
                     Err(Error::Compile(log)) => {
-                        return self.set_apart(&mut programs, &request.variants, &request.form, &log).map(|()| None);
+                        return self.set_apart(&mut programs, &request.variants, request, &log).map(|()| None);
                     }
                     Err(error) => return Err(error),
                 }
@@ -144,7 +146,7 @@ impl Engine {
     }
 
     /// Halves a set that does not build, down to single kernels or to halves that build apart.
-    fn set_apart(&self, programs: &mut Programs, variants: &[Variant], form: &Form, log: &str) -> Result<()> {
+    fn set_apart(&self, programs: &mut Programs, variants: &[Variant], request: &Request, log: &str) -> Result<()> {
         let cause = log.lines().find(|line| line.contains("error")).or(log.lines().next()).unwrap_or_default();
         let cause = cause.rsplit_once("error: ").map_or(cause, |(_, message)| message);
         log::debug!("the build log of the rejected uber-kernel:\n{log}");
@@ -160,10 +162,10 @@ impl Engine {
         let (left, right) = sorted.split_at(boundaries.min_by_key(|at| at.abs_diff(sorted.len() / 2)).unwrap_or(1));
         let mut both_build = true;
         for half in [left, right] {
-            match self.build(programs, half, form) {
+            match self.build(programs, half, request) {
                 Err(Error::Compile(log)) => {
                     both_build = false;
-                    self.set_apart(programs, half, form, &log)?;
+                    self.set_apart(programs, half, request, &log)?;
                 }
                 other => drop(other?),
             }
@@ -176,7 +178,8 @@ impl Engine {
         Ok(())
     }
 
-    fn build(&self, programs: &mut Programs, variants: &[Variant], form: &Form) -> Result<Uber> {
+    fn build(&self, programs: &mut Programs, variants: &[Variant], request: &Request) -> Result<Uber> {
+        let form = &request.form;
         let (device, profile) = (&self.session.device, &self.session.device.profile);
         let mut samplers: Vec<Sampler> = variants.iter().flat_map(|variant| variant.samplers.iter().copied()).collect();
         samplers.sort_by_key(|sampler| sampler.number());
@@ -194,7 +197,8 @@ impl Engine {
         });
         let (text, parameters) = stitch::render(&cases.collect::<Vec<_>>(), form, profile).map_err(Error::Compile)?;
         log::trace!("building:\n{text}");
-        let (program, facts) = device.program(build_of(&text, variants), None)?;
+        let (program, facts) =
+            device.program(Build { may_be_cached: request.will_run, ..build_of(&text, variants) }, None)?;
         let members: Vec<_> = variants.iter().map(|variant| variant.kernel.member(0)).collect();
         let private_bytes = members.iter().map(|member| member.kernel.private_bytes).sum::<u64>().max(1);
         let by_stack = profile.private_bytes_per_group.map_or(u32::MAX, |bytes| (bytes / private_bytes).max(1) as u32);

@@ -47,10 +47,11 @@ impl Engine {
         if !is_whole {
             own_options += &include_options(&input);
         }
-        let describe =
-            |options: &str| device.describe(Build { text: &flattened, options, is_whole, needs_registers: true });
+        let describe = |options: &str| {
+            device.describe(Build { text: &flattened, options, may_be_cached: is_whole, needs_registers: true })
+        };
         let (facts, program) = describe(&own_options).map_err(|error| match error {
-            Error::Compile(log) => Error::Compile(compile_error::render(&name, &log, &files)),
+            Error::Compile(log) => Error::Compile(compile_error::render(&name, &log, &files, &flattened)),
             other => other,
         })?;
         let (unit, kernels) = match unit.and_then(|unit| Ok((agree(&unit, &facts)?, unit))) {
@@ -104,7 +105,7 @@ impl Engine {
         match self.session.device.describe(Build {
             text: text.as_bytes(),
             options,
-            is_whole: true,
+            may_be_cached: true,
             needs_registers: false,
         }) {
             Ok((kernels, _)) => {

@@ -2,7 +2,8 @@
 //!
 //! Each launch has a *map* with one word for each physical group. The word is the position of a
 //! task's *record*, or, with [`PACKED`] set, of a list of records with one for each warp. Position 0
-//! means no task. A record is the [`FIELDS`], then the global pointers, then the other arguments.
+//! means no task, and holds the table's length.
+//! A record is the [`FIELDS`], then the global pointers, then the other arguments.
 
 use rustc_hash::FxHashMap;
 
@@ -109,7 +110,8 @@ impl<'a> Encoder<'a> {
     }
 
     /// `None` if the table has outgrown the positions that a map can hold.
-    pub fn finish(self) -> Option<Table> {
+    pub fn finish(mut self) -> Option<Table> {
+        self.table.words[0] = self.table.words.len() as u32;
         (self.table.words.len() < PACKED as usize).then_some(self.table)
     }
 

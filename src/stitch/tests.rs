@@ -1,1 +1,77 @@
+//! Snapshots of the generated OpenCL C. After a change, read the difference with `cargo insta review`.
 
+use super::{Case, FEW_SLOTS, Form, render};
+use crate::schedule::Profile;
+use crate::source::{ImageAccess, ImageKind, ImageType, ParamKind, analyse_text};
+
+const FREE: &str = "#define SCALE 3
+typedef struct { int gain; float bias; } settings;
+constant int table[2] = {1, 2};
+int unused(void) { return 0; }
+static inline size_t cell(void) { return get_global_id(1) * get_global_size(0) + get_global_id(0); }
+kernel void apply(global const int *restrict in, global int *out, settings s, constant int *taps) {
+    out[cell()] = in[cell()] * SCALE * s.gain + table[0] + taps[1];
+}";
+
+const COOPERATIVE: &str = "kernel __attribute__((reqd_work_group_size(64, 1, 1)))
+void apply(global float *data, local float *scratch) {
+    constant float half_way = 0.5f;
+    local float tile[64];
+    size_t lane = get_local_id(0);
+    tile[lane] = scratch[lane] = data[get_global_id(0)];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    data[get_global_id(0)] = half_way * (tile[63 - lane] + scratch[lane]);
+}";
+
+const IMAGES: &str = "kernel void flip(read_only image2d_t from, write_only image2d_t to, sampler_t edges) {
+    int2 at = (int2)(get_global_id(0), get_global_id(1));
+    write_imagef(to, at, read_imagef(from, edges, (int2)(get_image_width(from) - 1 - at.x, at.y)));
+}";
+
+fn stitched(sources: &[(&str, &str)], form: &Form, profile: &Profile) -> String {
+    let units: Vec<_> = sources.iter().map(|(_, text)| analyse_text(text.as_bytes()).unwrap()).collect();
+    let cases = units.iter().zip(sources).enumerate().map(|(source, (unit, (source_name, _)))| {
+        let kernel = &unit.kernels[0];
+        let samplers = kernel.params.iter().filter(|param| param.kind == ParamKind::Sampler).map(|_| 0).collect();
+        Case { source, source_name, unit, kernel, samplers }
+    });
+    render(&cases.collect::<Vec<_>>(), form, profile).unwrap().0
+}
+
+fn few_slots() -> Form {
+    Form { buffer_slots: FEW_SLOTS, ..Form::default() }
+}
+
+#[test]
+fn two_sources_with_the_same_names_on_a_gpu() {
+    let profile = Profile { spare_items_may_exit: true, ..Profile::portable() };
+    insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &few_slots(), &profile));
+}
+
+#[test]
+fn pipelines_on_a_cpu_with_the_table_by_value() {
+    let profile = Profile { warp: 8, loops_over_items: true, needs_case_markers: true, ..Profile::portable() };
+    let form = Form { is_inline: true, walks: true, ..few_slots() };
+    insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &form, &profile));
+}
+
+#[test]
+fn images_and_many_slots() {
+    let slots = |access| (ImageType { kind: ImageKind::Image2d, access }, 2);
+    let form = Form {
+        buffer_slots: 8,
+        image_slots: vec![slots(ImageAccess::ReadOnly), slots(ImageAccess::WriteOnly)],
+        ..Form::default()
+    };
+    insta::assert_snapshot!(stitched(&[("pictures", IMAGES)], &form, &Profile::portable()));
+}
+
+#[test]
+fn names_and_code_from_users_stay_text() {
+    let code =
+        "kernel void k(global int *p) { int a[1][1] = {{0}}; printf(\"{{ entry }} {% if %} <&>\"); *p = a[0][0]; }";
+    let text = stitched(&[("*/ #error\n{{ entry }} /*", code)], &few_slots(), &Profile::portable());
+    assert!(text.contains("= {{0}}; printf(\"{{ entry }} {% if %} <&>\");"), "{text}");
+    assert!(!text.contains("#error"), "{text}");
+    assert_eq!(text.matches("/*").count(), text.matches("*/").count());
+}

@@ -13,7 +13,7 @@ const MAIN: &[u8] = b"\xef\xbb\xbf// caf\xe9\r
 #include \"beside.h\"\r
 #define THIRD(a, b, c, ...) c\r
 #define COUNT(...) THIRD(x, ## __VA_ARGS__, 1, 0)\r
-#if __OPENCL_VERSION__ >= CL_VERSION_1_2 && INT_MAX == 2147483647 && LONG_MIN < 0 && defined(__ENDIAN_LITTLE__)\r
+#if __OPENCL_VERSION__ >= CL_VERSION_1_2 && INT_MAX == 2147483647 && -INT_MAX < 0 && defined(__ENDIAN_LITTLE__)\r
 #define MODERN 1\r
 #endif\r
 #if __OPENCL_C_VERSION__ >= 200\r

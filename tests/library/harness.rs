@@ -1,0 +1,109 @@
+//! What `verify` and `bench` report.
+
+use uberkernel::harness::{BenchOptions, DifferenceKind, Verification, VerifyOptions, bench, verify};
+use uberkernel::{Access, Arg, Batch, Engine};
+
+use crate::ADD;
+use crate::support::{engine, kernels};
+
+fn verified(engine: &Engine, batch: &Batch, options: VerifyOptions) -> Verification {
+    // SAFETY: no task strays further than the guard bands reach.
+    unsafe { verify(engine, batch, &options) }.unwrap()
+}
+
+#[test]
+fn a_write_out_of_bounds_is_blamed_on_its_task_and_harms_nothing() {
+    let (engine, _watchdog) = engine();
+    let [add] = kernels(&engine, ADD, ["add"]);
+    let buffers: Vec<_> = (0..6).map(|_| engine.buffer::<i32>(32).unwrap()).collect();
+    buffers[3].set_name("short");
+    let mut batch = Batch::new();
+    for (index, buffer) in buffers.iter().enumerate() {
+        batch.push(add.task(if index == 3 { 33 } else { 32 }).arg(buffer).arg(buffer).arg(1)).unwrap();
+    }
+    let found = &verified(&engine, &batch, VerifyOptions::default()).differences[0];
+    assert_eq!(
+        (found.kind, found.task, found.buffer.as_str(), found.index),
+        (DifferenceKind::OutOfBounds, Some(3), "short", 32)
+    );
+    assert!(buffers.iter().all(|buffer| buffer.read().unwrap() == [0; 32]));
+}
+
+#[test]
+fn a_broken_promise_is_a_difference_with_its_task_buffer_index_and_values() {
+    let (engine, _watchdog) = engine();
+    let [add] = kernels(&engine, ADD, ["add"]);
+    let [zeros, middle, end] = [(); 3].map(|()| engine.buffer::<i32>(2).unwrap());
+    end.set_name("end");
+    let mut batch = Batch::new();
+    batch.push(add.task(2).arg(&zeros).arg(Arg::from(&middle).access(Access::Read)).arg(5)).unwrap();
+    // A solo task goes first in its wave, so this one surely overtakes the write that was denied.
+    batch.push(add.task(1).offset(1).arg(&middle).arg(&end).arg(1).solo()).unwrap();
+    let verification = verified(&engine, &batch, VerifyOptions::default());
+    let expected = "end[1] is 1 under `stitched` but 6 under `separate` (elements that differ: 1; last written by task 1 (test.add))";
+    assert!(!verification.equal && verification.to_string().contains(expected), "{verification}");
+}
+
+#[test]
+fn known_values_are_checked_and_last_bits_point_to_contraction() {
+    let (engine, _watchdog) = engine();
+    let (floats, mut batch) = (engine.buffer::<f32>(2).unwrap(), Batch::new());
+    batch.push(engine.fill(&floats, 1f32)).unwrap();
+    let options = || VerifyOptions::default().expect(&floats, bytemuck::cast_slice(&[1f32, 1f32.next_up()]).to_vec());
+    let found = &verified(&engine, &batch, options()).differences[0];
+    assert_eq!(
+        (found.kind, found.index, found.expected.as_str(), found.actual.as_str()),
+        (DifferenceKind::Expected, 1, "1.0000001", "1.0")
+    );
+    assert!(found.message.contains("contraction"));
+    assert!(verified(&engine, &batch, options().ulp(1)).equal);
+}
+
+#[test]
+fn a_kernels_own_nondeterminism_is_not_blamed_on_stitching() {
+    let (engine, _watchdog) = engine();
+    let code =
+        "kernel void ticket(global int *next, global int *order) { order[get_global_id(0)] = atomic_inc(next); }";
+    let [ticket] = kernels(&engine, code, ["ticket"]);
+    let (next, order, mut batch) =
+        (engine.buffer::<i32>(1).unwrap(), engine.buffer::<i32>(1 << 21).unwrap(), Batch::new());
+    batch.push(ticket.task(1 << 21).arg(&next).arg(&order)).unwrap();
+
+    let verification = verified(&engine, &batch, VerifyOptions::default());
+    let is_explained = |kind| kind == DifferenceKind::Nondeterministic || engine.device().compute_units <= 2;
+    assert!(verification.differences.iter().all(|found| is_explained(found.kind) && found.count > 1), "{verification}");
+    assert_eq!(next.read().unwrap(), [0]);
+}
+
+#[test]
+fn bench_times_every_strategy_or_says_why_not() {
+    let (engine, _watchdog) = engine();
+    let [add] = kernels(&engine, ADD, ["add"]);
+    let (buffers, mut batch): (Vec<_>, _) = ((0..8).map(|_| engine.buffer::<i32>(32).unwrap()).collect(), Batch::new());
+    buffers
+        .iter()
+        .chain(&buffers)
+        .for_each(|buffer| _ = batch.push(add.task(32).arg(buffer).arg(buffer).arg(1)).unwrap());
+    let mut last_step = (0, 0);
+    // SAFETY: each buffer has an element for each item.
+    let found = unsafe {
+        bench(&engine, &batch, &BenchOptions::default().samples(5).per_kernel(true), |step| {
+            last_step = (step.done + 1, step.total)
+        })
+    }
+    .unwrap();
+    for name in
+        ["auto", "stitched", "fresh", "in-order", "out-of-order", "multi-queue", "command-buffer", "sub-devices"]
+    {
+        let Some(timing) = found.strategies.get(name) else {
+            let is_optional =
+                ["command-buffer", "sub-devices"].contains(&name) && !engine.device().platform.contains("Portable");
+            assert!(is_optional && found.unavailable.contains_key(name), "{found}");
+            continue;
+        };
+        assert_eq!((timing.samples, timing.launches), (5, if timing.baseline { 16 } else { 1 }), "{name}");
+        assert!(0.0 < timing.p10_us && timing.p10_us <= timing.median_us && timing.median_us <= timing.p90_us);
+    }
+    assert_eq!((last_step.0, found.kernels[0].tasks, found.build.is_some()), (last_step.1, 16, true));
+    assert_eq!(buffers[0].read().unwrap(), [0; 32]);
+}

@@ -1,0 +1,16 @@
+//! The library as an embedding program uses it.
+
+mod builds;
+mod embedding;
+mod harness;
+mod images;
+mod mistakes;
+mod plans;
+#[path = "../support/mod.rs"]
+mod support;
+mod transfers;
+
+/// `to = from + k`, one element an item.
+const ADD: &str = "kernel void add(global const int *from, global int *to, int k) {
+    to[get_global_id(0)] = from[get_global_id(0)] + k;
+}";

@@ -1,0 +1,54 @@
+//! Packed reads and writes, against a model on the host.
+
+use uberkernel::Region;
+
+use crate::support::{embedded, own_buffer};
+
+#[test]
+fn any_set_of_slices_is_written_and_read_as_if_one_by_one() {
+    let (engine, queue, _watchdog) = embedded(true);
+    let mut rng = fastrand::Rng::with_seed(7);
+    let lengths = [1, 7, 128, 1000, 4096, 300_000, 5, 640, 33, 2048, 12, 777];
+    let ours: Vec<_> = lengths.iter().map(|&len| engine.buffer::<u8>(len).unwrap()).collect();
+    let theirs: Vec<_> = lengths.iter().map(|&len| own_buffer(&queue, &vec![0u8; len])).collect();
+    let mut model: Vec<Vec<u8>> = lengths.iter().chain(&lengths).map(|&len| vec![0; len]).collect();
+    let region = |buffer: usize, range: std::ops::Range<usize>| match ours.get(buffer) {
+        Some(buffer) => buffer.slice(range).unwrap().into(),
+        None => Region::slice(&theirs[buffer - ours.len()], range).unwrap(),
+    };
+    for round in 0..60 {
+        // Every other round may name a buffer twice, so that slices overlap.
+        let mut pick = || {
+            let buffers: Vec<usize> = if round % 2 == 0 {
+                (0..24).filter(|_| rng.u8(..4) > 0).collect()
+            } else {
+                (0..round / 2).map(|_| rng.usize(..24)).collect()
+            };
+            let slice = |buffer: usize| {
+                let (len, mut ends) = (lengths[buffer % 12], [0; 2]);
+                ends.fill_with(|| rng.usize(..=len));
+                (buffer, if rng.bool() { 0..len } else { ends[0].min(ends[1])..ends[0].max(ends[1]) })
+            };
+            buffers.into_iter().map(slice).collect::<Vec<_>>()
+        };
+        let (writes, reads) = (pick(), pick());
+        let data: Vec<Vec<u8>> = writes.iter().map(|(_, range)| range.clone().map(|_| rng.u8(..)).collect()).collect();
+        writes
+            .iter()
+            .zip(&data)
+            .for_each(|((buffer, range), bytes)| model[*buffer][range.clone()].copy_from_slice(bytes));
+        let pieces =
+            writes.iter().zip(&data).map(|((buffer, range), bytes)| (region(*buffer, range.clone()), &bytes[..]));
+        let written = engine.enqueue_write_many(pieces, &[]).unwrap();
+        drop(data);
+        let pending = engine
+            .enqueue_read_many(reads.iter().map(|(buffer, range)| region(*buffer, range.clone())), &[written])
+            .unwrap();
+        pending.event().wait_for().unwrap();
+        let packed = pending.wait().unwrap();
+        for (index, (buffer, range)) in reads.into_iter().enumerate() {
+            assert!(packed.get::<u8>(index).unwrap() == &model[buffer][range], "round {round}, buffer {buffer}");
+        }
+    }
+    assert!(ours.iter().zip(&model).all(|(buffer, expected)| buffer.read().unwrap() == *expected));
+}
