@@ -232,6 +232,7 @@ pub(super) fn profile(id: Id, info: &DeviceInfo) -> Result<Profile> {
         spare_items_may_exit: is_nvidia,
         sub_buffers_may_overlap: !is_nvidia,
         calls_keep_locals: is_nvidia,
+        binary_compiles_all: is_pocl_cpu,
         keeps_sub_groups: is_pocl_cpu,
         registers_per_group: is_nvidia.then(|| id.value(REGISTERS_PER_BLOCK_NV).unwrap_or(1 << 16)),
         private_bytes_per_group: is_cpu.then_some(1 << 20),

@@ -97,6 +97,12 @@ impl Module {
         &self.0.text
     }
 
+    /// Whether a binary of the user's text is worth caching. A kernel that no task uses must not hold up those that do.
+    pub(super) fn caches_binary(&self) -> bool {
+        let has_barriers = self.text().kernels.iter().any(|(info, _)| info.uses.is_cooperative());
+        self.text().is_whole && !(has_barriers && self.0.session.device.profile.binary_compiles_all)
+    }
+
     /// The one program of the user's own text, so that its program-scope variables last.
     pub(super) fn program(&self) -> Result<Program> {
         let (text, mut held) = (self.text(), lock(&self.0.program));
@@ -109,7 +115,7 @@ impl Module {
         let build = Build {
             text: &text.flattened,
             options: &text.own_options,
-            may_be_cached: text.is_whole,
+            may_be_cached: self.caches_binary(),
             needs_registers: true,
         };
         let (program, _) = self.0.session.device.program(build, compiled)?;

@@ -43,7 +43,12 @@ impl Kernel {
             .and_then(|wrapper| {
                 let whole = [&text.flattened, wrapper.as_bytes()].concat();
                 self.session().device.program(
-                    Build { text: &whole, options: &text.stitch_options, may_be_cached: true, needs_registers: false },
+                    Build {
+                        text: &whole,
+                        options: &text.stitch_options,
+                        may_be_cached: self.module.caches_binary(),
+                        needs_registers: false,
+                    },
                     None,
                 )
             });

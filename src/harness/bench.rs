@@ -130,11 +130,7 @@ pub unsafe fn bench(
     }
     step("checking sub-devices".into());
     // SAFETY: as above.
-    match if recording.images.is_empty() {
-        unsafe { on_sub_devices(engine, recording) }
-    } else {
-        Err(Error::Input("some drivers abort on an image of a sub-device".into()))
-    } {
+    match unsafe { on_sub_devices(engine, recording) } {
         Ok(Some((run, replica))) => bench.enter("sub-devices", Ok(vec![run]), &replica, launches.len())?,
         other => bench.enter(
             "sub-devices",
@@ -326,6 +322,9 @@ impl Bench<'_> {
 
 unsafe fn on_sub_devices(engine: &Engine, recording: &Recording) -> Result<Option<(Run, Rc<Replica>)>> {
     let Some((device, queues)) = engine.session.device.split()? else { return Ok(None) };
+    if !recording.images.is_empty() {
+        return Err(Error::Input("some drivers abort on an image of a sub-device".into()));
+    }
     let replica = Rc::new(Replica::new(&Engine::from_parts(device, queues[0].clone())?, recording, Placement::Apart)?);
     // SAFETY: the caller's promise.
     Ok(Some((unsafe { Launches::new(replica.clone())? }.over_queues(queues), replica)))

@@ -76,6 +76,8 @@ impl Tree {
     fn cover(&self, span: Span, cells: &mut Vec<(usize, bool)>) {
         let [start, end] =
             [span.start, span.end()].map(|bound| self.leaves() + self.bounds.partition_point(|&other| other < bound));
+        // Nothing lies past the last bound, and a span that takes that in too needs fewer cells.
+        let end = if end - self.leaves() == self.bounds.len() - 1 { 2 * self.leaves() } else { end };
         let (mut low, mut high) = (start, end);
         while low < high {
             if low % 2 == 1 {

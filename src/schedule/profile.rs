@@ -26,6 +26,8 @@ pub(crate) struct Profile {
     pub sub_buffers_may_overlap: bool,
     /// A kernel's local variables stay its group's own when another kernel calls it.
     pub calls_keep_locals: bool,
+    /// Asking for a program's binary generates code for all its kernels, which for some with barriers takes minutes.
+    pub binary_compiles_all: bool,
     /// Sub-groups depend only on the size of a 1-D group, not on the kernel.
     pub keeps_sub_groups: bool,
     /// Set where the build log tells register counts and the driver's own group limit tells nothing.
@@ -105,6 +107,7 @@ impl Profile {
             spare_items_may_exit: false,
             sub_buffers_may_overlap: true,
             calls_keep_locals: false,
+            binary_compiles_all: false,
             keeps_sub_groups: false,
             registers_per_group: None,
             private_bytes_per_group: None,

@@ -103,7 +103,14 @@ impl Writer<'_> {
         let stands_alone = |token: Token| {
             matches!(
                 token.symbol,
-                sym::LPAREN | sym::RPAREN | sym::LBRACKET | sym::RBRACKET | sym::COMMA | sym::SEMICOLON
+                sym::LBRACE
+                    | sym::RBRACE
+                    | sym::LPAREN
+                    | sym::RPAREN
+                    | sym::LBRACKET
+                    | sym::RBRACKET
+                    | sym::COMMA
+                    | sym::SEMICOLON
             )
         };
         let may_merge = |last: Token| {

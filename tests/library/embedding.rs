@@ -40,9 +40,7 @@ fn more_of_the_callers_buffers_than_slots_take_a_few_launches() {
     let [add] = kernels(&engine, ADD, ["add"]);
     let buffers: Vec<_> = (0..700).map(|_| own_buffer(&queue, &[1; 3])).collect();
     let mut batch = Batch::new();
-    (0..)
-        .zip(&buffers)
-        .for_each(|(k, buffer)| _ = batch.push(add.task(3).arg(buffer).arg(buffer).arg(k as i32)).unwrap());
+    (0..).zip(&buffers).for_each(|(k, buffer)| _ = batch.push(add.task(3).arg(buffer).arg(buffer).arg(k)).unwrap());
     let mut plan = engine.plan(&batch).unwrap();
     run(&mut plan);
     assert!((2..=6).contains(&plan.launches()), "{}", plan.launches());
