@@ -14,6 +14,8 @@ use crate::{Error, ImageKind, Result};
 pub(crate) struct Imported {
     pub root: Mem,
     pub root_bytes: u64,
+    /// The sub-buffer that was given, where it holds its place in the root.
+    pub part: Option<Mem>,
     pub context: usize,
     /// Its flags forbid kernels to read it or to write it.
     pub is_one_way: bool,
@@ -32,9 +34,9 @@ fn resolve(buffer: ffi::cl_mem) -> Result<(Imported, u64, u64)> {
     let flags: u64 = query!(value, clGetMemObjectInfo(root, ffi::CL_MEM_FLAGS))?;
     let context = word(root, ffi::CL_MEM_CONTEXT)?;
     // SAFETY: the caller's buffer is alive, and keeps its root alive.
-    let root = unsafe { Mem::retain(root) };
+    let (root, part) = unsafe { (Mem::retain(root), (!parent.is_null()).then(|| Mem::retain(buffer))) };
     let is_one_way = flags & (ffi::CL_MEM_READ_ONLY | ffi::CL_MEM_WRITE_ONLY) != 0;
-    Ok((Imported { root, root_bytes: root_bytes as u64, context, is_one_way }, start as u64, bytes as u64))
+    Ok((Imported { root, part, root_bytes: root_bytes as u64, context, is_one_way }, start as u64, bytes as u64))
 }
 
 pub(crate) fn import_buffer<T: OclPrm>(buffer: &ocl::Buffer<T>) -> Result<(Imported, u64, u64)> {

@@ -19,7 +19,13 @@ impl Device {
 
     /// A buffer of its own, as a caller's is.
     pub fn standalone(&self, bytes: u64) -> Result<Imported> {
-        Ok(Imported { root: self.buffer(bytes)?, root_bytes: bytes, context: self.context_key(), is_one_way: false })
+        Ok(Imported {
+            root: self.buffer(bytes)?,
+            root_bytes: bytes,
+            part: None,
+            context: self.context_key(),
+            is_one_way: false,
+        })
     }
 
     pub(super) fn buffer_with(&self, flags: u64, bytes: u64) -> Result<Mem> {

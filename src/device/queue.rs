@@ -61,9 +61,12 @@ impl Queue {
         self.queue.raw()
     }
 
-    /// The next command, and so all after it, waits for these.
-    pub fn wait_for(&mut self, events: &[ocl::Event]) {
+    /// Runs commands of which the first, and so all, wait for `events`. If none is enqueued, no later one waits.
+    pub fn after<T>(&mut self, events: &[ocl::Event], commands: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         self.waits.extend(events.iter().filter_map(Event::from_ocl));
+        let outcome = commands(self);
+        self.waits.clear();
+        outcome
     }
 
     /// Says that [`Self::event`] will be called after the next command, which saves a marker.
@@ -105,11 +108,8 @@ impl Queue {
             if waits.is_empty() { null() } else { waits.as_ptr() },
             if wants_event { &mut event } else { null_mut() },
         );
-        // A launch that is rejected may be replaced by others, which must wait in its place.
-        if !matches!(status, ffi::CL_OUT_OF_RESOURCES | ffi::CL_INVALID_WORK_GROUP_SIZE) {
-            self.waits.clear();
-        }
         check(call, status)?;
+        self.waits.clear();
         if wants_event && event.is_null() {
             return check(call, ffi::CL_INVALID_EVENT);
         }
@@ -132,9 +132,15 @@ impl Queue {
     pub fn completion(&self) -> impl FnOnce() -> Result<()> + use<> {
         let (queue, last) = (Self::ordered(self.queue.clone(), true), self.chains.then(|| self.last.clone()));
         move || match last {
-            Some(last) => queue.flush().and_then(|()| last.map_or(Ok(()), |event| event.wait())),
+            // It waits even if the flush fails, since a command may be using host memory.
+            Some(last) => queue.flush().and(last.map_or(Ok(()), |event| event.wait())),
             None => queue.finish(),
         }
+    }
+
+    /// Makes the owner's later commands follow ours, as they do by themselves on an in-order queue.
+    pub fn hold_back_others(&mut self) -> Result<()> {
+        if self.chains { self.barrier() } else { Ok(()) }
     }
 
     pub fn barrier(&mut self) -> Result<()> {

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ocl::OclPrm;
 use smallvec::SmallVec;
 
-use super::memory::ocl_type;
+use super::region::ocl_type;
 use super::{AnyBuffer, Buffer, Element, Image, ImageObject, Region};
 use crate::device::import_sampler;
 use crate::{Sampler, ScalarType};

@@ -55,10 +55,14 @@ impl Batch {
         self.written.take();
         let recording = Arc::make_mut(&mut self.recording);
         let before = (recording.work.arguments.len(), recording.work.values.len(), recording.variants.len());
+        let objects = recording.memories.len() + recording.images.len();
         if let Err(cause) = recording.record(kernel, &mut task.description) {
             recording.work.tasks.truncate(index);
             recording.work.arguments.truncate(before.0);
             recording.forget_members_from(before.2);
+            if recording.memories.len() + recording.images.len() > objects {
+                recording.drop_unused();
+            }
             recording.work.values.truncate(before.1);
             return Err(Error::Input(format!("{}{cause}", label(index, task.description.name.as_deref(), kernel))));
         }

@@ -96,7 +96,7 @@ impl Recording {
                 if !image.as_ref().is_ok_and(|image| image.shape.kind != wanted.kind) =>
             {
                 let image = image?;
-                if image.context != kernel.session().device.context_key() {
+                if !image.belongs_to(kernel.session()) {
                     return Err("the image belongs to another engine or OpenCL context".into());
                 }
                 let view = kernel.session().adopt(Region::from(image.view()))?;
@@ -138,7 +138,7 @@ pub(super) fn check_local_memory(kernel: &Kernel, arguments: &[Argument]) -> Res
 }
 
 #[inline]
-fn check_pointer(
+pub(super) fn check_pointer(
     kind: &ParamKind,
     element: Option<(ScalarType, u8)>,
     held: Option<ScalarType>,

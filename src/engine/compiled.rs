@@ -104,12 +104,12 @@ impl Compiled {
 
         // A light launch would pay for every unused slot of its unit's other launches, so it has a program of its own.
         let costs = &problem.profile.costs;
-        let is_light = |launch: &Stitched| is_light(launch) && !costs.slots_are_cheap();
+        let goes_light = |launch: &Stitched| is_light(launch) && !costs.slots_are_cheap();
         // By unit, the program for its other launches and that for its light ones.
         let mut programs: Vec<[Option<Chosen>; 2]> = schedule.units.iter().map(|_| [None, None]).collect();
         let mut sorted: Vec<&Stitched> = stitched().map(|(launch, _)| launch).collect();
-        sorted.sort_by_key(|launch| (launch.unit, is_light(launch)));
-        for alike in sorted.chunk_by(|a, b| (a.unit, is_light(a)) == (b.unit, is_light(b))) {
+        sorted.sort_by_key(|launch| (launch.unit, goes_light(launch)));
+        for alike in sorted.chunk_by(|a, b| (a.unit, goes_light(a)) == (b.unit, goes_light(b))) {
             let unit = &schedule.units[alike[0].unit];
             let request = request(recording, unit, alike, is_inline, costs);
             let Some(uber) = engine.program_for(&request)? else { return Ok(None) };
@@ -122,7 +122,7 @@ impl Compiled {
             unit.members.iter().for_each(|&member| {
                 cases[member as usize] = uber.case_of(&recording.variants[member as usize]).unwrap_or(0) as u32
             });
-            programs[alike[0].unit][usize::from(is_light(alike[0]))] = Some((uber, cases));
+            programs[alike[0].unit][usize::from(goes_light(alike[0]))] = Some((uber, cases));
         }
 
         let (mut constants, mut preparer, mut maps) =
@@ -132,7 +132,7 @@ impl Compiled {
             let places = &schedule.places[launch.places.clone()];
             steps.push(
                 match launch.stitched().and_then(|launch| {
-                    Some((launch, programs[launch.unit][usize::from(is_light(launch))].as_ref()?, maps.next()?))
+                    Some((launch, programs[launch.unit][usize::from(goes_light(launch))].as_ref()?, maps.next()?))
                 }) {
                     Some((launch, (uber, cases), map)) => {
                         table.set_cases(places, |task| cases[recording.work.tasks[task as usize].member as usize]);
@@ -187,7 +187,7 @@ impl Compiled {
                     log::warn!(
                         "the driver rejected an uber-kernel's launch, so its tasks run solo until it is split: {error}"
                     );
-                    self.dissolve(index, engine, recording)?;
+                    self.dissolve(index, engine, recording).map_err(|_| error)?;
                     is_accepted = false;
                 }
                 outcome => index += outcome.map(|()| 1)?,

@@ -49,6 +49,8 @@ impl Constants {
         if let Some(&number) = self.numbers.get(&bindings.constants) {
             return Ok(Some(number));
         }
+        // With the queue held, so that no run sees a flag before the count that announces it.
+        let queue = session.queue();
         for entry in &bindings.constants {
             if let Memory::Own(allocation) = &recording.memories[entry.resource as usize]
                 && !allocation.is_watched.swap(true, Ordering::SeqCst)
@@ -56,6 +58,7 @@ impl Constants {
                 session.watched_buffers.fetch_add(1, Ordering::SeqCst);
             }
         }
+        drop(queue);
         let entries = bindings.constants.iter().map(|&entry| (entry, Stamp::Never)).collect();
         self.arenas.push(Arena { mem: session.device.buffer(bindings.constant_bytes())?, entries });
         self.numbers.insert(bindings.constants.clone(), self.arenas.len() - 1);

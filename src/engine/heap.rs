@@ -24,6 +24,7 @@ pub(crate) struct Allocation {
     /// With the padding after it, which is its own.
     pub reserved: u64,
     pub scalar: ScalarType,
+    pub is_alone: bool,
     /// Unique among live buffers and reused, so that a batch can find them in a list.
     pub id: u32,
     arena: u32,
@@ -89,6 +90,10 @@ pub(super) struct Heap {
 impl Heap {
     pub fn bytes(&self) -> u64 {
         self.arenas.values().map(|arena| arena.bytes).sum()
+    }
+
+    pub fn has_arena(&self, key: usize) -> bool {
+        self.arenas.values().any(|arena| arena.mem.key() == key)
     }
 
     fn insert_block(&mut self, arena: u32, start: u64, bytes: u64) {
@@ -225,6 +230,7 @@ impl Session {
         heap.ids = heap.ids.max(number + 1);
         Ok(Arc::new(Allocation {
             id: number,
+            is_alone,
             session: self.clone(),
             root,
             base,

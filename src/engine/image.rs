@@ -13,6 +13,8 @@ pub(crate) struct ImageObject {
     pub mem: Mem,
     pub shape: ImageShape,
     pub context: usize,
+    /// The session that made it; `None` for the caller's.
+    session: Option<usize>,
     /// The buffer that holds its pixels, through which its dependencies are then found.
     pub over: Option<View>,
     pub scalar: Option<ScalarType>,
@@ -42,6 +44,7 @@ impl ImageObject {
             mem,
             shape,
             context: session.device.context_key(),
+            session: Some(std::ptr::from_ref(session) as usize),
             over,
             scalar,
             name: Mutex::default(),
@@ -61,11 +64,17 @@ impl ImageObject {
             mem: found.mem,
             shape: found.shape,
             context: found.context,
+            session: None,
             over,
             scalar: None,
             name: Mutex::default(),
             _buffer: None,
         }))
+    }
+
+    pub(super) fn belongs_to(&self, session: &Session) -> bool {
+        self.context == session.device.context_key()
+            && self.session.is_none_or(|own| own == std::ptr::from_ref(session) as usize)
     }
 
     /// The memory that a task touches through it.
@@ -168,7 +177,7 @@ impl Engine {
         let view = self.session.adopt(buffer.into()).map_err(Error::Input)?;
         let pixel = format.pixel_bytes() as u64;
         // PoCL makes no image over a sub-buffer, and NVIDIA's sub-buffers must not overlap.
-        if !view.bytes.is_multiple_of(pixel) || view.address() != 0 {
+        if !view.bytes.is_multiple_of(pixel) || view.start != 0 || !buffer.allocation.is_alone {
             return Err(Error::Input(format!(
                 "an image must lie over the start of a `pixel_buffer`, and over whole pixels of {pixel} bytes"
             )));

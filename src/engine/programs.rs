@@ -200,8 +200,7 @@ impl Engine {
         let (program, facts) =
             device.program(Build { may_be_cached: request.will_run, ..build_of(&text, variants) }, None)?;
         let members: Vec<_> = variants.iter().map(|variant| variant.kernel.member(0)).collect();
-        let private_bytes = members.iter().map(|member| member.kernel.private_bytes).sum::<u64>().max(1);
-        let by_stack = profile.private_bytes_per_group.map_or(u32::MAX, |bytes| (bytes / private_bytes).max(1) as u32);
+        let by_stack = profile.group_by_stack(members.iter().map(|member| member.kernel.private_bytes).sum());
         Ok(Uber {
             variants: variants.to_vec(),
             form: form.clone(),

@@ -202,6 +202,12 @@ impl Recording {
         }
     }
 
+    /// Lets go of the memory that no task uses.
+    pub(super) fn drop_unused(&mut self) {
+        let (memories, images) = (std::mem::take(&mut self.memories), std::mem::take(&mut self.images));
+        self.rebind(&memories, &images);
+    }
+
     /// Numbers the memory anew, as these objects: one for each resource and image. What no task uses is dropped.
     pub fn rebind(&mut self, memories: &[Memory], images: &[Arc<ImageObject>]) {
         self.clear_memories();

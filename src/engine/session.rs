@@ -4,9 +4,9 @@ use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, MutexGuard};
 
 use super::heap::Heap;
-use super::lock;
-use super::memory::ExportIndex;
+use super::region::ExportIndex;
 use super::staging::Staging;
+use super::{Memory, View, lock};
 use crate::Result;
 use crate::device::{Device, Mem, Queue};
 use crate::stitch::Table;
@@ -47,6 +47,40 @@ impl Session {
     pub fn finish(&self) -> Result<()> {
         let wait = self.queue().completion();
         wait()
+    }
+}
+
+impl Session {
+    /// Waits for the copy, so `bytes` is never used after the call.
+    fn copy_now(&self, command: impl FnOnce(&mut Queue) -> Result<()>) -> Result<()> {
+        let mut queue = self.queue();
+        command(&mut queue)?;
+        let wait = queue.completion();
+        drop(queue);
+        wait()
+    }
+
+    pub(crate) fn read(&self, view: &View, bytes: &mut [u8]) -> Result<()> {
+        // SAFETY: `copy_now` waits, and an image's view has the image's size.
+        self.copy_now(|queue| unsafe {
+            match &view.memory {
+                _ if bytes.is_empty() => Ok(()),
+                Memory::Image(image) => queue.read_image(&image.mem, &image.shape, bytes),
+                memory => queue.read(memory.root(), view.address(), bytes),
+            }
+        })
+    }
+
+    pub(crate) fn write(&self, view: &View, bytes: &[u8]) -> Result<()> {
+        // SAFETY: as in `read`.
+        self.copy_now(|queue| unsafe {
+            view.memory.note_write();
+            match &view.memory {
+                _ if bytes.is_empty() => Ok(()),
+                Memory::Image(image) => queue.write_image(&image.mem, &image.shape, bytes),
+                memory => queue.write(memory.root(), view.address(), bytes),
+            }
+        })
     }
 }
 

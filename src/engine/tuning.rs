@@ -26,8 +26,7 @@ impl Tuning {
 
 /// The largest group that we would choose for the kernel: the driver's limit misses private arrays.
 pub(super) fn safe_group(info: &KernelInfo, facts: &KernelFacts, profile: &Profile) -> u32 {
-    let by_stack = profile.private_bytes_per_group.map_or(u64::MAX, |bytes| bytes / info.private_bytes.max(1));
-    by_stack.clamp(1, facts.max_group.into()) as u32
+    profile.group_by_stack(info.private_bytes).min(facts.max_group)
 }
 
 impl Kernel {

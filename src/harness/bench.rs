@@ -11,6 +11,8 @@ use super::{Benchmark, BuildTimes, KernelTime, Timing};
 use crate::engine::Recording;
 use crate::{Batch, Engine, Error, Result, ScalarType, Strategy};
 
+/// The empty kernel takes its turns with the strategies, under this name.
+const FLOOR: &str = "floor";
 const DEFAULT_SAMPLES: usize = 101;
 const LEAST_SAMPLES: usize = 7;
 /// Unless a number of samples is asked for, a slow strategy gets about this long.
@@ -159,7 +161,7 @@ pub unsafe fn bench(
         bench.enter(name, Ok(vec![run]), &alike, count)?;
     }
     bench.contenders.push(Contender {
-        name: "",
+        name: FLOOR,
         run: empty_launch(engine)?,
         replica: None,
         launches: 1,
@@ -181,7 +183,7 @@ pub unsafe fn bench(
         (contender.name.to_owned(), Timing::of(contender.times_us, contender.launches, contender.is_baseline))
     };
     let mut strategies: BTreeMap<_, _> = bench.contenders.into_iter().map(timing).collect();
-    let floor_us = strategies.remove("").map_or(0.0, |floor| floor.median_us);
+    let floor_us = strategies.remove(FLOOR).map_or(0.0, |floor| floor.median_us);
     let (unavailable, notes) = (bench.unavailable, bench.notes.into_iter().collect());
     let mut benchmark = Benchmark {
         device: engine.device().name.clone(),

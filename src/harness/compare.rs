@@ -7,6 +7,9 @@ use crate::engine::{Memory, Recording};
 use crate::schedule::Touch;
 use crate::source::ParamKind;
 
+/// Values from here on tend to mean "none yet", and say nothing of the scale of the rest.
+const SENTINELS: f64 = 1e9;
+
 pub(super) struct Mismatch {
     /// The first element that differs, and how many do.
     pub index: usize,
@@ -42,13 +45,18 @@ pub(super) fn compare(scalar: ScalarType, expected: &[u8], actual: &[u8], ulp: u
     let differing = || pairs().filter(|(_, (a, b))| a != b && !(scalar.is_float() && ulp > 0 && is_close(a, b)));
     let index = differing().next()?.0;
     let is_rounding = scalar.is_float() && {
-        // After cancellation a last bit of the operands is many of the result, so the scale is the buffer's.
-        let largest =
-            pairs().map(|(_, (a, _))| float(scalar, a).abs()).filter(|value| value.is_finite()).fold(0.0, f64::max);
-        let tolerance = largest * [4e-3, 1e-5, 1e-13][scalar.size().ilog2() as usize - 1];
-        differing()
-            .map(|(_, (a, b))| (float(scalar, a), float(scalar, b)))
-            .all(|(a, b)| (a - b).abs() <= tolerance || (a.is_nan() && b.is_nan()))
+        // After cancellation a last bit of the operands is many of the result, so a typical element sets the least scale.
+        let mut sizes: Vec<f64> = pairs()
+            .map(|(_, (a, _))| float(scalar, a).abs())
+            .filter(|size| size.is_normal() && *size < SENTINELS)
+            .collect();
+        let middle = sizes.len() / 2;
+        let typical =
+            if sizes.is_empty() { 0.0 } else { sizes.select_nth_unstable_by(middle, f64::total_cmp).1.to_owned() };
+        let share = [4e-3, 1e-5, 1e-13][scalar.size().ilog2() as usize - 1];
+        let is_near =
+            |a: f64, b: f64| (a - b).abs() <= share * a.abs().min(b.abs()).max(typical) || (a.is_nan() && b.is_nan());
+        differing().all(|(_, (a, b))| is_near(float(scalar, a), float(scalar, b)))
     };
     Some(Mismatch { index, count: differing().count(), is_rounding })
 }
@@ -108,6 +116,7 @@ mod tests {
         assert_eq!(floats(&[0f32.next_up()], &[0f32.next_down()], 2), None);
         assert_eq!(floats(&[1.0, f32::NAN], &[1.0, 2.0], u64::MAX), Some((1, 1, false)));
         assert_eq!(floats(&[1.0], &[-1.0], 4), Some((0, 1, false)));
+        assert_eq!(floats(&[f32::MAX, f32::MAX, 1.0], &[f32::MAX, f32::MAX, 2.0], 0), Some((2, 1, false)));
     }
 
     #[test]

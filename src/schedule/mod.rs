@@ -50,13 +50,13 @@ impl fmt::Display for Strategy {
 }
 
 impl FromStr for Strategy {
-    type Err = String;
+    type Err = crate::Error;
 
-    fn from_str(name: &str) -> Result<Self, String> {
+    fn from_str(name: &str) -> crate::Result<Self> {
         let found = [Self::Auto, Self::Stitched, Self::Separate]
             .into_iter()
             .find(|strategy| strategy.to_string().eq_ignore_ascii_case(name));
-        found.ok_or_else(|| format!("`{name}` is not a strategy; use auto, stitched or separate"))
+        found.ok_or_else(|| crate::Error::Input(format!("`{name}` is not a strategy; use auto, stitched or separate")))
     }
 }
 

@@ -37,6 +37,13 @@ pub(crate) struct Profile {
     pub costs: Costs,
 }
 
+impl Profile {
+    /// The largest group whose private arrays, of this size for each item, fit the stack.
+    pub fn group_by_stack(&self, private_bytes: u64) -> u32 {
+        self.private_bytes_per_group.map_or(u32::MAX, |bytes| (bytes / private_bytes.max(1)).max(1) as u32)
+    }
+}
+
 /// Rough figures for the cost model. Only their ratios matter.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Costs {

@@ -59,8 +59,7 @@ impl Unit {
     /// Takes in a unit of one member, if they can share a program.
     fn absorb(&mut self, other: &Self, profile: &Profile) -> bool {
         let private_bytes = self.private_bytes + other.private_bytes;
-        let by_stack = profile.private_bytes_per_group.map_or(u64::MAX, |bytes| bytes / private_bytes.max(1));
-        let max_group = u64::from(self.max_group.min(other.max_group)).min(by_stack) as u32;
+        let max_group = self.max_group.min(other.max_group).min(profile.group_by_stack(private_bytes));
         let needed_group = self.needed_group.max(other.needed_group);
         let constant_room = self.constant_room.saturating_sub(profile.constant_bytes - other.constant_room);
         let fits = self.family == other.family

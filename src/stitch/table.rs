@@ -18,7 +18,7 @@ pub(super) const NULL_CONSTANT: u32 = u32::MAX;
 /// `KIND` is the case, the dimensions << 16 and the number of global pointers << 20. `FIRST`, `STRIDE`
 /// and `COUNT` are in items for a free task and in groups for a cooperative one. `NEXT` is the next step.
 pub(super) const FIELDS: [(&str, usize); 8] =
-    [("KIND", 0), ("FIRST", 1), ("STRIDE", 2), ("COUNT", 3), ("NEXT", 4), ("OFFSET", 5), ("SIZE", 8), ("LOCAL", 11)];
+    [("KIND", 0), ("FIRST", 1), ("STRIDE", 2), ("COUNT", 3), ("NEXT", NEXT), ("OFFSET", 5), ("SIZE", 8), ("LOCAL", 11)];
 const NEXT: usize = 4;
 pub(super) const HEADER_WORDS: usize = 14;
 

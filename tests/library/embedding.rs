@@ -136,3 +136,16 @@ fn every_type_is_send_and_sync() {
     }
     assert!(size_if_shareable::<(Core, Memory)>() > 0);
 }
+
+#[test]
+fn a_plan_keeps_the_space_of_an_export_whose_buffer_is_gone() {
+    let (engine, _queue, _watchdog) = embedded(false);
+    let exported = engine.export(&engine.buffer::<i32>(100).unwrap()).unwrap();
+    let mut batch = Batch::new();
+    batch.push(engine.fill(&exported, 7)).unwrap();
+    let mut plan = engine.plan_with(&batch, Strategy::Stitched).unwrap();
+    drop((batch, exported));
+    let newcomer = engine.buffer::<i32>(100).unwrap();
+    run(&mut plan);
+    assert_eq!(newcomer.read().unwrap(), [0; 100]);
+}

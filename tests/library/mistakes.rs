@@ -75,6 +75,11 @@ fn a_refused_task_is_explained_and_leaves_the_batch_as_it_was() {
     assert!(message(plan.set_arg(first, "k", &ints)).contains("but was given a buffer"));
     assert!(message(plan.swap(&ints, &floats)).contains("the same size and type"));
     assert!(message(plan.swap(ints.slice(..4).unwrap(), ints.slice(4..).unwrap())).contains("lies only partly in one"));
+    let mut vectors = Batch::new();
+    vectors.push(wide.task(1).arg(floats.slice(..4).unwrap()).arg(Arg::local(4)).arg(1f32)).unwrap();
+    let odd = engine.buffer::<f32>(5).unwrap().slice(1..).unwrap();
+    let swapped = engine.plan(&vectors).unwrap().swap(floats.slice(..4).unwrap(), odd);
+    assert!(message(swapped).contains("parameter `p`: it is a global pointer to float4, so a slice must start"));
     run(&mut plan);
     assert_eq!((batch.len(), ints.read().unwrap()), (1, vec![1; 8]));
 }

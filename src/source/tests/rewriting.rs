@@ -37,7 +37,7 @@ fn constants_move_out_with_the_values_that_they_need() {
 fn a_pragma_in_a_function_stays_there() {
     for (pragma, rest) in [("OPENCL FP_CONTRACT OFF", "asm(\"\");"), ("float_control(precise, off)", "")] {
         let text = rewritten(&format!("void f(void) {{\n#pragma {pragma}\n{rest} }} kernel void k(void) {{}}"));
-        assert_eq!(text, "UK_BODY void uk0_k(void) { }");
+        assert_eq!(text, "UK_BODY void uk0_k(void) {}");
     }
 }
 
@@ -45,7 +45,7 @@ fn a_pragma_in_a_function_stays_there() {
 fn packing_ends_with_its_source() {
     assert_eq!(
         rewritten("#pragma pack(1)\nkernel void k(void) {}"),
-        "#pragma pack (1) UK_BODY void uk0_k(void) { } #pragma pack()"
+        "#pragma pack (1) UK_BODY void uk0_k(void) {} #pragma pack()"
     );
     assert!(unit("#pragma clang fp contract(fast)\nkernel void k(void) {}").leaks());
 }
