@@ -2,6 +2,7 @@
 
 use std::ffi::c_void;
 use std::ptr::{null, null_mut};
+use std::sync::Arc;
 
 use ocl::ffi;
 
@@ -32,7 +33,8 @@ impl Geometry {
 
 #[derive(Clone)]
 pub(crate) struct Queue {
-    queue: CommandQueue,
+    /// Shared on our side, since each release of a queue makes the driver flush it.
+    queue: Arc<CommandQueue>,
     /// Each command waits for the one before by its event, which makes any queue an in-order one.
     chains: bool,
     /// What the next command waits for.
@@ -53,8 +55,8 @@ impl Queue {
         Ok(Self::ordered(queue, true))
     }
 
-    pub(super) fn ordered(queue: CommandQueue, is_in_order: bool) -> Self {
-        Self { queue, chains: !is_in_order, waits: Vec::new(), wants_event: false, last: None }
+    pub(super) fn ordered(queue: impl Into<Arc<CommandQueue>>, is_in_order: bool) -> Self {
+        Self { queue: queue.into(), chains: !is_in_order, waits: Vec::new(), wants_event: false, last: None }
     }
 
     pub(super) fn raw(&self) -> ffi::cl_command_queue {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::arg::Value;
-use super::{Access, Arg, Kernel, Recording, Region, Session};
+use super::{Access, AnyBuffer, Arg, Kernel, Recording, Region, Session};
 use crate::schedule::{Argument, Span, Touch};
 use crate::source::{ImageAccess, ParamKind, Space, ValueType};
 use crate::{Sampler, ScalarType};
@@ -20,7 +20,7 @@ impl Recording {
     /// Appends a valid scalar or buffer of the engine's; false for anything else.
     /// It is [`Self::bind`] for the commonest cases, with no large value moved through the stack.
     #[inline(always)]
-    pub(super) fn push_common(&mut self, session: &Arc<Session>, kind: &ParamKind, arg: &Arg) -> bool {
+    pub(super) fn push_common(&mut self, session: &Arc<Session>, kind: &ParamKind, arg: &mut Arg) -> bool {
         match (kind, &arg.value) {
             (&ParamKind::Value(ValueType::Number(wanted, 1)), &Value::Scalar(given, bits))
                 if wanted == given && arg.access.is_none() && self.work.values.len() < 1 << 31 =>
@@ -34,7 +34,11 @@ impl Recording {
                     && element.is_none_or(|element| element == (buffer.allocation.scalar, 1)) =>
             {
                 let (start, bytes, touch) = (buffer.start, buffer.bytes, touch(arg.access, is_written));
-                let resource = self.own_resource(&buffer.allocation);
+                // Moved, not cloned: counting references is a good part of the cost of a task.
+                let Value::Own(AnyBuffer { allocation, .. }) = std::mem::replace(&mut arg.value, Value::Null) else {
+                    return false;
+                };
+                let resource = self.own_resource(allocation);
                 self.work.arguments.push(Argument::Global(Span { resource, touch, start, bytes }));
             }
             _ => return false,

@@ -156,18 +156,18 @@ impl Recording {
     }
 
     #[inline(always)]
-    pub(super) fn own_resource(&mut self, allocation: &Arc<Allocation>) -> u32 {
-        self.find_own(allocation).unwrap_or_else(|| {
+    pub(super) fn own_resource(&mut self, allocation: Arc<Allocation>) -> u32 {
+        self.find_own(&allocation).unwrap_or_else(|| {
             let (number, root) = (self.memories.len() as u32, self.root_number(allocation.root.key()));
             self.note_own(allocation.id, number);
             self.work.resources.push(Resource { root, base: allocation.base, bytes: allocation.bytes });
-            self.memories.push(Memory::Own(allocation.clone()));
+            self.memories.push(Memory::Own(allocation));
             number
         })
     }
 
     fn resource(&mut self, memory: Memory) -> u32 {
-        if let Memory::Own(allocation) = &memory {
+        if let Memory::Own(allocation) = memory {
             return self.own_resource(allocation);
         }
         self.find(&memory).unwrap_or_else(|| {

@@ -17,9 +17,19 @@ pub(crate) struct ScriptedTask {
 impl ScriptedTask {
     #[inline]
     pub fn task(&self) -> Task<'_> {
-        let mut task = self.args.iter().fold(self.kernel.task(self.global), |task, arg| task.arg(arg.clone()));
-        (task.description.local, task.description.offset, task.description.is_solo) =
-            (self.local, self.offset, self.is_solo);
+        let mut task = self.kernel.task(self.global);
+        for arg in &self.args {
+            // A program knows each argument's kind when it is compiled, and pays for no general clone.
+            task = match &arg.value {
+                Value::Own(buffer) => task.arg(Arg { value: Value::Own(buffer.clone()), access: arg.access }),
+                Value::Scalar(scalar, bits) => task.arg(Arg { value: Value::Scalar(*scalar, *bits), access: None }),
+                _ => task.arg(arg.clone()),
+            };
+        }
+        if self.local.is_some() || self.offset.is_some() || self.is_solo {
+            (task.description.local, task.description.offset, task.description.is_solo) =
+                (self.local, self.offset, self.is_solo);
+        }
         task
     }
 }
