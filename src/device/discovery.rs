@@ -211,6 +211,8 @@ pub(super) fn select(selector: Option<&str>) -> Result<(Id, DeviceInfo)> {
 pub(super) fn profile(id: Id, info: &DeviceInfo) -> Result<Profile> {
     let is_cpu = info.kind == DeviceKind::Cpu;
     let is_pocl_cpu = is_cpu && info.platform.contains("Portable Computing Language");
+    let is_new_pocl =
+        is_pocl_cpu && info.driver.split('.').next().and_then(|major| major.parse::<u32>().ok()) >= Some(6);
     let is_nvidia = id.has_extension("cl_nv_compiler_options");
     let sides: Vec<usize> =
         bytemuck::pod_collect_to_vec(&query!(bytes, clGetDeviceInfo(id.0, ffi::CL_DEVICE_MAX_WORK_ITEM_SIZES))?);
@@ -230,7 +232,9 @@ pub(super) fn profile(id: Id, info: &DeviceInfo) -> Result<Profile> {
         loops_over_items: is_cpu,
         needs_case_markers: is_pocl_cpu,
         spare_items_may_exit: is_nvidia,
-        sub_buffers_may_overlap: !is_nvidia,
+        sub_buffers_may_overlap: !is_nvidia && !is_new_pocl,
+        has_sub_buffers: !is_new_pocl,
+        needs_constant_axes: is_new_pocl,
         calls_keep_locals: is_nvidia,
         binary_compiles_all: is_pocl_cpu,
         keeps_sub_groups: is_pocl_cpu,

@@ -30,6 +30,11 @@ impl Engine {
             .filter(|option| !matches!(option.as_str(), "-w" | "-Werror"))
             .fold("-w".to_owned(), |all, option| all + " " + option);
         let Preprocessed { tokens, flattened, files, questions } = self.preprocess(&input, &stitch_options)?;
+        let flattened =
+            match device.profile.needs_constant_axes && memchr::memmem::find(&flattened, b"get_group_id").is_some() {
+                true => [include_bytes!("../../templates/constant_axes.cl").as_slice(), &flattened].concat(),
+                false => flattened,
+            };
         let is_whole = tokens.is_ok() && questions.is_empty();
         let unit = match tokens.and_then(|tokens| parse(tokens, device.profile.pointer_bytes)) {
             Err(fault) if fault.is_limit => return Err(Error::Input(fault.message)),

@@ -131,7 +131,10 @@ impl<'a> Preparer<'a> {
         };
         for (argument, span) in arguments.iter().filter_map(|argument| Some((argument, argument.buffer()?))) {
             let bound = match argument {
-                Argument::Global(_) if launch.is_wrapped => (self.whole(span.resource)?, span.start),
+                Argument::Global(_) if launch.is_wrapped => (
+                    self.whole(span.resource)?,
+                    if profile.has_sub_buffers { span.start } else { work.address(span).1 },
+                ),
                 _ if !work.binds_directly(argument, profile) => (launch.stage(self.session, span)?, 0),
                 _ => (self.part(span)?, 0),
             };
@@ -145,9 +148,10 @@ impl<'a> Preparer<'a> {
         Ok(self.samplers.entry(sampler).or_insert(object).clone())
     }
 
+    /// The resource as one memory object, or its root where the device is given no sub-buffers.
     fn whole(&mut self, resource: u32) -> Result<Arc<Mem>> {
         match &self.recording.memories[resource as usize] {
-            Memory::Own(allocation) => allocation.object(),
+            Memory::Own(allocation) if self.session.device.profile.has_sub_buffers => allocation.object(),
             other => {
                 Ok(self.parts.entry((resource, 0, u64::MAX)).or_insert_with(|| Arc::new(other.root().clone())).clone())
             }

@@ -24,6 +24,10 @@ pub(crate) struct Profile {
     pub spare_items_may_exit: bool,
     /// False where the driver crashes on releasing sub-buffers that overlap, so that slices get none.
     pub sub_buffers_may_overlap: bool,
+    /// False where a command on a buffer can crash while one of its sub-buffers is being destroyed.
+    pub has_sub_buffers: bool,
+    /// `get_group_id` works only with a constant argument.
+    pub needs_constant_axes: bool,
     /// A kernel's local variables stay its group's own when another kernel calls it.
     pub calls_keep_locals: bool,
     /// Asking for a program's binary generates code for all its kernels, which for some with barriers takes minutes.
@@ -113,6 +117,8 @@ impl Profile {
             needs_case_markers: false,
             spare_items_may_exit: false,
             sub_buffers_may_overlap: true,
+            has_sub_buffers: true,
+            needs_constant_axes: false,
             calls_keep_locals: false,
             binary_compiles_all: false,
             keeps_sub_groups: false,

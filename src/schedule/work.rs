@@ -32,6 +32,8 @@ impl Work {
     /// Whether a solo launch can be given the argument with no wrapper and no copy.
     pub fn binds_directly(&self, argument: &Argument, profile: &Profile) -> bool {
         match *argument {
+            Argument::Global(span) if !profile.has_sub_buffers => self.address(span).1 == 0 || span.bytes == 0,
+            Argument::Constant(span) if !profile.has_sub_buffers => span.bytes == 0,
             Argument::Global(span) => span.start == 0 || span.bytes == 0 || self.can_be_cut(span, profile),
             // The whole resource may be too large for a constant buffer.
             Argument::Constant(span) => {
