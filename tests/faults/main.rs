@@ -14,6 +14,10 @@ const CODE: &str = "#define K(name, value) kernel void name(global int *p) { p[g
     K(first, 1) K(second, 2) K(odd, 3) K(last, 4)";
 
 fn run_with(fault: &str) -> (Job, Ended) {
+    call_with(fault, &["run", "job.json", "--out", "out", "--json", "--strategy", "stitched"])
+}
+
+fn call_with(fault: &str, args: &[&str]) -> (Job, Ended) {
     let task = |(at, kernel): (usize, &str)| json!({"kernel": kernel, "global": 1, "args": [{"buffer": "out", "start": at, "len": 1}]});
     let tasks: Vec<_> = ["first", "second", "odd", "last"].into_iter().enumerate().map(task).collect();
     let job = Job::new(
@@ -29,7 +33,7 @@ fn run_with(fault: &str) -> (Job, Ended) {
             .unwrap()
             .success()
     );
-    let mut command = job.command(&["run", "job.json", "--out", "out", "--json", "--strategy", "stitched"]);
+    let mut command = job.command(args);
     let ended = Ended::wait(
         command.env("LD_PRELOAD", shim).env("FAULT", fault).env("UBERKERNEL_CACHE", "off").spawn().unwrap(),
     );
@@ -87,4 +91,14 @@ fn the_tasks_of_a_rejected_launch_run_solo() {
     let (report, log) = survives("launch");
     assert_eq!(report["solo"].as_array().unwrap().len(), 4);
     assert_contains(&log, &["rejected an uber-kernel's launch"]);
+}
+
+#[test]
+fn results_that_differ_between_two_separate_runs_are_not_blamed_on_stitching() {
+    // The first launch does nothing, which to `verify` looks like a kernel with a race.
+    let (_job, ended) = call_with("flaky", &["verify", "job.json", "--json"]);
+    let report: Value = serde_json::from_str(&ended.stdout).unwrap();
+    let differences = report["differences"].as_array().unwrap();
+    assert_eq!((ended.status, differences.len(), &differences[0]["kind"]), (Some(1), 1, &json!("nondeterministic")));
+    assert_contains(differences[0]["message"].as_str().unwrap(), &["not due to stitching", "task 0"]);
 }

@@ -52,6 +52,8 @@ int clEnqueueNDRangeKernel(void *queue, void *kernel, unsigned dimensions, void 
     char name[256] = "";
     REAL(clGetKernelInfo)(kernel, KERNEL_FUNCTION_NAME, sizeof name, name, NULL);
     if (has_faulted || (wants("launch") && strcmp(name, "uk_main") == 0)) return -5;
+    static int launches;
+    if (wants("flaky") && ++launches == 1) return 0;
     fprintf(stderr, "launched %s\n", name);
     has_faulted = wants("kernel fault");
     return REAL(clEnqueueNDRangeKernel)(queue, kernel, dimensions, offset, global, local, count, waits, event);

@@ -60,22 +60,6 @@ fn known_values_are_checked_and_last_bits_point_to_contraction() {
 }
 
 #[test]
-fn a_kernels_own_nondeterminism_is_not_blamed_on_stitching() {
-    let (engine, _watchdog) = engine();
-    let code =
-        "kernel void ticket(global int *next, global int *order) { order[get_global_id(0)] = atomic_inc(next); }";
-    let [ticket] = kernels(&engine, code, ["ticket"]);
-    let (next, order, mut batch) =
-        (engine.buffer::<i32>(1).unwrap(), engine.buffer::<i32>(1 << 21).unwrap(), Batch::new());
-    batch.push(ticket.task(1 << 21).arg(&next).arg(&order)).unwrap();
-
-    let verification = verified(&engine, &batch, VerifyOptions::default());
-    let is_explained = |kind| kind == DifferenceKind::Nondeterministic || engine.device().compute_units <= 2;
-    assert!(verification.differences.iter().all(|found| is_explained(found.kind) && found.count > 1), "{verification}");
-    assert_eq!(next.read().unwrap(), [0]);
-}
-
-#[test]
 fn bench_times_every_strategy_or_says_why_not() {
     let (engine, _watchdog) = engine();
     let [add] = kernels(&engine, ADD, ["add"]);
