@@ -125,9 +125,7 @@ impl View {
     /// Whether values of this type may be written to it or read from it. Bytes always may.
     pub fn check_type(&self, scalar: ScalarType) -> Result<(), String> {
         match self.scalar {
-            Some(own) if own != scalar && own != ScalarType::UChar && scalar != ScalarType::UChar => {
-                Err(format!("the buffer holds {own} values, not {scalar}"))
-            }
+            Some(own) if !own.transfers_as(scalar) => Err(format!("the buffer holds {own} values, not {scalar}")),
             _ => Ok(()),
         }
     }

@@ -26,9 +26,7 @@ impl Packed {
         let bytes = self.bytes(index).ok_or_else(|| {
             Error::Input(format!("there is no buffer {index} among the {} that were read", self.pieces.len()))
         })?;
-        let is_its_type = self.pieces[index]
-            .1
-            .is_none_or(|own| own == T::TYPE || own == ScalarType::UChar || T::TYPE == ScalarType::UChar);
+        let is_its_type = self.pieces[index].1.is_none_or(|own| own.transfers_as(T::TYPE));
         let values = bytemuck::try_cast_slice(bytes).ok().filter(|_| is_its_type);
         values.ok_or_else(|| {
             Error::Input(format!("buffer {index} of those that were read does not hold {} values", T::TYPE))

@@ -63,6 +63,11 @@ impl ScalarType {
         self == other || (!self.is_float() && !other.is_float() && self.size() == other.size())
     }
 
+    /// Whether values of one type may be copied to or from memory of the other. Bytes always may.
+    pub(crate) fn transfers_as(self, other: Self) -> bool {
+        self == other || self == UChar || other == UChar
+    }
+
     /// Reads `float` or `float4` as a type and a number of lanes.
     pub(crate) fn with_lanes(name: &str) -> Option<(Self, u8)> {
         let base = name.trim_end_matches(|c: char| c.is_ascii_digit());
