@@ -2,13 +2,13 @@
 
 #![cfg(all(feature = "cli", target_os = "linux"))]
 
-#[path = "../common/mod.rs"]
-mod common;
+#[path = "../support/mod.rs"]
+mod support;
 
 use std::process::Command;
 
-use common::{Ended, Job, assert_contains, in_repository};
 use serde_json::{Value, json};
+use support::{Ended, Job, assert_contains, in_repository};
 
 const CODE: &str = "#define K(name, value) kernel void name(global int *p) { p[get_global_id(0)] = value; }
     K(first, 1) K(second, 2) K(odd, 3) K(last, 4)";

@@ -7,14 +7,13 @@ mod preprocessing;
 mod slices;
 mod solo;
 mod standards;
+#[path = "../support/mod.rs"]
+mod support;
 
-use std::sync::{LazyLock, Mutex, PoisonError, mpsc};
-use std::time::Duration;
+use std::sync::{LazyLock, Mutex, PoisonError};
 
 use uberkernel::{Batch, Engine, Kernel, Module, Source, Strategy, Task};
 
-/// Generous, since it is only there to end a hang.
-const TIMEOUT: Duration = Duration::from_secs(300);
 const ITEMS: usize = 8;
 const GROUP: usize = 4;
 
@@ -22,13 +21,9 @@ const GROUP: usize = 4;
 fn on_device(test: fn(&Engine)) {
     static ENGINE: LazyLock<Mutex<Engine>> =
         LazyLock::new(|| Mutex::new(Engine::builder().no_cache().build().unwrap()));
-    let turn = ENGINE.lock().unwrap_or_else(PoisonError::into_inner);
-    let (engine, (done, wait)) = (turn.clone(), mpsc::channel());
-    std::thread::spawn(move || {
-        test(&engine);
-        done.send(())
-    });
-    wait.recv_timeout(TIMEOUT).expect("the test failed or hung");
+    let engine = ENGINE.lock().unwrap_or_else(PoisonError::into_inner);
+    let _watchdog = support::watchdog();
+    test(&engine);
 }
 
 fn register(engine: &Engine, source: Source) -> Module {

@@ -2,10 +2,11 @@
 
 #![cfg(feature = "cli")]
 
-mod common;
+#[path = "../support/mod.rs"]
+mod support;
 
-use common::{Ended, Job, assert_contains, in_repository, manifest, npy};
 use serde_json::{Value, json};
+use support::{Ended, Job, assert_contains, in_repository, manifest, npy};
 
 /// Two independent tasks.
 fn small() -> Value {

@@ -1,5 +1,6 @@
 //! Memory over time, counted by the allocator. It is one test, so that no other allocates meanwhile.
 
+#[path = "../support/mod.rs"]
 mod support;
 
 use std::alloc::{GlobalAlloc, Layout, System};

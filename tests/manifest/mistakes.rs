@@ -1,10 +1,6 @@
 //! A mistake in a manifest is exit status 2, with its place and its cause.
 
-#![cfg(feature = "cli")]
-
-mod common;
-
-use common::{Job, manifest};
+use crate::support::{Job, manifest};
 use serde_json::{Value, json};
 
 #[track_caller]
@@ -21,7 +17,7 @@ fn bad_buffer(buffer: Value, words: &[&str]) {
 #[test]
 fn a_misspelling_gets_its_position_and_a_suggestion() {
     let text = |task: &str| {
-        let sources = json!({"k": {"code": common::KERNELS}});
+        let sources = json!({"k": {"code": crate::support::KERNELS}});
         format!(
             "{{\"sources\": {sources},\n\"buffers\": {{\"counts\": {{\"type\": \"int\", \"len\": 4}}}},\n\"tasks\": [\n{task}]}}"
         )
@@ -87,7 +83,7 @@ fn bad_tasks_are_refused() {
     bad_task(json!({"copy": "counts", "to": {"buffer": "reals", "len": 1}}), &["task 1"]);
     bad_task(json!({"each": "*.absent", "tasks": []}), &["no file matches `*.absent`"]);
     bad_task(json!("set"), &["expected an object"]);
-    let sources = json!({"a": {"code": common::KERNELS}, "b": {"code": common::KERNELS}});
+    let sources = json!({"a": {"code": crate::support::KERNELS}, "b": {"code": crate::support::KERNELS}});
     Job::new(json!({"sources": sources, "tasks": [{"kernel": "set", "global": 1}]})).refused(&["`a.set` or `b.set`"]);
 }
 

@@ -1,10 +1,6 @@
 //! Data files, and the images that they fill.
 
-#![cfg(feature = "cli")]
-
-mod common;
-
-use common::{Job, npy, npy_with_header};
+use crate::support::{Job, npy, npy_with_header};
 use png::{BitDepth, ColorType};
 use serde_json::{Value, json};
 

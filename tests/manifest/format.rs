@@ -1,10 +1,6 @@
 //! What a manifest can say.
 
-#![cfg(feature = "cli")]
-
-mod common;
-
-use common::{Job, KERNELS, manifest, npy};
+use crate::support::{Job, KERNELS, manifest, npy};
 use serde_json::{Value, json};
 
 /// Runs a manifest of buffers alone.

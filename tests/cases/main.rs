@@ -1,14 +1,15 @@
-//! The cases in `tests/cases`: each gives its known values under every strategy and padding width.
+//! The cases in `tests/cases/known`: each gives its known values under every strategy and padding width.
 
 #![cfg(feature = "cli")]
 
-mod common;
+#[path = "../support/mod.rs"]
+mod support;
 
-use common::{Job, in_repository};
 use serde_json::Value;
+use support::{Job, in_repository};
 
 fn check(case: &str) {
-    let folder = in_repository(&format!("tests/cases/{case}"));
+    let folder = in_repository(&format!("tests/cases/known/{case}"));
     let expected: Value = serde_json::from_slice(&std::fs::read(format!("{folder}/expected.json")).unwrap()).unwrap();
     let manifest = format!("{folder}/manifest.json");
     for strategy in ["separate", "stitched", "auto"] {
@@ -43,7 +44,7 @@ macro_rules! cases {
 
         #[test]
         fn every_case_has_a_test() {
-            assert_eq!(Job::empty().list(&in_repository("tests/cases")), [$(stringify!($case)),*]);
+            assert_eq!(Job::empty().list(&in_repository("tests/cases/known")), [$(stringify!($case)),*]);
         }
     };
 }

@@ -1,12 +1,9 @@
 //! The example manifests, against plain implementations on the host.
 
-#![cfg(feature = "cli")]
-
-mod common;
-#[path = "../examples/frames/generate.rs"]
+#[path = "../../examples/frames/generate.rs"]
 mod generate;
 
-use common::{Job, in_repository};
+use crate::support::{Job, in_repository};
 
 #[test]
 fn three_hundred_frames_are_normalised_and_histogrammed_in_a_few_launches() {

@@ -1,0 +1,11 @@
+//! Manifests, through the command line and from a program.
+
+#![cfg(feature = "cli")]
+
+mod examples;
+mod files;
+mod format;
+mod library;
+mod mistakes;
+#[path = "../support/mod.rs"]
+mod support;
