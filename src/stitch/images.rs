@@ -3,18 +3,25 @@
 //! OpenCL C cannot store or select an image, so a kernel gets a handle, and each image function
 //! switches over the slots of the handle's type.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
-use super::Form;
-use super::rewrite::Wants;
 use crate::source::{ImageAccess, ImageKind, ImageType};
+
+/// What the rewritten text expects the template to supply.
+#[derive(Default)]
+pub(super) struct Wants {
+    pub image_types: BTreeSet<ImageType>,
+    pub image_functions: BTreeSet<String>,
+}
 
 #[derive(Serialize)]
 pub(super) struct Handle {
     name: String,
     /// The real type, with its access qualifier.
-    image: String,
-    slots: Vec<String>,
+    pub image: String,
+    pub slots: Vec<String>,
     functions: Vec<Overload>,
 }
 
@@ -33,11 +40,11 @@ pub(super) fn handle_name(image: ImageType) -> String {
     format!("uk_{}_{}", image.access.name(), image.kind.name().trim_end_matches("_t"))
 }
 
-pub(super) fn handles(wants: &Wants, form: &Form) -> Vec<Handle> {
+pub(super) fn handles(wants: &Wants, image_slots: &[(ImageType, u32)]) -> Vec<Handle> {
     let mut types = wants.image_types.clone();
-    types.extend(form.image_slots.iter().map(|(image, _)| *image));
+    types.extend(image_slots.iter().map(|(image, _)| *image));
     let handle = |image: ImageType| {
-        let slots = form.image_slots.iter().find(|(other, _)| *other == image).map_or(0, |(_, slots)| *slots);
+        let slots = image_slots.iter().find(|(other, _)| *other == image).map_or(0, |(_, slots)| *slots);
         Handle {
             name: handle_name(image),
             image: format!("{} {}", image.access.name(), image.kind.name()),

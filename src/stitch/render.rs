@@ -6,8 +6,8 @@ use serde::Serialize;
 use serde_json::json;
 use tera::{Context, Tera};
 
-use super::images::{handle_name, handles};
-use super::rewrite::{Wants, entity_name, hidden_arguments, rewrite};
+use super::images::{Wants, handle_name, handles};
+use super::rewrite::{entity_name, hidden_arguments, rewrite};
 use super::table::{FIELDS, HEADER_WORDS, NULL, NULL_CONSTANT, PACKED, Record};
 use super::{Case, FEW_SLOTS, Form, Parameters, inline_words};
 use crate::schedule::Profile;
@@ -78,7 +78,7 @@ pub(crate) fn render(cases: &[Case<'_>], form: &Form, profile: &Profile) -> Resu
         "sources": sources,
         "cooperative": cooperative,
         "free": free,
-        "images": handles(&wants, form),
+        "images": handles(&wants, &form.image_slots),
         "has_images": cases.iter().any(|case| case.kernel.uses.contains(Uses::IMAGES)) || !wants.image_types.is_empty() || !form.image_slots.is_empty(),
         "slots": (0..form.buffer_slots).collect::<Vec<_>>(),
         "has_few_slots": form.buffer_slots <= FEW_SLOTS,

@@ -1,18 +1,10 @@
 //! Writes out the part of a source that some kernels need, renamed and with virtual ids.
 
-use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::ops::Range;
 
-use super::images::handle_name;
-use crate::source::{EntityId, ImageType, Item, Kind, Mark, Token, Unit, Uses, sym};
-
-/// What the rewritten text expects the template to supply.
-#[derive(Default)]
-pub(super) struct Wants {
-    pub image_types: BTreeSet<ImageType>,
-    pub image_functions: BTreeSet<String>,
-}
+use super::images::{Wants, handle_name};
+use crate::source::{EntityId, Item, Kind, Mark, Token, Unit, Uses, sym};
 
 pub(super) fn entity_name(unit: &Unit, source: usize, id: EntityId) -> String {
     let entity = &unit.entities[id.index()];
