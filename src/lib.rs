@@ -26,16 +26,20 @@ mod schedule;
 mod source;
 mod stitch;
 mod suggest;
+mod work;
 
 pub use half::f16;
 pub use ocl;
 
-pub use device::{Addressing, ChannelType, Channels, DeviceInfo, DeviceKind, Filter, ImageFormat, Sampler, devices};
+pub use device::{
+    Addressing, ChannelType, Channels, DeviceInfo, DeviceKind, Filter, Functions, ImageFormat, Sampler, devices,
+};
 pub use engine::{
-    Access, AnyBuffer, Arg, Batch, Buffer, Dims, Element, Engine, EngineBuilder, Explanation, Image, Kernel,
-    KernelCheck, LaunchReport, Module, Packed, Parameter, ParameterKind, PendingRead, Plan, Region, SoloTask, Source,
-    Task, TaskId, TaskReport, Wait,
+    Access, AnyBuffer, Arg, Batch, Buffer, Element, Engine, EngineBuilder, Explanation, Image, Kernel, KernelCheck,
+    LaunchReport, Module, Packed, Parameter, ParameterKind, PendingRead, Plan, Region, SoloTask, Source, Task, TaskId,
+    TaskReport, Wait,
 };
 pub use error::{Error, Result};
 pub use schedule::Strategy;
 pub use source::{ImageKind, ScalarType};
+pub use work::Dims;

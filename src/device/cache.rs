@@ -11,7 +11,7 @@ use std::time::SystemTime;
 use blake3::{Hash, OUT_LEN};
 use etcetera::BaseStrategy;
 
-use super::KernelFacts;
+use super::facts::KernelFacts;
 
 const EXTENSION: &str = "ukprogram";
 const DEFAULT_MAX_BYTES: u64 = 256 << 20;

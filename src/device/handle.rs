@@ -1,16 +1,19 @@
 //! Owning handles. Dropping one ignores the driver's answer, which after a fault is always an error.
 
-use std::ffi::c_void;
-
 use ocl::ffi;
 
-use super::status::check;
-use crate::Result;
+use super::functions::{Functions, Raw};
+use super::info::{Query, query};
+use super::status::{check, create};
+use crate::error::Result;
 
 macro_rules! handle {
     ($($name:ident $retain:ident $release:ident)*) => {$(
         #[derive(Debug)]
-        pub(crate) struct $name(*mut c_void);
+        pub(crate) struct $name {
+            raw: Raw,
+            pub(super) cl: &'static Functions,
+        }
 
         // SAFETY: OpenCL objects may be used from any thread. The exception, setting a kernel's
         // arguments, is behind `&mut KernelObject`.
@@ -21,48 +24,60 @@ macro_rules! handle {
         #[allow(dead_code, reason = "not every kind of object needs every method")]
         impl $name {
             /// # Safety
-            /// The caller gives up one reference to a live object of this kind.
-            pub(super) unsafe fn own(raw: *mut c_void) -> Self {
-                Self(raw)
+            /// The caller gives up one reference to a live object of this kind, which `cl` can work on.
+            pub(super) unsafe fn own(cl: &'static Functions, raw: Raw) -> Self {
+                Self { raw, cl }
+            }
+
+            /// Runs a call that returns an object and writes its status.
+            ///
+            /// # Safety
+            /// What `make` returns on success is as for [`Self::own`].
+            pub(super) unsafe fn create(
+                cl: &'static Functions,
+                call: &'static str,
+                make: impl FnOnce(*mut i32) -> Raw,
+            ) -> Result<Self> {
+                Ok(Self { raw: create(call, make)?, cl })
             }
 
             /// # Safety
-            /// `raw` is a live object of this kind.
-            pub(super) unsafe fn retain(raw: *mut c_void) -> Self {
+            /// `raw` is a live object of this kind, which `cl` can work on.
+            pub(super) unsafe fn retain(cl: &'static Functions, raw: Raw) -> Self {
                 // SAFETY: the caller's promise.
-                unsafe { ffi::$retain(raw) };
-                Self(raw)
+                unsafe { (cl.$retain)(raw) };
+                Self { raw, cl }
             }
 
-            pub(super) fn raw(&self) -> *mut c_void {
-                self.0
+            pub(super) fn raw(&self) -> Raw {
+                self.raw
             }
 
             /// Tells live objects apart.
             pub fn key(&self) -> usize {
-                self.0 as usize
+                self.raw as usize
             }
         }
 
         impl Clone for $name {
             fn clone(&self) -> Self {
                 // SAFETY: our reference keeps the object alive.
-                unsafe { Self::retain(self.0) }
+                unsafe { Self::retain(self.cl, self.raw) }
             }
         }
 
         impl Drop for $name {
             fn drop(&mut self) {
                 // SAFETY: this gives back the one reference that we hold.
-                unsafe { ffi::$release(self.0) };
+                unsafe { (self.cl.$release)(self.raw) };
             }
         }
     )*};
 }
 
 handle! {
+    DeviceId clRetainDevice clReleaseDevice
     Context clRetainContext clReleaseContext
-    SubDevice clRetainDevice clReleaseDevice
     CommandQueue clRetainCommandQueue clReleaseCommandQueue
     Mem clRetainMemObject clReleaseMemObject
     SamplerObject clRetainSampler clReleaseSampler
@@ -71,21 +86,58 @@ handle! {
     Event clRetainEvent clReleaseEvent
 }
 
+macro_rules! queries {
+    ($($name:ident.$method:ident: $function:ident($($extra:ident: $ty:ty => $passed:expr),*);)*) => {$(
+        impl $name {
+            pub(super) fn $method(&self, $($extra: $ty,)* name: u32) -> impl Query {
+                let cl = self.cl;
+                // SAFETY: the result borrows every object in the call.
+                unsafe { query!(cl.$function(self.raw, $($passed,)* name)) }
+            }
+        }
+    )*};
+}
+
+queries! {
+    DeviceId.info: clGetDeviceInfo();
+    CommandQueue.info: clGetCommandQueueInfo();
+    Mem.info: clGetMemObjectInfo();
+    Mem.image_info: clGetImageInfo();
+    SamplerObject.info: clGetSamplerInfo();
+    Program.info: clGetProgramInfo();
+    Program.build_info: clGetProgramBuildInfo(device: &DeviceId => device.raw);
+    Kernel.info: clGetKernelInfo();
+    Kernel.argument_info: clGetKernelArgInfo(index: u32 => index);
+    Kernel.group_info: clGetKernelWorkGroupInfo(device: &DeviceId => device.raw);
+    Event.info: clGetEventInfo();
+    Event.profiling_info: clGetEventProfilingInfo();
+}
+
+impl DeviceId {
+    pub(super) fn platform(&self) -> Result<Raw> {
+        Ok(self.info(ffi::CL_DEVICE_PLATFORM).value::<usize>()? as Raw)
+    }
+
+    pub(super) fn platform_name(&self) -> Result<String> {
+        let (cl, platform) = (self.cl, self.platform()?);
+        // SAFETY: a platform lives for ever.
+        unsafe { query!(cl.clGetPlatformInfo(platform, ffi::CL_PLATFORM_NAME)) }.text()
+    }
+
+    pub(super) fn has_extension(&self, name: &str) -> bool {
+        let all = self.info(ffi::CL_DEVICE_EXTENSIONS).text();
+        all.is_ok_and(|all| all.split_whitespace().any(|extension| extension == name))
+    }
+}
+
 impl Event {
     pub fn wait(&self) -> Result<()> {
         // SAFETY: the list is our one live event.
-        check("clWaitForEvents", unsafe { ffi::clWaitForEvents(1, &self.0) })
+        check("clWaitForEvents", unsafe { (self.cl.clWaitForEvents)(1, &self.raw) })
     }
 
     /// Whether its command has finished or failed, so that it no longer touches host memory.
     pub fn has_ended(&self) -> bool {
-        super::info::query!(value, clGetEventInfo(self.0, ffi::CL_EVENT_COMMAND_EXECUTION_STATUS))
-            .is_ok_and(|status: i32| status <= ffi::CL_COMPLETE)
-    }
-
-    /// The time on the device, for a command of a profiling queue.
-    pub fn nanoseconds(&self) -> Result<u64> {
-        let at = |moment| -> Result<u64> { super::info::query!(value, clGetEventProfilingInfo(self.0, moment)) };
-        Ok(at(ffi::CL_PROFILING_COMMAND_END)?.saturating_sub(at(ffi::CL_PROFILING_COMMAND_START)?))
+        self.info(ffi::CL_EVENT_COMMAND_EXECUTION_STATUS).value().is_ok_and(|status: i32| status <= ffi::CL_COMPLETE)
     }
 }

@@ -4,9 +4,11 @@ use std::ptr::{NonNull, null, null_mut};
 
 use ocl::ffi;
 
+use super::context::Device;
+use super::handle::Mem;
+use super::queue::Queue;
 use super::status::create;
-use super::{Device, DeviceKind, Mem, Queue};
-use crate::{Error, Result};
+use crate::error::{Error, Result};
 
 pub(crate) struct HostBlock {
     start: NonNull<u8>,
@@ -29,7 +31,7 @@ impl Device {
     /// Zeroed memory. `mapper` is a queue with no other work, so that mapping never waits.
     pub fn host_block(&self, len: usize, mapper: &Queue) -> Result<HostBlock> {
         let no_room = || Error::OutOfMemory(format!("{len} bytes of host memory were needed for a transfer"));
-        if self.info.kind == DeviceKind::Cpu {
+        if !self.profile.pins_host_memory {
             let mut words = bytemuck::try_zeroed_vec::<u128>(len.div_ceil(16)).map_err(|()| no_room())?;
             return Ok(HostBlock {
                 start: NonNull::from(words.as_mut_slice()).cast(),
@@ -41,7 +43,18 @@ impl Device {
         let flags = ffi::CL_MAP_READ | ffi::CL_MAP_WRITE;
         // SAFETY: the map blocks, and covers exactly the new buffer.
         let start = create("clEnqueueMapBuffer", |status| unsafe {
-            ffi::clEnqueueMapBuffer(mapper.raw(), mem.raw(), ffi::CL_TRUE, flags, 0, len, 0, null(), null_mut(), status)
+            (self.cl.clEnqueueMapBuffer)(
+                mapper.raw(),
+                mem.raw(),
+                ffi::CL_TRUE,
+                flags,
+                0,
+                len,
+                0,
+                null(),
+                null_mut(),
+                status,
+            )
         })?;
         let start = NonNull::new(start.cast::<u8>()).ok_or_else(no_room)?;
         // SAFETY: `len` bytes are mapped for writing.
@@ -76,7 +89,14 @@ impl Drop for HostBlock {
         if let Owner::Pinned(mem, mapper) = &self.owner {
             // SAFETY: this pointer came from mapping this buffer, and is not used again.
             unsafe {
-                ffi::clEnqueueUnmapMemObject(mapper.raw(), mem.raw(), self.start.as_ptr().cast(), 0, null(), null_mut())
+                (mem.cl.clEnqueueUnmapMemObject)(
+                    mapper.raw(),
+                    mem.raw(),
+                    self.start.as_ptr().cast(),
+                    0,
+                    null(),
+                    null_mut(),
+                )
             };
             let _ = mapper.finish();
         }

@@ -2,97 +2,106 @@
 
 use ocl::{OclPrm, core, ffi};
 
-use super::discovery::{self, Id};
-use super::handle::{CommandQueue, Context};
-use super::image::{ADDRESSING, OBJECT_TYPES};
-use super::info::query;
-use super::{Device, Event, Filter, ImageShape, Mem, Queue, Sampler};
-use crate::{Error, ImageKind, Result};
+use super::context::Device;
+use super::discovery;
+use super::functions::{Functions, Raw};
+use super::handle::{CommandQueue, Context, DeviceId, Event, Mem, SamplerObject};
+use super::image::{ImageShape, OBJECT_TYPES};
+use super::info::Query;
+use super::memory::RootBuffer;
+use super::queue::Queue;
+use super::sampler::Sampler;
+use crate::error::{Error, Mistake, Result};
+use crate::source::ImageKind;
 
-/// A buffer as a part of its root, which alone is ever bound.
-#[derive(Clone, Debug)]
-pub(crate) struct Imported {
-    pub root: Mem,
-    pub root_bytes: u64,
-    /// The sub-buffer that was given, where it holds its place in the root.
-    pub part: Option<Mem>,
-    pub context: usize,
-    /// Its flags forbid kernels to read it or to write it.
-    pub is_one_way: bool,
-}
-
-/// The root, and the start and length in it.
-fn resolve(buffer: ffi::cl_mem) -> Result<(Imported, u64, u64)> {
-    let word = |mem: ffi::cl_mem, name| -> Result<usize> { query!(value, clGetMemObjectInfo(mem, name)) };
-    let (parent, bytes) =
-        (word(buffer, ffi::CL_MEM_ASSOCIATED_MEMOBJECT)? as ffi::cl_mem, word(buffer, ffi::CL_MEM_SIZE)?);
-    let (root, start, root_bytes) = if parent.is_null() {
-        (buffer, 0, bytes)
-    } else {
-        (parent, word(buffer, ffi::CL_MEM_OFFSET)?, word(parent, ffi::CL_MEM_SIZE)?)
-    };
-    let flags: u64 = query!(value, clGetMemObjectInfo(root, ffi::CL_MEM_FLAGS))?;
-    let context = word(root, ffi::CL_MEM_CONTEXT)?;
-    // SAFETY: the caller's buffer is alive, and keeps its root alive.
-    let (root, part) = unsafe { (Mem::retain(root), (!parent.is_null()).then(|| Mem::retain(buffer))) };
-    let is_one_way = flags & (ffi::CL_MEM_READ_ONLY | ffi::CL_MEM_WRITE_ONLY) != 0;
-    Ok((Imported { root, part, root_bytes: root_bytes as u64, context, is_one_way }, start as u64, bytes as u64))
-}
-
-pub(crate) fn import_buffer<T: OclPrm>(buffer: &ocl::Buffer<T>) -> Result<(Imported, u64, u64)> {
-    resolve(buffer.as_core().as_ptr())
+/// A buffer of the caller's, as some bytes of its root.
+pub(crate) struct ImportedBuffer {
+    pub buffer: RootBuffer,
+    pub start: u64,
+    pub bytes: u64,
 }
 
 pub(crate) struct ImportedImage {
     pub mem: Mem,
     pub shape: ImageShape,
     pub context: usize,
-    /// The buffer that it lies over.
-    pub buffer: Option<(Imported, u64, u64)>,
+    pub over: Option<ImportedBuffer>,
+}
+
+impl Mem {
+    /// The object that an answer of the driver's names, if it names one.
+    ///
+    /// # Safety
+    /// `answer` is 0, or a memory object that this one keeps alive.
+    unsafe fn related(&self, answer: usize) -> Option<Self> {
+        // SAFETY: the caller's promise.
+        (answer != 0).then(|| unsafe { Self::retain(self.cl, answer as Raw) })
+    }
+
+    fn into_imported(self) -> Result<ImportedBuffer> {
+        let word = |mem: &Self, name| mem.info(name).value::<usize>();
+        let bytes = word(&self, ffi::CL_MEM_SIZE)? as u64;
+        // SAFETY: a sub-buffer keeps its parent alive.
+        let (start, root, part) = match unsafe { self.related(word(&self, ffi::CL_MEM_ASSOCIATED_MEMOBJECT)?) } {
+            Some(parent) => (word(&self, ffi::CL_MEM_OFFSET)? as u64, parent, Some(self)),
+            None => (0, self, None),
+        };
+        let flags: u64 = root.info(ffi::CL_MEM_FLAGS).value()?;
+        let buffer = RootBuffer {
+            root_bytes: if part.is_some() { word(&root, ffi::CL_MEM_SIZE)? as u64 } else { bytes },
+            context: word(&root, ffi::CL_MEM_CONTEXT)?,
+            is_one_way: flags & (ffi::CL_MEM_READ_ONLY | ffi::CL_MEM_WRITE_ONLY) != 0,
+            root,
+            part,
+        };
+        Ok(ImportedBuffer { buffer, start, bytes })
+    }
+}
+
+pub(crate) fn import_buffer<T: OclPrm>(buffer: &ocl::Buffer<T>) -> Result<ImportedBuffer> {
+    // SAFETY: the buffer is alive, and `ocl` made it through the linked loader.
+    unsafe { Mem::retain(Functions::linked(), buffer.as_core().as_ptr()) }.into_imported()
 }
 
 pub(crate) fn import_image<T: OclPrm>(image: &ocl::Image<T>) -> Result<ImportedImage> {
-    let raw = image.as_core().as_ptr();
-    let word = |name| -> Result<usize> { query!(value, clGetImageInfo(raw, name)) };
-    let object_type: u32 = query!(value, clGetMemObjectInfo(raw, ffi::CL_MEM_TYPE))?;
-    let kind = OBJECT_TYPES.iter().position(|&known| known == object_type).map(|index| ImageKind::ALL[index]);
-    let kind = kind.ok_or_else(|| Error::Input("the memory object is not an image".into()))?;
+    // SAFETY: as for a buffer.
+    let mem = unsafe { Mem::retain(Functions::linked(), image.as_core().as_ptr()) };
+    let word = |name| mem.image_info(name).value::<usize>();
+    let object_type: u32 = mem.info(ffi::CL_MEM_TYPE).value()?;
+    let kind =
+        ImageKind::ALL[OBJECT_TYPES.iter().position(|&known| known == object_type).ok_or(Mistake::NotAnImage)?];
     let second = if kind == ImageKind::Image1dArray { ffi::CL_IMAGE_ARRAY_SIZE } else { ffi::CL_IMAGE_HEIGHT };
     let third = if kind == ImageKind::Image2dArray { ffi::CL_IMAGE_ARRAY_SIZE } else { ffi::CL_IMAGE_DEPTH };
-    let buffer = word(ffi::CL_IMAGE_BUFFER)
-        .ok()
-        .filter(|&buffer| buffer != 0)
-        .map(|buffer| resolve(buffer as ffi::cl_mem))
-        .transpose()?;
+    // SAFETY: an image keeps its buffer alive.
+    let buffer = word(ffi::CL_IMAGE_BUFFER).ok().and_then(|buffer| unsafe { mem.related(buffer) });
+    let over = buffer.map(Mem::into_imported).transpose()?;
     let shape = ImageShape {
         kind,
         size: [word(ffi::CL_IMAGE_WIDTH)?, word(second)?.max(1), word(third)?.max(1)],
         pixel_bytes: word(ffi::CL_IMAGE_ELEMENT_SIZE)?,
-        row_pitch: if buffer.is_some() && kind == ImageKind::Image2d { word(ffi::CL_IMAGE_ROW_PITCH)? } else { 0 },
-        format: query!(value, clGetImageInfo(raw, ffi::CL_IMAGE_FORMAT))?,
+        row_pitch: if over.is_some() && kind == ImageKind::Image2d { word(ffi::CL_IMAGE_ROW_PITCH)? } else { 0 },
+        format: mem.image_info(ffi::CL_IMAGE_FORMAT).value()?,
     };
-    // SAFETY: the caller's image is alive.
-    let mem = unsafe { Mem::retain(raw) };
-    Ok(ImportedImage { mem, shape, context: query!(value, clGetMemObjectInfo(raw, ffi::CL_MEM_CONTEXT))?, buffer })
+    let context = mem.info(ffi::CL_MEM_CONTEXT).value()?;
+    Ok(ImportedImage { mem, shape, context, over })
 }
 
 pub(crate) fn import_sampler(sampler: &ocl::Sampler) -> Result<Sampler> {
-    // SAFETY: the pointer is only used while `sampler` is borrowed.
-    let raw = unsafe { sampler.as_ptr() };
-    let word = |name| -> Result<u32> { query!(value, clGetSamplerInfo(raw, name)) };
-    let mode = word(ffi::CL_SAMPLER_ADDRESSING_MODE)?;
-    let addressing =
-        ADDRESSING.iter().find(|(_, known)| *known == mode).map(|(addressing, _)| *addressing).unwrap_or_default();
-    let filter =
-        if word(ffi::CL_SAMPLER_FILTER_MODE)? == ffi::CL_FILTER_LINEAR { Filter::Linear } else { Filter::Nearest };
-    Ok(Sampler::new().normalized(word(ffi::CL_SAMPLER_NORMALIZED_COORDS)? != 0).addressing(addressing).filter(filter))
+    // SAFETY: as for a buffer.
+    unsafe { SamplerObject::retain(Functions::linked(), sampler.as_ptr()) }.describe()
 }
 
 impl Event {
-    /// `None` for an empty event.
-    pub fn from_ocl(event: &ocl::Event) -> Option<Self> {
-        // SAFETY: the pointer is retained while `event` is borrowed.
-        unsafe { Some(*event.as_core().as_ptr_ref()).filter(|raw| !raw.is_null()).map(|raw| Self::retain(raw)) }
+    /// Leaves out those that are empty.
+    pub fn from_ocl(events: &[ocl::Event]) -> Vec<Self> {
+        let import = |event: &ocl::Event| {
+            // SAFETY: the pointer is retained while `event` is borrowed.
+            unsafe {
+                let raw = *event.as_core().as_ptr_ref();
+                (!raw.is_null()).then(|| Self::retain(Functions::linked(), raw))
+            }
+        };
+        events.iter().filter_map(import).collect()
     }
 
     pub fn into_ocl(self) -> ocl::Event {
@@ -109,17 +118,20 @@ fn from_ocl(error: ocl::Error) -> Error {
 }
 
 impl Device {
-    pub fn of_queue(queue: &ocl::Queue) -> Result<(Self, Queue)> {
-        let raw = queue.as_core().as_ptr();
-        let word = |name| -> Result<usize> { query!(value, clGetCommandQueueInfo(raw, name)) };
-        let id = Id(word(ffi::CL_QUEUE_DEVICE)? as ffi::cl_device_id);
-        let properties: u64 = query!(value, clGetCommandQueueInfo(raw, ffi::CL_QUEUE_PROPERTIES))?;
-        // SAFETY: the caller's queue is alive, and keeps its context alive.
-        let (context, queue) =
-            unsafe { (Context::retain(word(ffi::CL_QUEUE_CONTEXT)? as ffi::cl_context), CommandQueue::retain(raw)) };
-        let index = discovery::all()?.iter().position(|(other, _)| *other == id).unwrap_or(0);
+    pub fn of_queue(cl: &'static Functions, queue: &ocl::Queue) -> Result<(Self, Queue)> {
+        // SAFETY: the caller's queue is alive.
+        let queue = unsafe { CommandQueue::retain(cl, queue.as_core().as_ptr()) };
+        let object = |name| queue.info(name).value::<usize>().map(|address| address as Raw);
+        // SAFETY: a queue keeps its device alive.
+        let id = unsafe { DeviceId::retain(cl, object(ffi::CL_QUEUE_DEVICE)?) };
+        // SAFETY: and its context.
+        let context = unsafe { Context::retain(cl, object(ffi::CL_QUEUE_CONTEXT)?) };
+        let properties: u64 = queue.info(ffi::CL_QUEUE_PROPERTIES).value()?;
         let is_in_order = properties & ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
-        Ok((Self::in_context(id, id.describe(index)?, context)?, Queue::ordered(queue, is_in_order)))
+        // A sub-device is in no list.
+        let index = discovery::all(cl)?.iter().position(|(other, _)| other.key() == id.key()).unwrap_or(0);
+        let info = discovery::describe(&id, index)?;
+        Ok((Self::in_context(id, info, context)?, Queue::new(queue, is_in_order)))
     }
 
     /// `ocl` cannot wrap an existing queue or buffer, so one is made and its handle is replaced.
@@ -128,7 +140,7 @@ impl Device {
         let (context, device, queue) = unsafe {
             (
                 core::Context::from_raw_copied_ptr(self.context.raw()),
-                core::DeviceId::from_raw(self.id.0),
+                core::DeviceId::from_raw(self.id().raw()),
                 core::CommandQueue::from_raw_copied_ptr(queue.raw()),
             )
         };

@@ -7,9 +7,22 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use ocl::ffi;
 
-use super::status::{check, create};
-use super::{Device, Imported, Mem};
-use crate::Result;
+use super::context::Device;
+use super::handle::Mem;
+use super::status::check;
+use crate::error::Result;
+
+/// A buffer that is not one of the engine's, as its root, which alone is ever bound.
+#[derive(Clone, Debug)]
+pub(crate) struct RootBuffer {
+    pub root: Mem,
+    pub root_bytes: u64,
+    /// The sub-buffer that was given, where it holds its place in the root.
+    pub part: Option<Mem>,
+    pub context: usize,
+    /// Its flags forbid kernels to read it or to write it.
+    pub is_one_way: bool,
+}
 
 impl Device {
     /// A buffer whose contents are undefined.
@@ -18,8 +31,8 @@ impl Device {
     }
 
     /// A buffer of its own, as a caller's is.
-    pub fn standalone(&self, bytes: u64) -> Result<Imported> {
-        Ok(Imported {
+    pub fn standalone(&self, bytes: u64) -> Result<RootBuffer> {
+        Ok(RootBuffer {
             root: self.buffer(bytes)?,
             root_bytes: bytes,
             part: None,
@@ -31,10 +44,9 @@ impl Device {
     pub(super) fn buffer_with(&self, flags: u64, bytes: u64) -> Result<Mem> {
         // SAFETY: no host pointer is passed, and the new object is ours.
         unsafe {
-            create("clCreateBuffer", |status| {
-                ffi::clCreateBuffer(self.context.raw(), flags, bytes.max(1) as usize, null_mut(), status)
+            Mem::create(self.cl, "clCreateBuffer", |status| {
+                (self.cl.clCreateBuffer)(self.context.raw(), flags, bytes.max(1) as usize, null_mut(), status)
             })
-            .map(|raw| Mem::own(raw))
         }
     }
 }
@@ -45,10 +57,15 @@ impl Mem {
         let region = [start as usize, bytes as usize];
         // SAFETY: two sizes are a `cl_buffer_region`, and the new object is ours.
         unsafe {
-            create("clCreateSubBuffer", |status| {
-                ffi::clCreateSubBuffer(self.raw(), 0, ffi::CL_BUFFER_CREATE_TYPE_REGION, region.as_ptr().cast(), status)
+            Mem::create(self.cl, "clCreateSubBuffer", |status| {
+                (self.cl.clCreateSubBuffer)(
+                    self.raw(),
+                    0,
+                    ffi::CL_BUFFER_CREATE_TYPE_REGION,
+                    region.as_ptr().cast(),
+                    status,
+                )
             })
-            .map(|raw| Mem::own(raw))
         }
     }
 
@@ -62,7 +79,7 @@ impl Mem {
         let leaked = Arc::into_raw(flag.clone()).cast_mut().cast();
         // SAFETY: the callback only touches the flag, which it keeps alive.
         check("clSetMemObjectDestructorCallback", unsafe {
-            ffi::clSetMemObjectDestructorCallback(self.raw(), Some(destroyed), leaked)
+            (self.cl.clSetMemObjectDestructorCallback)(self.raw(), Some(destroyed), leaked)
         })?;
         Ok(flag)
     }

@@ -6,11 +6,11 @@ use std::sync::Arc;
 
 use ocl::ffi;
 
-use super::discovery::Id;
-use super::handle::{CommandQueue, Context};
-use super::status::{check, create};
-use super::{Event, ImageShape, KernelObject, Mem};
-use crate::Result;
+use super::functions::{Functions, Raw};
+use super::handle::{CommandQueue, Event, Mem};
+use super::kernel::KernelObject;
+use super::status::check;
+use crate::error::Result;
 
 /// The range of one launch.
 #[derive(Clone, Copy, Debug)]
@@ -45,27 +45,18 @@ pub(crate) struct Queue {
 }
 
 impl Queue {
-    pub(super) fn new(context: &Context, device: Id, properties: u64) -> Result<Self> {
-        // SAFETY: the context and the device are alive, and the new queue is ours.
-        let queue = unsafe {
-            CommandQueue::own(create("clCreateCommandQueue", |status| {
-                ffi::clCreateCommandQueue(context.raw(), device.0, properties, status)
-            })?)
-        };
-        Ok(Self::ordered(queue, true))
-    }
-
-    pub(super) fn ordered(queue: impl Into<Arc<CommandQueue>>, is_in_order: bool) -> Self {
+    /// Its commands run in order: by themselves if `is_in_order`, and otherwise through their events.
+    pub(super) fn new(queue: impl Into<Arc<CommandQueue>>, is_in_order: bool) -> Self {
         Self { queue: queue.into(), chains: !is_in_order, waits: Vec::new(), wants_event: false, last: None }
     }
 
-    pub(super) fn raw(&self) -> ffi::cl_command_queue {
+    pub(super) fn raw(&self) -> Raw {
         self.queue.raw()
     }
 
     /// Runs commands of which the first, and so all, wait for `events`. If none is enqueued, no later one waits.
-    pub fn after<T>(&mut self, events: &[ocl::Event], commands: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        self.waits.extend(events.iter().filter_map(Event::from_ocl));
+    pub fn after<T>(&mut self, events: Vec<Event>, commands: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.waits.extend(events);
         let outcome = commands(self);
         self.waits.clear();
         outcome
@@ -88,23 +79,24 @@ impl Queue {
             }
             self.want_event();
             // SAFETY: `submit` supplies a valid list and a place for the event.
-            self.submit("clEnqueueMarkerWithWaitList", |queue, count, waits, event| unsafe {
-                ffi::clEnqueueMarkerWithWaitList(queue, count, waits, event)
+            self.submit("clEnqueueMarkerWithWaitList", |cl, queue, count, waits, event| unsafe {
+                (cl.clEnqueueMarkerWithWaitList)(queue, count, waits, event)
             })?;
         }
     }
 
     #[inline]
-    fn submit(
+    pub(super) fn submit(
         &mut self,
         call: &'static str,
-        enqueue: impl FnOnce(ffi::cl_command_queue, u32, *const ffi::cl_event, *mut ffi::cl_event) -> i32,
+        enqueue: impl FnOnce(&Functions, Raw, u32, *const Raw, *mut Raw) -> i32,
     ) -> Result<()> {
         let previous = self.last.as_ref().filter(|_| self.chains);
-        let waits: smallvec::SmallVec<[ffi::cl_event; 4]> = self.waits.iter().chain(previous).map(Event::raw).collect();
+        let waits: smallvec::SmallVec<[Raw; 4]> = self.waits.iter().chain(previous).map(Event::raw).collect();
         let mut event = null_mut();
         let wants_event = std::mem::take(&mut self.wants_event) || self.chains;
         let status = enqueue(
+            self.queue.cl,
             self.raw(),
             waits.len() as u32,
             if waits.is_empty() { null() } else { waits.as_ptr() },
@@ -116,23 +108,23 @@ impl Queue {
             return check(call, ffi::CL_INVALID_EVENT);
         }
         // SAFETY: the command gave us this event.
-        self.last = wants_event.then(|| unsafe { Event::own(event) });
+        self.last = wants_event.then(|| unsafe { Event::own(self.queue.cl, event) });
         Ok(())
     }
 
     pub fn flush(&self) -> Result<()> {
         // SAFETY: the queue is alive.
-        check("clFlush", unsafe { ffi::clFlush(self.raw()) })
+        check("clFlush", unsafe { (self.queue.cl.clFlush)(self.raw()) })
     }
 
     pub fn finish(&self) -> Result<()> {
         // SAFETY: the queue is alive.
-        check("clFinish", unsafe { ffi::clFinish(self.raw()) })
+        check("clFinish", unsafe { (self.queue.cl.clFinish)(self.raw()) })
     }
 
     /// A wait for all commands so far that does not borrow the queue, so that no lock is held during it.
     pub fn completion(&self) -> impl FnOnce() -> Result<()> + use<> {
-        let (queue, last) = (Self::ordered(self.queue.clone(), true), self.chains.then(|| self.last.clone()));
+        let (queue, last) = (Self::new(self.queue.clone(), true), self.chains.then(|| self.last.clone()));
         move || match last {
             // It waits even if the flush fails, since a command may be using host memory.
             Some(last) => queue.flush().and(last.map_or(Ok(()), |event| event.wait())),
@@ -147,8 +139,8 @@ impl Queue {
 
     pub fn barrier(&mut self) -> Result<()> {
         // SAFETY: `submit` supplies a valid list and a place for the event.
-        self.submit("clEnqueueBarrierWithWaitList", |queue, count, waits, event| unsafe {
-            ffi::clEnqueueBarrierWithWaitList(queue, count, waits, event)
+        self.submit("clEnqueueBarrierWithWaitList", |cl, queue, count, waits, event| unsafe {
+            (cl.clEnqueueBarrierWithWaitList)(queue, count, waits, event)
         })
     }
 
@@ -157,8 +149,8 @@ impl Queue {
     #[inline]
     pub unsafe fn launch(&mut self, kernel: &KernelObject, range: &Geometry) -> Result<()> {
         // SAFETY: the arrays have a value for every dimension; the rest is the caller's promise.
-        self.submit("clEnqueueNDRangeKernel", |queue, count, waits, event| unsafe {
-            ffi::clEnqueueNDRangeKernel(
+        self.submit("clEnqueueNDRangeKernel", |cl, queue, count, waits, event| unsafe {
+            (cl.clEnqueueNDRangeKernel)(
                 queue,
                 kernel.raw(),
                 range.dimensions,
@@ -176,8 +168,8 @@ impl Queue {
     /// `data` stays alive and unchanged until the command has ended.
     pub unsafe fn write(&mut self, to: &Mem, start: u64, data: *const [u8]) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.submit("clEnqueueWriteBuffer", |queue, count, waits, event| unsafe {
-            ffi::clEnqueueWriteBuffer(
+        self.submit("clEnqueueWriteBuffer", |cl, queue, count, waits, event| unsafe {
+            (cl.clEnqueueWriteBuffer)(
                 queue,
                 to.raw(),
                 ffi::CL_FALSE,
@@ -195,8 +187,8 @@ impl Queue {
     /// `data` stays alive and untouched until the command has ended.
     pub unsafe fn read(&mut self, from: &Mem, start: u64, data: *mut [u8]) -> Result<()> {
         // SAFETY: the caller's promise.
-        self.submit("clEnqueueReadBuffer", |queue, count, waits, event| unsafe {
-            ffi::clEnqueueReadBuffer(
+        self.submit("clEnqueueReadBuffer", |cl, queue, count, waits, event| unsafe {
+            (cl.clEnqueueReadBuffer)(
                 queue,
                 from.raw(),
                 ffi::CL_FALSE,
@@ -210,52 +202,10 @@ impl Queue {
         })
     }
 
-    /// # Safety
-    /// As for [`Self::write`], and `data` has the size of the whole image.
-    pub unsafe fn write_image(&mut self, to: &Mem, shape: &ImageShape, data: *const [u8]) -> Result<()> {
-        // SAFETY: the caller's promise.
-        self.submit("clEnqueueWriteImage", |queue, count, waits, event| unsafe {
-            ffi::clEnqueueWriteImage(
-                queue,
-                to.raw(),
-                ffi::CL_FALSE,
-                [0; 3].as_ptr(),
-                shape.size.as_ptr(),
-                0,
-                0,
-                data.cast(),
-                count,
-                waits,
-                event,
-            )
-        })
-    }
-
-    /// # Safety
-    /// As for [`Self::read`], and `data` has the size of the whole image.
-    pub unsafe fn read_image(&mut self, from: &Mem, shape: &ImageShape, data: *mut [u8]) -> Result<()> {
-        // SAFETY: the caller's promise.
-        self.submit("clEnqueueReadImage", |queue, count, waits, event| unsafe {
-            ffi::clEnqueueReadImage(
-                queue,
-                from.raw(),
-                ffi::CL_FALSE,
-                [0; 3].as_ptr(),
-                shape.size.as_ptr(),
-                0,
-                0,
-                data.cast(),
-                count,
-                waits,
-                event,
-            )
-        })
-    }
-
     pub fn copy(&mut self, (from, from_start): (&Mem, u64), (to, to_start): (&Mem, u64), bytes: u64) -> Result<()> {
         // SAFETY: the driver checks both ranges.
-        self.submit("clEnqueueCopyBuffer", |queue, count, waits, event| unsafe {
-            ffi::clEnqueueCopyBuffer(
+        self.submit("clEnqueueCopyBuffer", |cl, queue, count, waits, event| unsafe {
+            (cl.clEnqueueCopyBuffer)(
                 queue,
                 from.raw(),
                 to.raw(),
@@ -272,8 +222,8 @@ impl Queue {
     /// Both `start` and `bytes` are multiples of 16.
     pub fn zero(&mut self, mem: &Mem, start: u64, bytes: u64) -> Result<()> {
         // SAFETY: the driver checks the range, and the pattern is static.
-        self.submit("clEnqueueFillBuffer", |queue, count, waits, event| unsafe {
-            ffi::clEnqueueFillBuffer(
+        self.submit("clEnqueueFillBuffer", |cl, queue, count, waits, event| unsafe {
+            (cl.clEnqueueFillBuffer)(
                 queue,
                 mem.raw(),
                 std::ptr::from_ref(&0u128).cast::<c_void>(),

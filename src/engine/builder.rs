@@ -2,16 +2,17 @@
 
 use std::path::PathBuf;
 
-use super::Engine;
-use crate::device::{Cache, Device};
-use crate::{Error, Result};
+use super::session::Session;
+use crate::device::{Cache, Device, Functions};
+use crate::error::Result;
 
-/// Settings for an [`Engine`], from [`Engine::builder`].
+/// Settings for an [`Engine`](crate::Engine), from [`Engine::builder`](crate::Engine::builder).
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct EngineBuilder {
     device: Option<String>,
     queue: Option<ocl::Queue>,
+    functions: Option<&'static Functions>,
     warp: Option<u32>,
     /// The outer `None` leaves it to the environment.
     cache: Option<Option<PathBuf>>,
@@ -26,6 +27,11 @@ impl EngineBuilder {
     /// Uses the caller's own queue, and so its context and its device.
     pub fn queue(self, queue: &ocl::Queue) -> Self {
         Self { queue: Some(queue.clone()), ..self }
+    }
+
+    /// Calls OpenCL through these functions, in place of those that the program is linked with.
+    pub fn functions(self, functions: &'static Functions) -> Self {
+        Self { functions: Some(functions), ..self }
     }
 
     /// Pads tasks to this width in place of the device's warp or wavefront width.
@@ -43,23 +49,18 @@ impl EngineBuilder {
         Self { cache: Some(None), ..self }
     }
 
-    /// Opens the device.
-    pub fn build(self) -> Result<Engine> {
+    pub(super) fn open(self) -> Result<Session> {
+        let functions = self.functions.unwrap_or(Functions::linked());
+        let selector = self.device.or_else(|| std::env::var("UBERKERNEL_DEVICE").ok());
         let (mut device, queue) = match &self.queue {
-            Some(queue) => Device::of_queue(queue)?,
-            None => Device::open(self.device.or_else(|| std::env::var("UBERKERNEL_DEVICE").ok()).as_deref())?,
+            Some(queue) => Device::of_queue(functions, queue)?,
+            None => Device::open(functions, selector.as_deref())?,
         };
         if let Some(warp) = self.warp {
-            if !(1..=device.profile.max_group).contains(&warp) {
-                return Err(Error::Input(format!(
-                    "the warp width must be from 1 to {}, not {warp}",
-                    device.profile.max_group
-                )));
-            }
-            (device.profile.warp, device.info.warp) = (warp, warp);
+            device.set_warp(warp)?;
         }
-        device.cache = self.cache.map_or_else(Cache::from_environment, |folder| folder.map(Cache::at));
-        log::info!("using {} ({})", device.info.name, device.info.platform);
-        Engine::from_parts(device, queue)
+        device.set_cache(self.cache.map_or_else(Cache::from_environment, |folder| folder.map(Cache::at)));
+        log::info!("using {} ({})", device.info().name, device.info().platform);
+        Ok(Session::new(device, queue))
     }
 }

@@ -1,86 +1,41 @@
-//! The device, its queue and its pools, which live as long as any buffer, module or plan does.
+//! A device and the one queue on which an engine orders all its commands.
 
-use std::sync::atomic::AtomicU64;
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::heap::Heap;
-use super::region::ExportIndex;
-use super::staging::Staging;
-use super::{Memory, View, lock};
-use crate::Result;
-use crate::device::{Device, Mem, Queue};
-use crate::stitch::Table;
+use crate::device::{Device, Queue};
+use crate::error::Result;
 
-/// Locks are taken in the order of the fields, so no buffer may be dropped while the queue is held.
 pub(crate) struct Session {
-    pub(super) heap: Mutex<Heap>,
     queue: Mutex<Queue>,
-    pub(super) staging: Mutex<Staging>,
-    /// The table buffers of dropped plans, with their sizes.
-    pub(super) spare_buffers: Mutex<Vec<(Mem, u64)>>,
-    /// The host's copy of the last table that was dropped. Fresh pages would cost more than planning does.
-    pub(super) spare_table: Mutex<Table>,
-    pub(super) exported: Mutex<ExportIndex>,
-    /// How many buffers have ever been the source of a constant arena.
-    pub(super) watched_buffers: AtomicU64,
-    pub device: Device,
+    device: Device,
 }
 
 impl Session {
-    pub(super) fn new(device: Device, queue: Queue) -> Result<Self> {
-        Ok(Self {
-            heap: Mutex::default(),
-            queue: Mutex::new(queue),
-            staging: Mutex::new(Staging::new(device.queue(true)?)),
-            spare_buffers: Mutex::default(),
-            spare_table: Mutex::default(),
-            exported: Mutex::default(),
-            watched_buffers: AtomicU64::new(0),
-            device,
-        })
+    pub fn new(device: Device, queue: Queue) -> Self {
+        Self { queue: Mutex::new(queue), device }
     }
 
+    #[inline]
+    pub fn device(&self) -> &Device {
+        &self.device
+    }
+
+    /// Making a buffer takes the heap's lock and then this one, so none may be made or dropped while it is held.
     pub fn queue(&self) -> MutexGuard<'_, Queue> {
         lock(&self.queue)
     }
 
-    pub fn finish(&self) -> Result<()> {
-        let wait = self.queue().completion();
-        wait()
-    }
-}
-
-impl Session {
-    /// Waits for the copy, so `bytes` is never used after the call.
-    fn copy_now(&self, command: impl FnOnce(&mut Queue) -> Result<()>) -> Result<()> {
+    /// Enqueues commands, and waits for them with the queue free for other threads.
+    pub fn run_and_wait(&self, commands: impl FnOnce(&mut Queue) -> Result<()>) -> Result<()> {
         let mut queue = self.queue();
-        command(&mut queue)?;
+        commands(&mut queue)?;
         let wait = queue.completion();
         drop(queue);
         wait()
     }
 
-    pub(crate) fn read(&self, view: &View, bytes: &mut [u8]) -> Result<()> {
-        // SAFETY: `copy_now` waits, and an image's view has the image's size.
-        self.copy_now(|queue| unsafe {
-            match &view.memory {
-                _ if bytes.is_empty() => Ok(()),
-                Memory::Image(image) => queue.read_image(&image.mem, &image.shape, bytes),
-                memory => queue.read(memory.root(), view.address(), bytes),
-            }
-        })
-    }
-
-    pub(crate) fn write(&self, view: &View, bytes: &[u8]) -> Result<()> {
-        // SAFETY: as in `read`.
-        self.copy_now(|queue| unsafe {
-            view.memory.note_write();
-            match &view.memory {
-                _ if bytes.is_empty() => Ok(()),
-                Memory::Image(image) => queue.write_image(&image.mem, &image.shape, bytes),
-                memory => queue.write(memory.root(), view.address(), bytes),
-            }
-        })
+    pub fn finish(&self) -> Result<()> {
+        self.run_and_wait(|_| Ok(()))
     }
 }
 
@@ -89,4 +44,9 @@ impl Drop for Session {
         // Some runtimes crash at exit when work is still in flight.
         let _ = self.finish();
     }
+}
+
+/// Our locks guard no invariant that a panic elsewhere could break.
+pub(super) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

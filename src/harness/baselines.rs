@@ -5,9 +5,11 @@ use std::rc::Rc;
 
 use super::replica::Replica;
 use crate::Result;
-use crate::device::{CommandBuffer, KernelObject, Queue};
+use crate::device::baseline::CommandBuffer;
+use crate::device::{Device, KernelObject, Queue};
 use crate::engine::{Preparer, SoloLaunch};
 use crate::schedule::{Graph, Levels};
+use crate::work::{Id, Task};
 
 /// Runs the batch once and waits for it.
 pub(super) type Run = Box<dyn FnMut() -> Result<()>>;
@@ -34,28 +36,26 @@ impl Launches {
     /// As for [`Plan::run`](crate::Plan::run), for every run made from the result.
     pub unsafe fn new(replica: Rc<Replica>) -> Result<Rc<Self>> {
         let recording = &*replica.recording;
-        let graph = Graph::new(&recording.work, &recording.members());
-        let (waves, leaders) = (Levels::waves(&graph).wave, graph.components());
-        let (mut preparer, mut numbers) =
-            (Preparer::new(&replica.engine.session, recording), std::collections::HashMap::new());
-        let prepare = |task: usize| {
-            let (launch, next) = (preparer.prepare(task)?, numbers.len());
-            Ok(Prepared {
-                kernel: launch.dedicated(recording)?,
-                launch,
-                wave: waves[task],
-                component: *numbers.entry(leaders[task]).or_insert(next),
-            })
-        };
-        let tasks = (0..recording.work.tasks.len())
-            .filter(|&task| recording.work.tasks[task].range.items() > 0)
-            .map(prepare)
-            .collect::<Result<_>>()?;
+        let graph = Graph::new(recording.work(), &recording.cases());
+        let (waves, leaders) = (Levels::waves(&graph), graph.components());
+        let mut preparer = Preparer::new(replica.engine.heap(), recording);
+        let mut components = std::collections::HashMap::new();
+        let mut tasks = Vec::new();
+        for (id, _) in recording.work().tasks().entries().filter(|(_, task)| task.range.items() > 0) {
+            let launch = preparer.prepare(id)?;
+            let next = components.len();
+            let component = *components.entry(leaders[id]).or_insert(next);
+            tasks.push(Prepared { kernel: launch.dedicated(recording)?, launch, wave: waves.wave(id), component });
+        }
         Ok(Rc::new(Self { replica, tasks }))
     }
 
     pub fn len(&self) -> usize {
         self.tasks.len()
+    }
+
+    fn device(&self) -> &Device {
+        self.replica.engine.heap().device()
     }
 
     fn enqueue(&self, task: &Prepared, queue: &mut Queue) -> Result<()> {
@@ -64,7 +64,8 @@ impl Launches {
     }
 
     fn new_queue(&self, is_in_order: bool) -> Result<Queue, String> {
-        self.replica.engine.session.device.queue(is_in_order).map_err(|_| "the device has no such queue".to_owned())
+        let queue = if is_in_order { self.device().queue() } else { self.device().out_of_order_queue() };
+        queue.map_err(|_| "the device has no such queue".to_owned())
     }
 
     /// Copies for unaligned slices must stay in order with their launch, and with other tasks' copies.
@@ -137,22 +138,22 @@ impl Launches {
     }
 
     fn record(&self, queue: Queue) -> Result<Option<CommandBuffer>> {
-        let Some(mut buffer) = self.replica.engine.session.device.command_buffer(queue)? else { return Ok(None) };
+        let Some(mut buffer) = self.device().command_buffer(queue)? else { return Ok(None) };
         let mut last = vec![None; self.len()];
         for task in &self.tasks {
             last[task.component] =
-                Some(buffer.record(&task.kernel, &task.launch.range, last[task.component].as_slice())?);
+                Some(buffer.record(&task.kernel, task.launch.range(), last[task.component].as_slice())?);
         }
         buffer.finalize().map(|()| Some(buffer))
     }
 
     /// By task, its time on the device in nanoseconds.
-    pub fn profile(&self) -> Result<Vec<(usize, u64)>> {
-        let mut queue = self.replica.engine.session.device.profiling_queue()?;
+    pub fn profile(&self) -> Result<Vec<(Id<Task>, u64)>> {
+        let mut queue = self.device().profiling_queue()?;
         let launch = |task: &Prepared| {
             queue.want_event();
             // SAFETY: the promise made to `new`. Any copies are left out: the results are not used.
-            unsafe { queue.launch(&task.kernel, &task.launch.range)? };
+            unsafe { queue.launch(&task.kernel, task.launch.range())? };
             queue.event()
         };
         let events =
@@ -162,7 +163,7 @@ impl Launches {
             .iter()
             .filter(|task| !task.launch.has_copies())
             .zip(events)
-            .map(|(task, event)| Ok((task.launch.task, event.nanoseconds()?)))
+            .map(|(task, event)| Ok((task.launch.task(), event.nanoseconds()?)))
             .collect()
     }
 }

@@ -7,8 +7,10 @@ use std::time::Instant;
 use super::baselines::{Launches, Run, Ways};
 use super::compare::{compare, element_types};
 use super::replica::{Contents, Placement, Replica, snapshot};
-use super::{Benchmark, BuildTimes, KernelTime, Timing};
+use super::report::{Benchmark, BuildTimes, KernelTime, Timing};
 use crate::engine::Recording;
+use crate::error::Mistake;
+use crate::work::{By, Resource};
 use crate::{Batch, Engine, Error, Result, ScalarType, Strategy};
 
 /// The empty kernel takes its turns with the strategies, under this name.
@@ -74,12 +76,12 @@ struct Contender {
 struct Bench<'a> {
     recording: &'a Recording,
     initial: Contents,
-    types: Vec<ScalarType>,
-    is_written: Vec<bool>,
-    /// By resource; `None` where two runs of the reference differ.
-    reference: Vec<Option<Vec<u8>>>,
-    /// By resource, whether it is put back before each sample.
-    drifts: Vec<bool>,
+    types: By<Resource, ScalarType>,
+    is_written: By<Resource, bool>,
+    /// `None` where two runs of the reference differ.
+    reference: By<Resource, Option<Vec<u8>>>,
+    /// Whether each is put back before each sample.
+    drifts: By<Resource, bool>,
     contenders: Vec<Contender>,
     unavailable: BTreeMap<String, String>,
     notes: BTreeSet<String>,
@@ -99,8 +101,7 @@ pub unsafe fn bench(
     mut progress: impl FnMut(Progress),
 ) -> Result<Benchmark> {
     const CHECKS: usize = 8;
-    let (recording, rounds) = (&*batch.recording, options.samples.unwrap_or(DEFAULT_SAMPLES));
-    engine.check_owns(recording)?;
+    let (recording, rounds) = (engine.recording_of(batch)?, options.samples.unwrap_or(DEFAULT_SAMPLES));
     let mut done = 0;
     let mut step = |stage: String| {
         progress(Progress { done, total: CHECKS + rounds, stage });
@@ -110,9 +111,9 @@ pub unsafe fn bench(
         recording,
         initial: snapshot(engine, recording)?,
         types: element_types(recording),
-        is_written: recording.work.written_resources(),
-        reference: Vec::new(),
-        drifts: Vec::new(),
+        is_written: recording.work().written_resources(),
+        reference: By::default(),
+        drifts: By::default(),
         contenders: Vec::new(),
         unavailable: BTreeMap::new(),
         notes: BTreeSet::new(),
@@ -156,8 +157,12 @@ pub unsafe fn bench(
             });
         }
         let count = plan.launches();
-        // SAFETY: as above.
-        let run: Run = if name == "fresh" { unsafe { fresh(&alike) } } else { Box::new(move || unsafe { plan.run() }) };
+        let run: Run = match name {
+            // SAFETY: as above.
+            "fresh" => unsafe { fresh(&alike)? },
+            // SAFETY: as above.
+            _ => Box::new(move || unsafe { plan.run() }),
+        };
         bench.enter(name, Ok(vec![run]), &alike, count)?;
     }
     bench.contenders.push(Contender {
@@ -215,31 +220,33 @@ impl Bench<'_> {
     }
 
     fn set_reference(&mut self, run: &mut Run, replica: &Replica) -> Result<()> {
-        let first = self.results(run, replica)?;
+        let mut first = self.results(run, replica)?;
         let second = self.results(run, replica)?;
         run()?;
         // If a run from its own results changes nothing, none will; otherwise each must start afresh, or a counter could run away.
-        let is_settled = replica.contents(&self.is_written)? == second;
+        let is_settled = *replica.contents(&self.is_written)? == *second;
         self.drifts = first
             .iter()
-            .zip(&self.initial)
+            .zip(self.initial.iter())
             .map(|(after, before)| !is_settled && !after.is_empty() && after != before)
             .collect();
-        for (resource, (first, second)) in first.into_iter().zip(second).enumerate() {
-            if first != second {
+        for (resource, second) in second.entries() {
+            let first = std::mem::take(&mut first[resource]);
+            if first != *second {
                 self.notes.insert(format!(
                     "`{}` was not checked, since its kernels are nondeterministic",
-                    self.recording.resource_name(resource as u32)
+                    self.recording.resource_name(resource)
                 ));
             }
-            self.reference.push((first == second).then_some(first));
+            self.reference.push((first == *second).then_some(first));
         }
         Ok(())
     }
 
     /// The first buffer that differs by more than rounding.
     fn wrong_buffer(&mut self, name: &str, results: &Contents) -> Option<String> {
-        for (resource, (reference, actual)) in self.reference.iter().zip(results).enumerate() {
+        for (resource, reference) in self.reference.entries() {
+            let actual = &results[resource];
             match reference.as_ref().and_then(|reference| compare(self.types[resource], reference, actual, 0)) {
                 Some(found) if found.is_rounding => drop(self.notes.insert(format!(
                     "`{name}` differs from `in-order` in the last bits of floats, as contraction allows"
@@ -247,7 +254,7 @@ impl Bench<'_> {
                 Some(found) => {
                     return Some(format!(
                         "`{name}` differs from `in-order` at {}[{}]",
-                        self.recording.resource_name(resource as u32),
+                        self.recording.resource_name(resource),
                         found.index
                     ));
                 }
@@ -323,32 +330,32 @@ impl Bench<'_> {
 }
 
 unsafe fn on_sub_devices(engine: &Engine, recording: &Recording) -> Result<Option<(Run, Rc<Replica>)>> {
-    let Some((device, queues)) = engine.session.device.split()? else { return Ok(None) };
-    if !recording.images.is_empty() {
-        return Err(Error::Input("some drivers abort on an image of a sub-device".into()));
+    let Some((device, queues)) = engine.heap().device().split()? else { return Ok(None) };
+    if !recording.images().is_empty() {
+        return Err(Mistake::ImageOnSubDevice.into());
     }
-    let replica = Rc::new(Replica::new(&Engine::from_parts(device, queues[0].clone())?, recording, Placement::Apart)?);
+    let replica = Rc::new(Replica::new(&Engine::on_device(device, queues[0].clone())?, recording, Placement::Apart)?);
     // SAFETY: the caller's promise.
     Ok(Some((unsafe { Launches::new(replica.clone())? }.over_queues(queues), replica)))
 }
 
 /// Records through the public API, as a program does each frame. Dropping the last plan is timed too.
-unsafe fn fresh(replica: &Replica) -> Run {
-    let (engine, script, mut batch) = (replica.engine.clone(), replica.recording.script(), Batch::new());
-    Box::new(move || {
+unsafe fn fresh(replica: &Replica) -> Result<Run> {
+    let (engine, script, mut batch) = (replica.engine.clone(), replica.recording.script()?, Batch::new());
+    Ok(Box::new(move || {
         batch.clear();
         script.iter().try_for_each(|task| batch.push(task.task()).map(drop))?;
         // SAFETY: the promise made to this function.
         unsafe { engine.plan(&batch)?.run() }
-    })
+    }))
 }
 
 fn empty_launch(engine: &Engine) -> Result<Run> {
     let mut batch = Batch::new();
-    batch.push(engine.empty_kernel()?.task(1))?;
-    let replica = Rc::new(Replica::new(engine, &batch.recording, Placement::Apart)?);
+    batch.push(engine.empty_task()?)?;
+    let replica = Rc::new(Replica::new(engine, batch.recording(), Placement::Apart)?);
     // SAFETY: the kernel does nothing.
-    Ok(unsafe { Launches::new(replica)? }.over_queues(vec![engine.session.device.queue(true)?]))
+    Ok(unsafe { Launches::new(replica)? }.over_queues(vec![engine.heap().device().queue()?]))
 }
 
 fn kernel_times(launches: &Launches, recording: &Recording) -> Result<Vec<KernelTime>> {

@@ -4,8 +4,8 @@ use bytemuck::pod_read_unaligned;
 
 use crate::ScalarType;
 use crate::engine::{Memory, Recording};
-use crate::schedule::Touch;
 use crate::source::ParamKind;
+use crate::work::{Argument, By, Id, Resource, Span, Task};
 
 /// Values from here on tend to mean "none yet", and say nothing of the scale of the rest.
 const SENTINELS: f64 = 1e9;
@@ -62,37 +62,32 @@ pub(super) fn compare(scalar: ScalarType, expected: &[u8], actual: &[u8], ulp: u
 }
 
 /// By resource, the type of its elements. That of a caller's buffer is taken from a kernel that uses it.
-pub(super) fn element_types(recording: &Recording) -> Vec<ScalarType> {
-    let own_type = |memory: &Memory| match memory {
-        Memory::Own(allocation) => Some(allocation.scalar),
-        Memory::Image(image) => image.scalar,
-        Memory::Caller(_) => None,
-    };
-    let mut types: Vec<_> = recording.memories.iter().map(own_type).collect();
-    for (index, task) in recording.work.tasks.iter().enumerate() {
-        for (argument, param) in recording.work.arguments_of(task).iter().zip(&recording.kernel(index).info().params) {
+pub(super) fn element_types(recording: &Recording) -> By<Resource, ScalarType> {
+    let work = recording.work();
+    let mut types = recording.memories().map(Memory::scalar);
+    for (id, task) in work.tasks().entries() {
+        for (argument, param) in work.arguments_of(task).iter().zip(&recording.kernel(id).info().params) {
             if let (Some(span), ParamKind::Pointer { element: Some((scalar, _)), .. }) = (argument.buffer(), param.kind)
-                && recording.work.resources[span.resource as usize].bytes.is_multiple_of(scalar.size() as u64)
+                && work.resources()[span.resource].bytes.is_multiple_of(scalar.size() as u64)
             {
-                types[span.resource as usize].get_or_insert(scalar);
+                types[span.resource].get_or_insert(scalar);
             }
         }
     }
-    types.into_iter().map(|scalar| scalar.unwrap_or(ScalarType::UChar)).collect()
+    types.map(|scalar| scalar.unwrap_or(ScalarType::UChar))
 }
 
 /// The last task that may write this byte, or failing that, the last that is given it.
-pub(super) fn last_writer(recording: &Recording, resource: usize, byte: u64) -> Option<usize> {
+pub(super) fn last_writer(recording: &Recording, resource: Id<Resource>, byte: u64) -> Option<Id<Task>> {
+    let work = recording.work();
     let last = |must_write: bool| {
-        recording.work.tasks.iter().rposition(|task| {
-            let mut spans = recording.work.arguments_of(task).iter().filter_map(|argument| argument.span());
-            task.range.items() > 0
-                && spans.any(|span| {
-                    span.resource as usize == resource
-                        && (span.start..span.end()).contains(&byte)
-                        && (span.touch != Touch::Read || !must_write)
-                })
-        })
+        let holds_byte = |span: Span| {
+            span.resource == resource
+                && (span.start..span.end()).contains(&byte)
+                && (span.touch.writes() || !must_write)
+        };
+        let touches = |task: &Task| work.arguments_of(task).iter().filter_map(Argument::span).any(holds_byte);
+        work.tasks().iter().rposition(|task| task.range.items() > 0 && touches(task)).map(Id::new)
     };
     last(true).or_else(|| last(false))
 }

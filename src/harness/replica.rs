@@ -1,16 +1,15 @@
 //! A batch on copies of its memory, so that it can run many times from the same inputs.
 
 use std::borrow::Cow;
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::engine::{ImageObject, Memory, Recording, View};
-use crate::schedule::Argument;
-use crate::source::Uses;
+use crate::engine::{Memory, Recording, View};
+use crate::error::Invariant;
+use crate::work::{By, Id, Resource};
 use crate::{Engine, Result};
 
-/// The bytes of each resource.
-pub(super) type Contents = Vec<Vec<u8>>;
+pub(super) type Contents = By<Resource, Vec<u8>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Placement {
@@ -24,163 +23,127 @@ pub(super) enum Placement {
 
 /// Images cannot be packed, and a large buffer would only be copied once more.
 fn is_packed(view: &View) -> bool {
-    !matches!(view.memory, Memory::Image(_)) && view.bytes < 128 << 10
+    !view.memory.is_image() && view.bytes < 128 << 10
 }
 
-fn read(engine: &Engine, views: &[View]) -> Result<Contents> {
-    let packed = engine.read_many(views.iter().filter(|view| is_packed(view)).cloned())?;
-    let mut buffers = (0..).map_while(|index| packed.bytes(index));
-    let one = |view: &View| {
+/// The contents of the views that `wanted` picks; the others are left empty.
+fn read(engine: &Engine, views: &By<Resource, View>, wanted: impl Fn(Id<Resource>) -> bool) -> Result<Contents> {
+    let picked = || views.entries().filter(|(resource, _)| wanted(*resource));
+    let packed = engine.read_many(picked().filter(|(_, view)| is_packed(view)).map(|(_, view)| view.clone()))?;
+    let mut pieces = (0..).map_while(|index| packed.bytes(index));
+    let mut contents = By::repeat(Vec::new(), views.len());
+    for (resource, view) in picked() {
         if is_packed(view) {
-            return Ok(buffers.next().unwrap_or_default().to_vec());
+            contents[resource] = pieces.next().or_internal("a packed read lacks a buffer")?.to_vec();
+        } else {
+            contents[resource] = vec![0; view.bytes as usize];
+            view.read(engine.heap(), &mut contents[resource])?;
         }
-        let mut bytes = vec![0; view.bytes as usize];
-        engine.session.read(view, &mut bytes).map(|()| bytes)
-    };
-    views.iter().map(one).collect()
+    }
+    Ok(contents)
 }
 
 /// What the batch's memory holds now.
 pub(super) fn snapshot(engine: &Engine, recording: &Recording) -> Result<Contents> {
-    read(engine, &recording.memories.iter().map(|memory| View::whole(memory.clone(), None)).collect::<Vec<_>>())
+    read(engine, &recording.memories().map(|memory| View::whole(memory.clone())), |_| true)
 }
 
 /// Differs between buffers, so that a copy from band to band shows, and reads as small floats, so that a sum does.
-fn guard_byte(resource: usize, at: usize) -> u8 {
-    0x30 | ((resource as u32).wrapping_mul(0x9e37_79b9).wrapping_add(at as u32).wrapping_mul(0x85eb_ca6b) >> 28) as u8
+fn guard_byte(resource: Id<Resource>, at: usize) -> u8 {
+    0x30 | ((resource.index() as u32).wrapping_mul(0x9e37_79b9).wrapping_add(at as u32).wrapping_mul(0x85eb_ca6b) >> 28)
+        as u8
 }
 
 pub(super) struct Replica {
     pub engine: Engine,
     pub recording: Arc<Recording>,
-    /// By resource of the original: the whole copy, and the width of its guard bands.
-    views: Vec<View>,
-    guards: Vec<usize>,
-    originals: Vec<Memory>,
+    /// By resource of the original: the whole copy, and the part of it between the guard bands.
+    wholes: By<Resource, View>,
+    insides: By<Resource, View>,
+    originals: By<Resource, Memory>,
 }
 
-/// The contents after a run, and the first guard byte that changed: its resource, and its distance from the buffer's start.
+/// The first guard byte that changed.
+#[derive(Clone, Copy)]
+pub(super) struct Trespass {
+    pub resource: Id<Resource>,
+    /// From the buffer's start.
+    pub byte: i64,
+}
+
+/// What a run has left.
 pub(super) struct Outcome {
     pub contents: Contents,
-    pub trespass: Option<(usize, i64)>,
+    pub trespass: Option<Trespass>,
 }
 
 impl Replica {
     /// Its contents are undefined until [`Self::reset`]. `engine` may be another than the batch's own.
     pub fn new(engine: &Engine, original: &Recording, placement: Placement) -> Result<Self> {
-        let (session, device) = (&engine.session, &engine.session.device);
-        let (mut memories, mut guards) = (Vec::new(), Vec::new());
-        let under_images: HashSet<usize> = original.images.iter().map(|image| image.view().memory.key()).collect();
-        for memory in &original.memories {
+        let heap = engine.heap();
+        let under_images: HashSet<usize> = original.images().iter().map(|image| image.view().memory.key()).collect();
+        let mut wholes = By::default();
+        let mut insides = By::default();
+        for memory in original.memories().iter() {
             // Some drivers make an image only over the start of a buffer of its own.
             let placement = if under_images.contains(&memory.key()) { Placement::Apart } else { placement };
-            let bytes = memory.extent().1;
-            let guard = bytes.clamp(1024, 64 << 10).next_multiple_of(device.profile.base_align.max(128));
-            let is_guarded = placement == Placement::Guarded
-                && !matches!(memory, Memory::Image(_))
-                && bytes + 2 * guard <= device.info.max_buffer_bytes;
-            let guard = if is_guarded { guard } else { 0 };
-            guards.push(guard as usize);
-            memories.push(match memory {
-                Memory::Image(image) => Memory::Image(ImageObject::new(session, image.shape, None, image.scalar)?),
-                Memory::Own(own) if placement != Placement::Apart => Memory::Own(session.allocate(
-                    own.scalar,
-                    (bytes + 2 * guard) as usize / own.scalar.size(),
-                    false,
-                )?),
-                _ => Memory::Caller(device.standalone(bytes + 2 * guard)?),
-            });
+            let bytes = memory.bytes();
+            let guard = bytes.clamp(1024, 64 << 10).next_multiple_of(heap.profile().base_align.max(128));
+            let has_room = !memory.is_image() && bytes + 2 * guard <= engine.device().max_buffer_bytes;
+            let guard = if placement == Placement::Guarded && has_room { guard } else { 0 };
+            let whole = View::whole(memory.blank_copy(heap, 2 * guard, placement != Placement::Apart)?);
+            insides.push(whole.part(guard, bytes));
+            wholes.push(whole);
         }
-        let mut images = original.images.clone();
-        let mut recording = original.clone();
-        for argument in &mut recording.work.arguments {
-            if let Argument::Global(span) | Argument::Constant(span) | Argument::Image { span, .. } = argument {
-                span.start += guards[span.resource as usize] as u64;
-            }
-            if let Argument::Image { image, span } = *argument
-                && Arc::ptr_eq(&images[image as usize], &original.images[image as usize])
-            {
-                let image = &mut images[image as usize];
-                *image = match &memories[span.resource as usize] {
-                    Memory::Image(copy) => copy.clone(),
-                    buffer => ImageObject::new(
-                        session,
-                        image.shape,
-                        Some(View::whole(buffer.clone(), None).part(span.start, span.bytes)),
-                        image.scalar,
-                    )?,
-                };
-            }
-        }
-        recording.rebind(&memories, &images);
-        let mut modules = HashMap::new();
-        for kernel in recording.variants.iter_mut().map(|variant| &mut variant.kernel) {
-            // Program-scope variables are memory too, so such a source gets a program of its own.
-            let has_state = original.variants.iter().any(|other| {
-                other.kernel.module.key() == kernel.module.key()
-                    && other.kernel.info().uses.contains(Uses::PROGRAM_STATE)
-            });
-            if has_state || !Arc::ptr_eq(kernel.session(), session) {
-                kernel.module =
-                    modules.entry(kernel.module.key()).or_insert_with(|| kernel.module.anew(session)).clone();
-            }
-        }
-        let views = memories.into_iter().map(|memory| View::whole(memory, None)).collect();
-        Ok(Self {
-            engine: engine.clone(),
-            recording: Arc::new(recording),
-            views,
-            guards,
-            originals: original.memories.clone(),
-        })
+        let recording = Arc::new(original.moved_to(heap, &insides)?);
+        Ok(Self { engine: engine.clone(), recording, wholes, insides, originals: original.memories().clone() })
     }
 
     /// Puts `initial` in the resources that `wanted` picks.
-    pub fn reset(&self, initial: &Contents, wanted: impl Fn(usize) -> bool) -> Result<()> {
-        let (session, mut writes) = (&self.engine.session, Vec::new());
-        for (resource, (view, bytes)) in
-            self.views.iter().zip(initial).enumerate().filter(|(resource, _)| wanted(*resource))
-        {
-            let (guard, original) = (self.guards[resource], &self.originals[resource]);
-            let inside = view.part(guard as u64, bytes.len() as u64);
-            if is_packed(view) {
-                writes.push((inside, Cow::Borrowed(&bytes[..])));
-            } else if matches!(original, Memory::Image(_)) || original.check_owner(session).is_err() {
-                session.write(&inside, bytes)?;
+    pub fn reset(&self, initial: &Contents, wanted: impl Fn(Id<Resource>) -> bool) -> Result<()> {
+        let heap = self.engine.heap();
+        let mut writes = Vec::new();
+        for (resource, bytes) in initial.entries().filter(|(resource, _)| wanted(*resource)) {
+            let (whole, inside, original) =
+                (&self.wholes[resource], &self.insides[resource], &self.originals[resource]);
+            if is_packed(whole) {
+                writes.push((inside.clone(), Cow::Borrowed(&bytes[..])));
+            } else if original.is_image() || original.check_owner(heap).is_err() {
+                inside.write(heap, bytes)?;
             } else {
                 // The originals never change, and a copy on the device is many times faster.
-                session.queue().copy(
-                    (original.root(), original.extent().0),
+                let mut queue = heap.session().queue();
+                queue.copy(
+                    (original.root(), original.base()),
                     (inside.memory.root(), inside.address()),
                     inside.bytes,
                 )?;
                 inside.memory.note_write();
             }
-            for start in [0, guard + bytes.len()].into_iter().filter(|_| guard > 0) {
-                writes.push((
-                    view.part(start as u64, guard as u64),
-                    (start..start + guard).map(|at| guard_byte(resource, at)).collect(),
-                ));
+            let guard = inside.start;
+            for start in [0, guard + inside.bytes].into_iter().filter(|_| guard > 0) {
+                let band = (start..start + guard).map(|at| guard_byte(resource, at as usize));
+                writes.push((whole.part(start, guard), band.collect()));
             }
         }
         self.engine.write_many(writes.iter().map(|(view, bytes)| (view.clone(), &bytes[..])))
     }
 
     /// The contents of the resources that `wanted` picks; the others are left empty.
-    pub fn contents(&self, wanted: &[bool]) -> Result<Contents> {
-        let views = self.views.iter().zip(wanted).filter(|(_, wanted)| **wanted).map(|(view, _)| view.clone());
-        let mut found = read(&self.engine, &views.collect::<Vec<_>>())?.into_iter();
-        Ok(wanted.iter().map(|&wanted| wanted.then(|| found.next()).flatten().unwrap_or_default()).collect())
+    pub fn contents(&self, wanted: &By<Resource, bool>) -> Result<Contents> {
+        read(&self.engine, &self.wholes, |resource| wanted[resource])
     }
 
     pub fn outcome(&self) -> Result<Outcome> {
-        let (mut contents, mut trespass) = (read(&self.engine, &self.views)?, None);
-        for (resource, (bytes, &guard)) in contents.iter_mut().zip(&self.guards).enumerate() {
-            let end = bytes.len() - guard;
-            let changed = (end..bytes.len()).chain((0..guard).rev()).find(|&at| bytes[at] != guard_byte(resource, at));
-            trespass = trespass.or(changed.map(|at| (resource, at as i64 - guard as i64)));
+        let mut contents = read(&self.engine, &self.wholes, |_| true)?;
+        let mut trespass = None;
+        for (resource, inside) in self.insides.entries() {
+            let bytes = &mut contents[resource];
+            let (start, end) = (inside.start as usize, (inside.start + inside.bytes) as usize);
+            let changed = (end..bytes.len()).chain((0..start).rev()).find(|&at| bytes[at] != guard_byte(resource, at));
+            trespass = trespass.or(changed.map(|at| Trespass { resource, byte: at as i64 - start as i64 }));
             bytes.truncate(end);
-            bytes.drain(..guard);
+            bytes.drain(..start);
             bytes.shrink_to_fit();
         }
         Ok(Outcome { contents, trespass })

@@ -5,9 +5,11 @@ use std::fmt;
 use serde::Serialize;
 
 use super::compare::{compare, element_types, last_writer};
-use super::replica::{Contents, Outcome, Placement, Replica, snapshot};
+use super::replica::{Contents, Outcome, Placement, Replica, Trespass, snapshot};
 use crate::engine::Recording;
-use crate::{Batch, Engine, Error, Region, Result, ScalarType, Strategy};
+use crate::error::Mistake;
+use crate::work::{By, Id, Resource};
+use crate::{Batch, Engine, Region, Result, ScalarType, Strategy};
 
 /// One wrong task tends to spoil many buffers, and the first few tell the story.
 const MAX_DIFFERENCES: usize = 32;
@@ -90,7 +92,7 @@ struct Verifier<'a> {
     engine: &'a Engine,
     recording: &'a Recording,
     initial: Contents,
-    types: Vec<ScalarType>,
+    types: By<Resource, ScalarType>,
     ulp: u64,
     differences: Vec<Difference>,
 }
@@ -102,8 +104,7 @@ struct Verifier<'a> {
 /// As for [`Plan::run`](crate::Plan::run). The bands catch a write that strays by less than the
 /// buffer's own size, from 1 to 64 KiB.
 pub unsafe fn verify(engine: &Engine, batch: &Batch, options: &VerifyOptions) -> Result<Verification> {
-    let recording = &*batch.recording;
-    engine.check_owns(recording)?;
+    let recording = engine.recording_of(batch)?;
     let mut verifier = Verifier {
         engine,
         recording,
@@ -125,7 +126,7 @@ pub unsafe fn verify(engine: &Engine, batch: &Batch, options: &VerifyOptions) ->
 
 impl Verifier<'_> {
     unsafe fn verify(&mut self, known: &[(Region, Vec<u8>)]) -> Result<()> {
-        let tasks = self.recording.work.tasks.len();
+        let tasks = self.recording.work().tasks().len();
         // SAFETY: the caller's promise, here and below.
         let reference = unsafe { self.run(Strategy::Separate, tasks)? };
         if let Some(trespass) = reference.trespass {
@@ -133,7 +134,7 @@ impl Verifier<'_> {
             return unsafe { self.blame(Strategy::Separate, trespass) };
         }
         known.iter().try_for_each(|(buffer, bytes)| self.check_known(buffer, bytes, &reference.contents))?;
-        let mut is_settled = vec![false; self.types.len()];
+        let mut is_settled = By::repeat(false, self.types.len());
         for strategy in [Strategy::Separate, Strategy::Stitched, Strategy::Auto] {
             // SAFETY: as above.
             let outcome = unsafe { self.run(strategy, tasks)? };
@@ -146,7 +147,10 @@ impl Verifier<'_> {
             } else {
                 DifferenceKind::Strategy
             };
-            for (resource, is_settled) in is_settled.iter_mut().enumerate().filter(|(_, is_settled)| !**is_settled) {
+            for resource in self.types.ids() {
+                if is_settled[resource] {
+                    continue;
+                }
                 let differs = self.note(
                     kind,
                     strategy,
@@ -154,7 +158,7 @@ impl Verifier<'_> {
                     &reference.contents[resource],
                     &outcome.contents[resource],
                 );
-                *is_settled = differs && kind == DifferenceKind::Nondeterministic;
+                is_settled[resource] = differs && kind == DifferenceKind::Nondeterministic;
             }
         }
         Ok(())
@@ -162,17 +166,17 @@ impl Verifier<'_> {
 
     /// Runs the first `tasks` tasks.
     unsafe fn run(&self, strategy: Strategy, tasks: usize) -> Result<Outcome> {
-        let mut replica = Replica::new(self.engine, self.recording, Placement::Guarded)?;
-        std::sync::Arc::make_mut(&mut replica.recording).work.tasks.truncate(tasks);
+        let replica = Replica::new(self.engine, self.recording, Placement::Guarded)?;
+        let first_tasks = std::sync::Arc::new(replica.recording.first_tasks(tasks));
         replica.reset(&self.initial, |_| true)?;
         // SAFETY: the caller's promise.
-        unsafe { self.engine.plan_recording(replica.recording.clone(), strategy)?.run()? };
+        unsafe { self.engine.plan_recording(first_tasks, strategy)?.run()? };
         replica.outcome()
     }
 
     /// Finds the first task that writes to a guard band, by halving the batch.
-    unsafe fn blame(&mut self, strategy: Strategy, mut trespass: (usize, i64)) -> Result<()> {
-        let (mut clean, mut guilty) = (0, self.recording.work.tasks.len());
+    unsafe fn blame(&mut self, strategy: Strategy, mut trespass: Trespass) -> Result<()> {
+        let (mut clean, mut guilty) = (0, self.recording.work().tasks().len());
         while guilty - clean > 1 {
             let middle = clean.midpoint(guilty);
             // SAFETY: the caller's promise.
@@ -181,15 +185,15 @@ impl Verifier<'_> {
                 None => clean = middle,
             }
         }
-        let (resource, size) = (trespass.0, self.types[trespass.0].size());
+        let (resource, size) = (trespass.resource, self.types[trespass.resource].size());
         let (buffer, index, len) = (
-            self.recording.resource_name(resource as u32),
-            trespass.1.div_euclid(size as i64),
+            self.recording.resource_name(resource),
+            trespass.byte.div_euclid(size as i64),
             self.initial[resource].len() / size,
         );
         let message = format!(
             "{} writes out of bounds: element {index} of `{buffer}`, which has {len}. That can harm a neighbouring buffer, so nothing else was compared",
-            self.recording.label(clean)
+            self.recording.label(Id::new(clean))
         );
         let (kind, expected, actual) = (DifferenceKind::OutOfBounds, String::new(), String::new());
         self.differences.push(Difference {
@@ -207,19 +211,19 @@ impl Verifier<'_> {
     }
 
     fn check_known(&mut self, buffer: &Region, known: &[u8], contents: &Contents) -> Result<()> {
-        let view = self.engine.session.adopt(buffer.clone()).map_err(Error::Input)?;
+        let view = buffer.clone().view_in(self.engine.heap())?;
         if view.bytes != known.len() as u64 {
-            return Err(Error::Input(format!("{} bytes are expected of a buffer of {}", known.len(), view.bytes)));
+            return Err(Mistake::ExpectedLength { given: known.len(), bytes: view.bytes }.into());
         }
         match self.recording.find(&view.memory) {
             Some(resource) => {
-                let actual = &contents[resource as usize][view.start as usize..][..known.len()];
-                self.note(DifferenceKind::Expected, Strategy::Separate, (resource as usize, view.start), known, actual);
+                let actual = &contents[resource][view.start as usize..][..known.len()];
+                self.note(DifferenceKind::Expected, Strategy::Separate, (resource, view.start), known, actual);
             }
             // No task uses it, so it ends as it is now.
             None => {
                 let mut actual = vec![0; known.len()];
-                self.engine.session.read(&view, &mut actual)?;
+                view.read(self.engine.heap(), &mut actual)?;
                 let found = describe(
                     DifferenceKind::Expected,
                     Strategy::Separate,
@@ -240,7 +244,7 @@ impl Verifier<'_> {
         &mut self,
         kind: DifferenceKind,
         strategy: Strategy,
-        (resource, start): (usize, u64),
+        (resource, start): (Id<Resource>, u64),
         expected: &[u8],
         actual: &[u8],
     ) -> bool {
@@ -250,12 +254,10 @@ impl Verifier<'_> {
         }
         let writer = |index: usize| {
             last_writer(recording, resource, start + (index * scalar.size()) as u64)
-                .map(|task| (task, recording.label(task)))
+                .map(|task| (task.index(), recording.label(task).to_string()))
         };
         let found = describe(kind, strategy, scalar, (expected, actual), self.ulp, writer);
-        found
-            .map(|difference| self.differences.push(difference.named(recording.resource_name(resource as u32))))
-            .is_some()
+        found.map(|difference| self.differences.push(difference.named(recording.resource_name(resource)))).is_some()
     }
 }
 

@@ -1,7 +1,9 @@
 //! The cost model of the `auto` strategy. It reads ranges and source facts, and never runs a task.
 
-use super::{Problem, Schedule, Task};
+use super::command::{Command, Stitched};
+use super::problem::{Problem, Strategy};
 use crate::source::Uses;
+use crate::work::Task;
 
 /// The time of one group over a thousand items of a kernel with no loop.
 const ROUND_US: f32 = 1.0;
@@ -9,13 +11,13 @@ const ROUND_US: f32 = 1.0;
 const LOOP_FACTOR: f32 = 8.0;
 
 fn round_us(problem: Problem<'_>, task: &Task) -> f32 {
-    if problem.member(task).kernel.uses.contains(Uses::LOOPS) { ROUND_US * LOOP_FACTOR } else { ROUND_US }
+    if problem.case(task).kernel.uses.contains(Uses::LOOPS) { ROUND_US * LOOP_FACTOR } else { ROUND_US }
 }
 
 /// The time that one group takes over a whole task.
 pub(super) fn walk_us(problem: Problem<'_>, task: &Task) -> f32 {
     let rounds =
-        if problem.member(task).is_cooperative() { task.range.groups() } else { task.range.items().div_ceil(1024) };
+        if problem.case(task).is_cooperative() { task.range.groups() } else { task.range.items().div_ceil(1024) };
     rounds as f32 * round_us(problem, task)
 }
 
@@ -26,37 +28,50 @@ pub(super) fn may_walk(problem: Problem<'_>, walk_us: f32, depth: u32) -> bool {
 
 /// Whether the task is so long that sharing a launch saves less than the uber-kernel may cost it.
 pub(super) fn is_faster_alone(problem: Problem<'_>, task: &Task) -> bool {
-    let (member, costs) = (problem.member(task), &problem.profile.costs);
+    let (case, costs) = (problem.case(task), &problem.profile.costs);
     let is_heavy =
-        member.is_cooperative() || member.weight() > 0 || member.kernel.uses.intersects(Uses::LOOPS | Uses::IMAGES);
+        case.is_cooperative() || case.weight() > 0 || case.kernel.uses.intersects(Uses::LOOPS | Uses::IMAGES);
     task.range.items() >= if is_heavy { costs.large_heavy_task } else { costs.large_free_task }
 }
 
-/// Whether so many items run at once anyway, so that occupancy does not matter and launches do.
-pub(super) fn is_small(problem: Problem<'_>, items: u64) -> bool {
-    items <= problem.profile.costs.full_device()
+/// What the strategy wants least of: time under `auto`, and otherwise launches.
+pub(super) fn of(problem: Problem<'_>, commands: &[Command]) -> f32 {
+    if problem.strategy != Strategy::Auto {
+        return commands.len() as f32;
+    }
+    let command_us = |command: &Command| match command {
+        Command::Solo(solo) => solo_us(problem, problem.work.task(solo.task)),
+        Command::Stitched(stitched) => stitched_us(problem, stitched),
+    };
+    commands.iter().map(command_us).sum()
 }
 
-pub(super) fn estimate(problem: Problem<'_>, schedule: &Schedule) -> f32 {
+/// The time of all groups over a task, added up.
+fn work_us(problem: Problem<'_>, task: &Task) -> f32 {
+    task.range.items() as f32 / 1024.0 * round_us(problem, task)
+}
+
+/// A launch lasts as long as its longest group, or as its work spread over the device.
+fn launch_us(problem: Problem<'_>, arguments: usize, longest_us: f32, work_us: f32) -> f32 {
     let costs = &problem.profile.costs;
-    let mut total = 0.0;
-    for launch in &schedule.launches {
-        let (mut longest, mut work) = (0f32, 0.0);
-        let mut arguments = 0;
-        for steps in schedule.places[launch.places.clone()].chunk_by(|step, _| step.continues) {
-            let mut chain = 0.0;
-            for task in steps.iter().map(|step| &problem.work.tasks[step.task as usize]) {
-                chain += if steps.len() > 1 { walk_us(problem, task) } else { round_us(problem, task) };
-                work += task.range.items() as f32 / 1024.0 * round_us(problem, task);
-                arguments = problem.work.arguments_of(task).iter().filter(|argument| argument.span().is_some()).count();
-            }
-            longest = longest.max(chain);
+    costs.launch_us + arguments as f32 * costs.argument_us + longest_us.max(work_us / costs.groups_at_once as f32)
+}
+
+fn solo_us(problem: Problem<'_>, task: &Task) -> f32 {
+    let arguments = problem.work.arguments_of(task).iter().filter(|argument| argument.span().is_some()).count();
+    launch_us(problem, arguments, round_us(problem, task), work_us(problem, task))
+}
+
+fn stitched_us(problem: Problem<'_>, launch: &Stitched) -> f32 {
+    let mut longest_us = 0f32;
+    let mut all_us = 0.0;
+    for steps in launch.pipelines() {
+        let mut group_us = 0.0;
+        for task in steps.iter().map(|step| problem.work.task(step.task)) {
+            group_us += if steps.len() > 1 { walk_us(problem, task) } else { round_us(problem, task) };
+            all_us += work_us(problem, task);
         }
-        if let Some(stitched) = launch.stitched() {
-            arguments = stitched.bindings.roots.len() + stitched.bindings.images.len();
-        }
-        total +=
-            costs.launch_us + arguments as f32 * costs.argument_us + longest.max(work / costs.groups_at_once as f32);
+        longest_us = longest_us.max(group_us);
     }
-    total
+    launch_us(problem, launch.bindings.roots.len() + launch.bindings.images.len(), longest_us, all_us)
 }

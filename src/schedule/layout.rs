@@ -3,7 +3,10 @@
 //! Pipelines, cooperative tasks and large free tasks take whole groups. Small free tasks follow,
 //! packed by warp.
 
-use super::{Place, Problem, Stitched, Task, Unit};
+use super::bundles::Bundle;
+use super::command::{Place, Stitched};
+use super::problem::Problem;
+use crate::work::Task;
 
 /// These keep every physical id under 2^32 for any group size up to [`MAX_GROUP`].
 pub(super) const MAX_LAUNCH_GROUPS: u64 = (1 << 20) - 1;
@@ -22,7 +25,7 @@ const RUN: std::ops::RangeInclusive<u64> = 64..=4096;
 /// An upper bound on the groups that the task takes in a launch with groups of `group`, or of any size if that is 0.
 #[inline]
 pub(super) fn most_groups(problem: Problem<'_>, task: &Task, group: u32) -> u64 {
-    if problem.member(task).is_cooperative() {
+    if problem.case(task).is_cooperative() {
         return task.range.groups();
     }
     // Free tasks get groups under 64 only from a CPU, whose work-items take long runs.
@@ -30,59 +33,77 @@ pub(super) fn most_groups(problem: Problem<'_>, task: &Task, group: u32) -> u64 
     ((task.range.items() >> least_items.ilog2()) + 1).min(MAX_FREE_GROUPS)
 }
 
-fn free_group(problem: Problem<'_>, unit: &Unit, pipelines: u64, longest_step: u64) -> u32 {
+fn free_group(problem: Problem<'_>, bundle: &Bundle, pipelines: u64, longest_step: u64) -> u32 {
     let (warp, costs) = (problem.profile.warp, &problem.profile.costs);
     // A wide group walks faster, as long as all pipelines still run at once; registers allow about half of a full device.
     let resident = 1 << (costs.full_device() / 2 / pipelines.max(1)).max(1).ilog2();
     let wide = longest_step.next_power_of_two().min(resident).clamp(FREE_GROUP, PIPELINE_GROUP) as u32;
     let wanted = if problem.profile.loops_over_items { warp } else { wide.max(warp) };
-    let size = wanted.min(unit.max_group).min(MAX_GROUP);
+    let size = wanted.min(bundle.max_group).min(MAX_GROUP);
     if size >= warp { size / warp * warp } else { size }
 }
 
-pub(super) fn lay_out(problem: Problem<'_>, unit: &Unit, launch: &mut Stitched, places: &mut [Place]) {
-    let (profile, tasks) = (problem.profile, &problem.work.tasks);
-    let (mut items, mut longest_step) = (0, 0);
-    for place in places.iter() {
-        let task = &tasks[place.task as usize];
+/// Fills in all that follows from a launch's tasks. If its group size is 0, no task needs any, and one is chosen.
+pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, launch: &mut Stitched) {
+    let mut items = 0;
+    let mut longest_step = 0;
+    for place in &launch.places {
+        let task = problem.work.task(place.task);
         items += task.range.items();
         longest_step = longest_step.max(if place.continues { task.range.items() } else { 0 });
-        launch.pool_bytes = launch.pool_bytes.max(problem.member(task).pool_bytes(problem.work.arguments_of(task)));
+        launch.pool_bytes = launch.pool_bytes.max(problem.case(task).pool_bytes(problem.work.arguments_of(task)));
+        launch.has_pipelines |= place.continues;
     }
     if launch.group == 0 {
-        let pipelines = places.windows(2).filter(|pair| pair[0].continues && !pair[1].continues).count();
-        launch.group = free_group(problem, unit, pipelines as u64, longest_step);
+        let pipelines = launch.pipelines().filter(|steps| steps.len() > 1).count();
+        launch.group = free_group(problem, bundle, pipelines as u64, longest_step);
     }
-    let group = launch.group;
-    let granule = if group.is_multiple_of(profile.warp) { profile.warp } else { group };
-    let per_lane = if profile.loops_over_items {
+    let per_lane = items_per_lane(problem, items, launch.group);
+    launch.work_items = place(problem, &mut launch.places, launch.group, per_lane);
+}
+
+/// How many items of a free task each work-item takes, in a launch of this many.
+fn items_per_lane(problem: Problem<'_>, items: u64, group: u32) -> u64 {
+    let profile = problem.profile;
+    if profile.loops_over_items {
         (items / (u64::from(group) * 16 * u64::from(profile.compute_units))).clamp(*RUN.start(), *RUN.end())
     } else {
         items.div_ceil(profile.costs.full_device()).clamp(1, ITEMS_PER_LANE).next_power_of_two()
-    };
+    }
+}
+
+/// Gives each place its range, and returns the work-items of all.
+fn place(problem: Problem<'_>, places: &mut [Place], group: u32, per_lane: u64) -> u32 {
+    let warp = problem.profile.warp;
+    let granule = if group.is_multiple_of(warp) { warp } else { group };
     let free_width = |items: u64| {
         let lanes = items.div_ceil(per_lane).min(MAX_FREE_GROUPS * u64::from(group)) as u32;
         lanes.next_multiple_of(if lanes > group / 2 { group } else { granule })
     };
-    let (mut end, mut last_free) = (0, (0, 0));
+    let mut end = 0;
+    // Neighbours are often of one size, which spares the divisions.
+    let (mut last_items, mut last_width) = (0, 0);
     for steps in places.chunk_by_mut(|step, _| step.continues) {
-        let task = &tasks[steps[0].task as usize];
+        let task = problem.work.task(steps[0].task);
         let width = if steps.len() > 1 {
             group
-        } else if problem.member(task).is_cooperative() {
+        } else if problem.case(task).is_cooperative() {
             task.range.groups() as u32 * group
         } else {
-            if last_free.0 != task.range.items() {
-                last_free = (task.range.items(), free_width(task.range.items()));
+            if last_items != task.range.items() {
+                (last_items, last_width) = (task.range.items(), free_width(task.range.items()));
             }
-            last_free.1
+            last_width
         };
-        steps.iter_mut().for_each(|step| (step.first, step.width) = (end, width));
+        for step in steps {
+            step.first = end;
+            step.width = width;
+        }
         end += if width >= group { width } else { 0 };
     }
     for small in places.iter_mut().filter(|place| place.width < group) {
         small.first = end;
         end += small.width;
     }
-    launch.work_items = end.next_multiple_of(group);
+    end.next_multiple_of(group)
 }

@@ -1,14 +1,17 @@
 //! The invariants at the top of the module, on generated batches and on the shapes that users have.
 
+use std::sync::Arc;
+
 use fastrand::Rng;
 
 use super::*;
 use crate::source::{KernelInfo, analyse_text};
+use crate::work::{Argument, By, Case, Costs, Id, NdRange, Profile, Resource, Span, Task, Touch, Work};
 
-const FREE: u32 = 0;
-const BARRIER: u32 = 1;
-const CONSTANT: u32 = 2;
-const HUNGRY: u32 = 3;
+const FREE: Id<Case> = Id::new(0);
+const BARRIER: Id<Case> = Id::new(1);
+const CONSTANT: Id<Case> = Id::new(2);
+const HUNGRY: Id<Case> = Id::new(3);
 
 fn kernels() -> Vec<KernelInfo> {
     let code = "kernel void free(global int *a, global int *b) {}
@@ -18,34 +21,49 @@ fn kernels() -> Vec<KernelInfo> {
     analyse_text(code.as_bytes()).unwrap().kernels
 }
 
-#[derive(Default)]
+fn cases() -> By<Case> {
+    let case = |(index, kernel)| {
+        let (registers, max_group) = if index == HUNGRY.index() { (200, 256) } else { (16, 1024) };
+        Case { kernel: Arc::new(kernel), family: 0, has_obstacle: false, max_group, registers, samplers: 0 }
+    };
+    kernels().into_iter().enumerate().map(case).collect()
+}
+
+/// The steps of each pipeline of a command. A solo task has no range.
+fn pipelines_of(command: &Command) -> Vec<Vec<Place>> {
+    match command {
+        Command::Solo(solo) => vec![vec![Place { task: solo.task, first: 0, width: 0, continues: false }]],
+        Command::Stitched(stitched) => stitched.pipelines().map(Vec::from).collect(),
+    }
+}
+
+fn task_count(schedule: &Schedule) -> usize {
+    schedule.commands.iter().flat_map(pipelines_of).flatten().count()
+}
+
 struct Builder(Work);
 
 impl Builder {
     fn new(resources: u32, roots: u32) -> Self {
-        let resource = |index: u32| Resource { root: index % roots, base: u64::from(index) << 30, bytes: 1 << 30 };
-        Self(Work { resources: (0..resources).map(resource).collect(), roots: roots as usize, ..Work::default() })
+        let mut work = Work::default();
+        for index in 0..resources {
+            let root = Id::new((index % roots) as usize);
+            work.push_resource(Resource { root, base: u64::from(index) << 30, bytes: 1 << 30 });
+        }
+        Self(work)
     }
 
-    fn push(&mut self, member: u32, (items, group): (u64, u16), from: Span, to: Span) {
+    fn push(&mut self, case: Id<Case>, (items, group): (u64, u16), from: Span, to: Span) {
         let range = NdRange { global: [items, 1, 1], offset: [0; 3], local: Some([group, 1, 1]), dimensions: 1 };
-        let first_argument = self.0.arguments.len() as u32;
-        self.0.tasks.push(Task { range, member, first_argument, argument_count: 2, is_solo: false, keeps_local: true });
-        self.0.arguments.extend([
-            if member == CONSTANT { Argument::Constant(from) } else { Argument::Global(from) },
-            Argument::Global(to),
-        ]);
+        let start = self.0.checkpoint();
+        self.0.push_argument(if case == CONSTANT { Argument::Constant(from) } else { Argument::Global(from) });
+        self.0.push_argument(Argument::Global(to));
+        self.0.push_task(Task::new(case, range), start);
     }
 
     fn schedule(&self, strategy: Strategy, profile: &Profile) -> Schedule {
-        let kernels = kernels();
-        let member = |(index, kernel)| {
-            let (registers, max_group) = if index == HUNGRY { (200, 256) } else { (16, 1024) };
-            Member { kernel, family: 0, has_obstacle: false, max_group, registers, samplers: 0 }
-        };
-        let members: Vec<_> = (0..).zip(&kernels).map(member).collect();
-        let schedule = schedule(Problem { work: &self.0, members: &members, profile, strategy });
-        if self.0.tasks.len() < 1000 {
+        let schedule = Schedule::new(Problem { work: &self.0, cases: &cases(), profile, strategy }).unwrap();
+        if self.0.tasks().len() < 1000 {
             self.check(&schedule, profile);
         }
         schedule
@@ -54,19 +72,17 @@ impl Builder {
     fn check(&self, schedule: &Schedule, profile: &Profile) {
         let work = &self.0;
         // By task: its launch, its pipeline there, and its place.
-        let mut positions = vec![None; work.tasks.len()];
-        for (number, launch) in schedule.launches.iter().enumerate() {
+        let mut positions = vec![None; work.tasks().len()];
+        for (number, launch) in schedule.commands.iter().enumerate() {
             let mut ranges = Vec::new();
-            for (pipeline, steps) in
-                schedule.places[launch.places.clone()].chunk_by(|step, _| step.continues).enumerate()
-            {
+            for (pipeline, steps) in pipelines_of(launch).iter().enumerate() {
                 ranges.push((steps[0].first, steps[0].width));
                 for (step, place) in steps.iter().enumerate() {
-                    assert_eq!(positions[place.task as usize].replace((number, pipeline, step)), None);
-                    let (task, Some(stitched)) = (&work.tasks[place.task as usize], launch.stitched()) else {
+                    assert_eq!(positions[place.task.index()].replace((number, pipeline, step)), None);
+                    let (task, Some(stitched)) = (work.task(place.task), launch.stitched()) else {
                         continue;
                     };
-                    if task.member == BARRIER {
+                    if task.case == BARRIER {
                         let may_be_larger = profile.spare_items_may_exit && steps.len() == 1;
                         assert!(
                             stitched.group == task.range.group_size()
@@ -79,18 +95,18 @@ impl Builder {
                 }
             }
             let Some(stitched) = launch.stitched() else { continue };
-            let unit = &schedule.units[stitched.unit];
+            let bundle = &schedule.bundles[stitched.bundle];
             assert!(
-                stitched.group <= unit.max_group && stitched.bindings.roots.len() <= unit.max_buffer_slots as usize
+                stitched.group <= bundle.max_group && stitched.bindings.roots.len() <= bundle.max_buffer_slots as usize
             );
             assert!(stitched.bindings.constant_bytes() <= profile.constant_bytes);
             ranges.sort_unstable();
             ranges.push((stitched.work_items, 0));
             assert!(ranges.windows(2).all(|pair| pair[0].1 > 0 && pair[0].0 + pair[0].1 <= pair[1].0), "{ranges:?}");
         }
-        for (later, task) in work.tasks.iter().enumerate() {
+        for (later, task) in work.tasks().iter().enumerate() {
             assert_eq!(positions[later].is_some(), task.range.items() > 0);
-            for (earlier, other) in work.tasks[..later].iter().enumerate() {
+            for (earlier, other) in work.tasks().iter().take(later).enumerate() {
                 let (Some(first), Some(second)) = (positions[earlier], positions[later]) else { continue };
                 for argument in work.arguments_of(task) {
                     let mine = argument.span().unwrap();
@@ -108,7 +124,7 @@ impl Builder {
 }
 
 fn span(resource: u32, touch: Touch, start: u64, bytes: u64) -> Span {
-    Span { resource, touch, start, bytes }
+    Span { resource: Id::new(resource as usize), touch, start, bytes }
 }
 
 fn whole(resource: u32, touch: Touch) -> Span {
@@ -126,44 +142,44 @@ fn generated_batches_keep_every_invariant() {
         let resources = [1, 3, 20, 300][rng.usize(..4)];
         let mut batch = Builder::new(resources, [1, resources][rng.usize(..2)]);
         for _ in 0..rng.usize(1..150) {
-            let member = rng.u32(..4);
+            let case = Id::new(rng.u32(..4) as usize);
             let mut any = |touch, may_be_whole: bool| match rng.u8(..4) {
                 0 if may_be_whole => whole(rng.u32(..resources), touch),
                 _ => span(rng.u32(..resources), touch, rng.u64(..40) * 1000, rng.u64(..6) * 1000),
             };
             let (from, to) =
-                (any(Touch::Read, member != CONSTANT), any([Touch::Write, Touch::Shared][seed as usize % 2], true));
+                (any(Touch::Read, case != CONSTANT), any([Touch::Write, Touch::Shared][seed as usize % 2], true));
             let to = if rng.u8(..5) == 0 { Span { touch: Touch::Write, ..to } } else { to };
             let group = [3, 32, 64, 512][rng.usize(..4)];
-            batch.push(member, (u64::from(group) * [0, 1, 2, 7, 400][rng.usize(..5)], group), from, to);
+            batch.push(case, (u64::from(group) * [0, 1, 2, 7, 400][rng.usize(..5)], group), from, to);
         }
         let cpu = Profile { warp: 8, loops_over_items: true, costs: Costs::cpu(4), ..Profile::portable() };
         let profile = [Profile::portable(), nvidia(), cpu][seed as usize % 3].clone();
         let [auto, stitched, _] =
             [Strategy::Auto, Strategy::Stitched, Strategy::Separate].map(|strategy| batch.schedule(strategy, &profile));
-        assert_eq!(auto.places.len(), stitched.places.len());
+        assert_eq!(task_count(&auto), task_count(&stitched));
     }
 }
 
 #[test]
 fn group_sizes_share_a_launch_only_where_spare_items_may_exit() {
     let mut batch = Builder::new(5, 1);
-    for (index, (member, group)) in (1..).zip([(BARRIER, 3), (BARRIER, 64), (BARRIER, 256), (FREE, 100)]) {
-        batch.push(member, (2 * u64::from(group), group), whole(0, Touch::Read), whole(index, Touch::Write));
+    for (index, (case, group)) in (1..).zip([(BARRIER, 3), (BARRIER, 64), (BARRIER, 256), (FREE, 100)]) {
+        batch.push(case, (2 * u64::from(group), group), whole(0, Touch::Read), whole(index, Touch::Write));
     }
-    assert_eq!(batch.schedule(Strategy::Stitched, &Profile::portable()).launches.len(), 3);
-    assert_eq!(batch.schedule(Strategy::Auto, &nvidia()).launches.len(), 1);
+    assert_eq!(batch.schedule(Strategy::Stitched, &Profile::portable()).commands.len(), 3);
+    assert_eq!(batch.schedule(Strategy::Auto, &nvidia()).commands.len(), 1);
 }
 
 #[test]
 fn auto_keeps_a_hungry_kernel_from_large_light_work_only() {
     for (items, launches) in [(1000, 1), (1 << 20, 2)] {
         let mut batch = Builder::new(5, 1);
-        for (index, (member, items)) in (1..).zip([(FREE, items), (FREE, items), (HUNGRY, 1000), (HUNGRY, 1000)]) {
-            batch.push(member, (items, 1), whole(0, Touch::Read), whole(index, Touch::Write));
+        for (index, (case, items)) in (1..).zip([(FREE, items), (FREE, items), (HUNGRY, 1000), (HUNGRY, 1000)]) {
+            batch.push(case, (items, 1), whole(0, Touch::Read), whole(index, Touch::Write));
         }
-        assert_eq!(batch.schedule(Strategy::Auto, &nvidia()).launches.len(), launches);
-        assert_eq!(batch.schedule(Strategy::Stitched, &nvidia()).launches.len(), 1);
+        assert_eq!(batch.schedule(Strategy::Auto, &nvidia()).commands.len(), launches);
+        assert_eq!(batch.schedule(Strategy::Stitched, &nvidia()).commands.len(), 1);
     }
 }
 
@@ -179,8 +195,8 @@ fn chains_are_walked_up_to_the_step_limit_and_by_auto_where_that_is_faster() {
                 whole(2 * chain + 1 - step % 2, Touch::Write),
             );
         }
-        assert_eq!(batch.schedule(Strategy::Stitched, &nvidia()).launches.len(), stitched);
-        assert_eq!(batch.schedule(Strategy::Auto, &nvidia()).launches.len(), auto);
+        assert_eq!(batch.schedule(Strategy::Stitched, &nvidia()).commands.len(), stitched);
+        assert_eq!(batch.schedule(Strategy::Auto, &nvidia()).commands.len(), auto);
     }
 }
 
@@ -192,10 +208,7 @@ fn many_slices_then_many_whole_reads_need_few_edges() {
         let (from, to) = if round / 10_000 == 1 { (0, 1) } else { (1, 0) };
         batch.push(FREE, (16, 1), whole(from, Touch::Read), slice(to));
     }
-    let kernels = kernels();
-    let members =
-        [Member { kernel: &kernels[0], family: 0, has_obstacle: false, max_group: 1024, registers: 0, samplers: 0 }];
-    let graph = Graph::new(&batch.0, &members);
-    assert!(graph.edges.len() + graph.links.len() < 8 * 30_000);
-    assert_eq!(batch.schedule(Strategy::Auto, &nvidia()).launches.len(), 3);
+    let graph = Graph::new(&batch.0, &cases());
+    assert!(graph.edges.len() + graph.nodes.len() < 8 * 30_000);
+    assert_eq!(batch.schedule(Strategy::Auto, &nvidia()).commands.len(), 3);
 }

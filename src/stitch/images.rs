@@ -20,8 +20,8 @@ pub(super) struct Wants {
 pub(super) struct Handle {
     name: String,
     /// The real type, with its access qualifier.
-    pub image: String,
-    pub slots: Vec<String>,
+    image: String,
+    slots: Vec<String>,
     functions: Vec<Overload>,
 }
 

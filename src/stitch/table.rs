@@ -1,135 +1,122 @@
-//! The task table: 32-bit words that `templates/uber.cl.tera` reads.
-//!
-//! Each launch has a *map* with one word for each physical group. The word is the position of a
-//! task's *record*, or, with [`PACKED`] set, of a list of records with one for each warp. Position 0
-//! means no task, and holds the table's length.
-//! A record is the [`FIELDS`], then the global pointers, then the other arguments.
+//! Writes the task table, and changes it in place.
+
+use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use crate::schedule::{Argument, Member, Place, Problem, Stitched, Task};
+use super::form::inline_words;
+use super::record::{HEADER_WORDS, NEXT, NULL, NULL_CONSTANT, PACKED, RecordLayout};
+use crate::error::{Invariant, Mistake, Result};
+use crate::schedule::{Place, Problem, Stitched};
 use crate::source::{KernelInfo, ParamKind, Space};
-
-pub(super) const PACKED: u32 = 1 << 31;
-/// The slot of a null pointer, and the offset of a null constant pointer.
-pub(super) const NULL: u32 = 0xffff;
-pub(super) const NULL_CONSTANT: u32 = u32::MAX;
-
-/// `KIND` is the case, the dimensions << 16 and the number of global pointers << 20. `FIRST`, `STRIDE`
-/// and `COUNT` are in items for a free task and in groups for a cooperative one. `NEXT` is the next step.
-pub(super) const FIELDS: [(&str, usize); 8] =
-    [("KIND", 0), ("FIRST", 1), ("STRIDE", 2), ("COUNT", 3), ("NEXT", NEXT), ("OFFSET", 5), ("SIZE", 8), ("LOCAL", 11)];
-const NEXT: usize = 4;
-pub(super) const HEADER_WORDS: usize = 14;
-
-/// Where a kernel's arguments lie in its records.
-pub(super) struct Record {
-    /// By parameter.
-    pub positions: Vec<usize>,
-    pub pointers: usize,
-    pub words: usize,
-}
-
-impl Record {
-    pub fn of(kernel: &KernelInfo) -> Self {
-        let is_pointer = |kind: ParamKind| matches!(kind, ParamKind::Pointer { space: Space::Global, .. });
-        let pointers = kernel.params.iter().filter(|param| is_pointer(param.kind)).count();
-        let (mut next_pointer, mut words) = (HEADER_WORDS, HEADER_WORDS + 2 * pointers);
-        let positions = kernel.params.iter().map(|param| {
-            let (next, size) = match param.kind {
-                kind if is_pointer(kind) => (&mut next_pointer, 2),
-                ParamKind::Value(value) => (&mut words, value.size().unwrap_or(0).div_ceil(4)),
-                ParamKind::Sampler => (&mut words, 0),
-                _ => (&mut words, 1),
-            };
-            *next += size;
-            *next - size
-        });
-        Self { positions: positions.collect(), pointers, words }
-    }
-}
+use crate::work::{Argument, By, Case, Id, Resource, Root, Task, carve};
 
 #[derive(Default)]
 pub(crate) struct Table {
-    pub words: Vec<u32>,
-    /// By task, where its record is; 0 if it has none.
-    records: Vec<u32>,
+    words: Vec<u32>,
+    /// Where each task's record is; 0 if it has none.
+    records: By<Task, u32>,
 }
 
 impl Table {
-    /// Overwrites a by-value argument, and gives the words that it takes.
+    pub fn words(&self) -> &[u32] {
+        &self.words
+    }
+
+    /// The memory that it holds on to.
+    pub fn capacity_bytes(&self) -> usize {
+        self.words.capacity() * size_of::<u32>()
+    }
+
+    /// Appends zeros, up to the fixed size of a table that is passed by value.
+    pub fn pad_to(&mut self, words: usize) {
+        self.words.resize(words.max(self.words.len()), 0);
+    }
+
+    /// Overwrites a by-value argument, and gives the words that it takes; `None` if the task has no record.
     pub fn set_value(
         &mut self,
-        task: usize,
+        task: Id<Task>,
         kernel: &KernelInfo,
         parameter: usize,
         bytes: &[u8],
-    ) -> Option<std::ops::Range<usize>> {
+    ) -> Option<Range<usize>> {
         let record = *self.records.get(task).filter(|&&record| record != 0)? as usize;
-        let start = record + Record::of(kernel).positions[parameter];
-        bytemuck::cast_slice_mut::<u32, u8>(&mut self.words[start..])[..bytes.len()].copy_from_slice(bytes);
+        let start = record + RecordLayout::of(kernel).positions[parameter];
+        write_bytes(&mut self.words[start..], bytes);
         Some(start..start + bytes.len().div_ceil(4))
     }
+}
 
-    /// Sets the case of each task in `places`, once the program is known.
-    pub fn set_cases(&mut self, places: &[Place], case_of: impl Fn(u32) -> u32) {
-        for place in places {
-            self.words[self.records[place.task as usize] as usize] |= case_of(place.task);
-        }
+fn write_bytes(words: &mut [u32], bytes: &[u8]) {
+    match <[u8; 4]>::try_from(bytes) {
+        Ok(word) => words[0] = u32::from_ne_bytes(word),
+        Err(_) => bytemuck::cast_slice_mut::<u32, u8>(words)[..bytes.len()].copy_from_slice(bytes),
     }
+}
+
+/// Whether the table of these launches is small enough to be passed by value.
+pub(crate) fn fits_inline(problem: Problem<'_>, launches: &[&Stitched]) -> Result<bool> {
+    let room = inline_words(problem.profile);
+    let least_words =
+        |launch: &&Stitched| launch.places.len() * HEADER_WORDS + (launch.work_items / launch.group) as usize;
+    if launches.iter().map(least_words).sum::<usize>() > room {
+        return Ok(false);
+    }
+    let mut trial = Encoder::new(problem, Table::default());
+    let numbers = By::repeat(Some(0), problem.cases.len());
+    launches.iter().try_for_each(|launch| trial.launch(launch, &numbers).map(drop))?;
+    Ok(trial.table.words.len() <= room)
 }
 
 pub(crate) struct Encoder<'a> {
     problem: Problem<'a>,
     table: Table,
-    /// By member.
-    layouts: Vec<Record>,
-    /// By root, for the launch being written.
-    slots: Vec<u32>,
-    constants: FxHashMap<(u32, u64, u64), u32>,
+    layouts: By<Case, RecordLayout>,
+    /// For the launch being written: each root's slot, and each constant's offset in the arena.
+    slots: By<Root, u32>,
+    constants: FxHashMap<(Id<Resource>, u64, u64), u32>,
 }
 
 impl<'a> Encoder<'a> {
     /// `spare` lends its memory.
     pub fn new(problem: Problem<'a>, spare: Table) -> Self {
-        let tasks = &problem.work.tasks;
-        let layouts: Vec<_> = problem.members.iter().map(|member| Record::of(member.kernel)).collect();
-        let Table { mut words, mut records } = spare;
-        words.clear();
-        words.reserve(tasks.iter().map(|task| layouts[task.member as usize].words + 4).sum::<usize>() + 64);
-        records.clear();
-        records.resize(tasks.len(), 0);
-        words.push(0);
+        let tasks = problem.work.tasks();
+        let layouts = problem.cases.map(|case| RecordLayout::of(&case.kernel));
+        let mut table = spare;
+        table.words.clear();
+        table.words.reserve(tasks.iter().map(|task| layouts[task.case].words + 4).sum::<usize>() + 64);
+        table.words.push(0);
+        table.records.refill(0, tasks.len());
         Self {
             problem,
-            table: Table { words, records },
+            table,
             layouts,
-            slots: vec![0; problem.work.roots],
+            slots: By::repeat(0, problem.work.root_count()),
             constants: FxHashMap::default(),
         }
     }
 
-    /// `None` if the table has outgrown the positions that a map can hold.
-    pub fn finish(mut self) -> Option<Table> {
+    pub fn finish(mut self) -> Result<Table, Mistake> {
         self.table.words[0] = self.table.words.len() as u32;
-        (self.table.words.len() < PACKED as usize).then_some(self.table)
+        // A map cannot hold a later position.
+        if self.table.words.len() < PACKED as usize { Ok(self.table) } else { Err(Mistake::TableTooLarge) }
     }
 
-    /// Appends a launch, and gives the position of its map.
-    pub fn launch(&mut self, launch: &Stitched, places: &[Place]) -> u32 {
-        (0..).zip(&launch.bindings.roots).for_each(|(slot, &root)| self.slots[root as usize] = slot);
+    /// Appends a launch, and gives the position of its map. `numbers` are those of the cases in its program's switch.
+    pub fn launch(&mut self, launch: &Stitched, numbers: &By<Case, Option<u32>>) -> Result<u32> {
+        for (slot, &root) in (0..).zip(&launch.bindings.roots) {
+            self.slots[root] = slot;
+        }
         self.constants.clear();
-        self.constants.extend(
-            launch
-                .bindings
-                .constants
-                .iter()
-                .map(|entry| ((entry.resource, entry.start, entry.bytes), entry.offset as u32)),
-        );
+        for entry in &launch.bindings.constants {
+            self.constants.insert((entry.resource, entry.start, entry.bytes), entry.offset as u32);
+        }
 
         let (group, warp) = (launch.group, self.problem.profile.warp);
         let groups = launch.work_items / group;
-        let first_packed = places.iter().find(|place| place.width < group).map_or(groups, |place| place.first / group);
+        let first_packed =
+            launch.places.iter().find(|place| place.width < group).map_or(groups, |place| place.first / group);
         let map = self.table.words.len();
         let warps = map + groups as usize;
         self.table.words.resize(warps + ((groups - first_packed) * (group / warp)) as usize, 0);
@@ -138,76 +125,135 @@ impl<'a> Encoder<'a> {
                 PACKED | (warps as u32 + (packed - first_packed) * (group / warp));
         }
         let mut previous_step = None;
-        for place in places {
-            let record = self.record(launch, place);
-            let words = &mut self.table.words;
-            match previous_step {
-                Some(previous) => words[previous + NEXT] = record as u32,
-                None if place.width < group => words[warps + ((place.first - first_packed * group) / warp) as usize..]
-                    [..(place.width / warp) as usize]
-                    .fill(record as u32),
-                None => {
-                    words[map + (place.first / group) as usize..][..(place.width / group) as usize].fill(record as u32)
+        for place in &launch.places {
+            let record = self.record(launch, place, numbers)?;
+            let (start, count) = match previous_step {
+                Some(previous) => (previous + NEXT, 1),
+                None if place.width < group => {
+                    (warps + ((place.first - first_packed * group) / warp) as usize, place.width / warp)
                 }
-            }
+                None => (map + (place.first / group) as usize, place.width / group),
+            };
+            self.table.words[start..][..count as usize].fill(record as u32);
             previous_step = place.continues.then_some(record);
         }
-        map as u32
+        Ok(map as u32)
     }
 
+    /// Appends a task's record, and gives its position.
     #[inline]
-    fn record(&mut self, launch: &Stitched, place: &Place) -> usize {
+    fn record(&mut self, launch: &Stitched, place: &Place, numbers: &By<Case, Option<u32>>) -> Result<usize> {
         let work = self.problem.work;
-        let task = &work.tasks[place.task as usize];
-        let (member, layout) = (&self.problem.members[task.member as usize], &self.layouts[task.member as usize]);
-        let (start, header) = (self.table.words.len(), self.header(launch, place, task, layout.pointers));
-        self.table.records[place.task as usize] = start as u32;
+        let task = work.task(place.task);
+        let (kernel, layout) = (&self.problem.case(task).kernel, &self.layouts[task.case]);
+        let number = numbers[task.case].or_internal("a task's kernel is not in its uber-kernel")?;
+        let header = self.header(launch, place, task, number | (layout.pointers as u32) << 20);
+        let start = self.table.words.len();
+        self.table.records[place.task] = start as u32;
         self.table.words.resize(start + layout.words, 0);
         let record = &mut self.table.words[start..];
         record[..HEADER_WORDS].copy_from_slice(&header);
-        let mut pool_end = member.kernel.local_bytes;
-        for ((argument, &at), param) in work.arguments_of(task).iter().zip(&layout.positions).zip(&member.kernel.params)
-        {
+        let mut pool_end = kernel.local_bytes;
+        for ((argument, &at), param) in work.arguments_of(task).iter().zip(&layout.positions).zip(&kernel.params) {
             match (*argument, param.kind) {
                 (Argument::Global(span), _) => {
                     let (root, offset) = work.address(span);
-                    (record[at], record[at + 1]) =
-                        (offset as u32, (offset >> 32) as u32 | self.slots[root as usize] << 16);
+                    record[at] = offset as u32;
+                    record[at + 1] = (offset >> 32) as u32 | self.slots[root] << 16;
                 }
                 (Argument::Null, ParamKind::Pointer { space: Space::Global, .. }) => record[at + 1] = NULL << 16,
                 (Argument::Null, _) => record[at] = NULL_CONSTANT,
-                (Argument::Constant(span), _) => record[at] = self.constants[&(span.resource, span.start, span.bytes)],
-                (Argument::Local(bytes), _) => record[at] = Member::carve(&mut pool_end, bytes) as u32,
-                (Argument::Value { at: from, bytes: 4 }, _) => {
-                    record[at] = bytemuck::pod_read_unaligned(&work.values[from as usize..][..4])
+                (Argument::Constant(span), _) => {
+                    record[at] = *self.constants.get(&span.key()).or_internal("a constant is not in its arena")?;
                 }
-                (Argument::Value { at: from, bytes }, _) => {
-                    bytemuck::cast_slice_mut::<u32, u8>(&mut record[at..])[..bytes as usize]
-                        .copy_from_slice(&work.values[from as usize..][..bytes as usize]);
+                (Argument::Local(bytes), _) => record[at] = carve(&mut pool_end, bytes) as u32,
+                (Argument::Value(value), _) => write_bytes(&mut record[at..], work.value(value)),
+                (Argument::Image { image, .. }, kind) => {
+                    let mut alike = launch.bindings.images.iter().filter(|(ty, _)| kind == ParamKind::Image(*ty));
+                    record[at] =
+                        alike.position(|(_, other)| *other == image).or_internal("an image has no slot")? as u32;
                 }
-                (Argument::Image { image, .. }, ParamKind::Image(ty)) => {
-                    record[at] = launch.bindings.images_of(ty).take_while(|&other| other != image).count() as u32
-                }
-                _ => {}
+                (Argument::Sampler, _) => {}
             }
         }
-        start
+        Ok(start)
     }
 
     #[inline(always)]
-    fn header(&self, launch: &Stitched, place: &Place, task: &Task, pointers: usize) -> [u32; HEADER_WORDS] {
+    fn header(&self, launch: &Stitched, place: &Place, task: &Task, kind: u32) -> [u32; HEADER_WORDS] {
         let range = &task.range;
         let items = range.items() as u32;
-        let (first, stride, count) = if self.problem.members[task.member as usize].is_cooperative() {
+        let (first, stride, count) = if self.problem.case(task).is_cooperative() {
             (place.first / launch.group, place.width / launch.group, range.groups() as u32)
         } else if self.problem.profile.loops_over_items {
             (place.first, place.run(items), items)
         } else {
             (place.first, place.width, items)
         };
-        let kind = u32::from(range.dimensions) << 16 | (pointers as u32) << 20;
-        let ([ox, oy, oz], [x, y, z], [lx, ly, lz]) =
-            (range.offset.map(|offset| offset as u32), range.global.map(|size| size as u32), range.local_sides());
+        let kind = kind | u32::from(range.dimensions) << 16;
+        let [ox, oy, oz] = range.offset.map(|offset| offset as u32);
+        let [x, y, z] = range.global.map(|size| size as u32);
+        let [lx, ly, lz] = range.local_sides();
         [kind, first, stride, count, 0, ox, oy, oz, x, y, z, lx, ly, lz]
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use super::*;
+    use crate::schedule::{Schedule, Strategy};
+    use crate::source::analyse_text;
+    use crate::work::{NdRange, Profile, Span, Touch, Work};
+
+    fn kernel() -> Arc<KernelInfo> {
+        Arc::new(analyse_text(b"kernel void k(char c, global int *p, long l) {}").unwrap().kernels.remove(0))
+    }
+
+    /// The table of independent tasks, each given as its items and its two scalars.
+    fn table(tasks: &[(u64, i8, i64)]) -> Table {
+        let mut work = Work::default();
+        for &(items, c, l) in tasks {
+            let start = work.checkpoint();
+            let base = (work.resources().len() as u64) << 32 | 256;
+            let resource = work.push_resource(Resource { root: Id::new(0), base, bytes: 64 });
+            let [c, l] = [&c.to_ne_bytes()[..], &l.to_ne_bytes()].map(|bytes| work.push_value(bytes).unwrap());
+            work.push_argument(Argument::Value(c));
+            work.push_argument(Argument::Global(Span { resource, touch: Touch::Write, start: 8, bytes: 8 }));
+            work.push_argument(Argument::Value(l));
+            let range = NdRange { global: [items, 1, 1], offset: [0; 3], local: None, dimensions: 1 };
+            work.push_task(Task::new(Id::new(0), range), start);
+        }
+        let case =
+            Case { kernel: kernel(), family: 0, has_obstacle: false, max_group: 1024, registers: 0, samplers: 0 };
+        let (cases, profile) = (By::repeat(case, 1), Profile::portable());
+        let problem = Problem { work: &work, cases: &cases, profile: &profile, strategy: Strategy::Stitched };
+        let mut encoder = Encoder::new(problem, Table::default());
+        assert_eq!(
+            encoder
+                .launch(Schedule::new(problem).unwrap().commands()[0].stitched().unwrap(), &By::repeat(Some(0), 1))
+                .unwrap(),
+            1
+        );
+        encoder.finish().unwrap()
+    }
+
+    #[test]
+    fn a_large_task_takes_whole_groups_and_a_small_one_takes_warps() {
+        let table = table(&[(40, 1, 2), (300, 3, 4)]);
+        let (small, large) = (12, 12 + 19);
+        assert_eq!(table.words[..12], [50, large, large, PACKED | 4, small, small, 0, 0, 0, 0, 0, 0]);
+        let header = [1 << 16 | 1 << 20, 0, 512, 300, 0, 0, 0, 0, 300, 1, 1, 1, 1, 1];
+        assert_eq!(table.words[large as usize..], [&header[..], &[264, 1, 3, 4, 0]].concat());
+    }
+
+    #[test]
+    fn a_changed_scalar_gives_the_table_that_would_be_written_anew() {
+        let mut changed = table(&[(40, 1, 2), (0, 0, 0), (300, 3, 4)]);
+        assert_eq!(changed.set_value(Id::new(0), &kernel(), 0, &(-1i8).to_ne_bytes()), Some(28..29));
+        assert_eq!(changed.set_value(Id::new(2), &kernel(), 2, &i64::MIN.to_ne_bytes()), Some(48..50));
+        assert_eq!(changed.set_value(Id::new(1), &kernel(), 0, &[9]), None);
+        assert_eq!(changed.words, table(&[(40, -1, 2), (0, 0, 0), (300, 3, i64::MIN)]).words);
     }
 }

@@ -1,8 +1,8 @@
 //! Snapshots of the generated OpenCL C. After a change, read the difference with `cargo insta review`.
 
-use super::{Case, FEW_SLOTS, Form, render};
-use crate::schedule::Profile;
+use super::{CaseSource, FEW_SLOTS, Form, Mode, render};
 use crate::source::{ImageAccess, ImageKind, ImageType, ParamKind, analyse_text};
+use crate::work::Profile;
 
 const FREE: &str = "#define SCALE 3
 typedef struct { int gain; float bias; } settings;
@@ -30,10 +30,10 @@ const IMAGES: &str = "kernel void flip(read_only image2d_t from, write_only imag
 
 fn stitched(sources: &[(&str, &str)], form: &Form, profile: &Profile) -> String {
     let units: Vec<_> = sources.iter().map(|(_, text)| analyse_text(text.as_bytes()).unwrap()).collect();
-    let cases = units.iter().zip(sources).enumerate().map(|(source, (unit, (source_name, _)))| {
+    let cases = units.iter().zip(sources).map(|(unit, (source_name, _))| {
         let kernel = &unit.kernels[0];
         let samplers = kernel.params.iter().filter(|param| param.kind == ParamKind::Sampler).map(|_| 0).collect();
-        Case { source, source_name, unit, kernel, samplers }
+        CaseSource { source_name, unit, kernel, samplers }
     });
     render(&cases.collect::<Vec<_>>(), form, profile).unwrap().0
 }
@@ -51,7 +51,7 @@ fn two_sources_with_the_same_names_on_a_gpu() {
 #[test]
 fn pipelines_on_a_cpu_with_the_table_by_value() {
     let profile = Profile { warp: 8, loops_over_items: true, needs_case_markers: true, ..Profile::portable() };
-    let form = Form { is_inline: true, walks: true, ..few_slots() };
+    let form = Form { is_inline: true, mode: Mode::Pipelines, ..few_slots() };
     insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &form, &profile));
 }
 

@@ -1,11 +1,35 @@
-//! A kernel that adds offsets to pointers and calls the user's, for slices that cannot be sub-buffers.
+//! What a solo launch may need round the user's own text.
 
-use serde_json::json;
+use serde::Serialize;
 
-use super::render::fill;
-use crate::source::{KernelInfo, ParamKind, Space, Unit, Uses, ValueType};
+use super::templates::fill;
+use crate::error::Result;
+use crate::source::{KernelInfo, Param, ParamKind, Space, Unit, ValueType};
 
+/// A kernel that adds offsets to pointers and calls the user's, for slices that cannot be sub-buffers.
 pub(crate) const WRAPPER: &str = "uk_shifted";
+
+/// Goes before the user's text where `get_group_id` needs a constant argument.
+pub(crate) const CONSTANT_AXES: &[u8] = include_bytes!("../../templates/constant_axes.cl");
+
+#[derive(Serialize)]
+struct Wrapper<'a> {
+    entry: &'static str,
+    kernel: &'a str,
+    is_renamed_by_driver: bool,
+    required_group: Option<[u16; 3]>,
+    parameters: Vec<Parameter<'a>>,
+}
+
+#[derive(Serialize)]
+struct Parameter<'a> {
+    r#type: String,
+    /// The address space of a pointer that is shifted; otherwise empty.
+    space: &'static str,
+    is_local: bool,
+    /// The name in its type, which a later macro may have hidden.
+    tag: &'a str,
+}
 
 /// Text to follow the user's own. Each buffer parameter is followed by a `ulong` offset in bytes.
 pub(crate) fn wrapper(
@@ -13,38 +37,27 @@ pub(crate) fn wrapper(
     unit: Option<&Unit>,
     required_group: Option<[u16; 3]>,
     is_renamed_by_driver: bool,
-) -> Result<String, String> {
-    if kernel.uses.contains(Uses::SUB_GROUPS) && kernel.obstacle.is_some() {
-        return Err("it may require a sub-group size, which a wrapper would lose".into());
+) -> Result<String> {
+    let parameters = kernel.params.iter().map(|param| parameter(param, unit)).collect();
+    fill("wrapper", &Wrapper { entry: WRAPPER, kernel: &kernel.name, is_renamed_by_driver, required_group, parameters })
+}
+
+fn parameter<'a>(param: &'a Param, unit: Option<&'a Unit>) -> Parameter<'a> {
+    let (words, entity) = &param.spelling;
+    let tag =
+        entity.zip(unit).map_or("", |(entity, unit)| unit.tokens.symbols.text(unit.entities[entity.index()].name));
+    let plain = |r#type: String| Parameter { r#type, space: "", is_local: false, tag };
+    let shifted = |space| Parameter { space, ..plain(format!("{space} void *")) };
+    match param.kind {
+        // Some drivers align local memory only as the parameter's type asks.
+        ParamKind::Pointer { space: Space::Local, .. } => {
+            Parameter { is_local: true, ..plain("__local ulong16 *".into()) }
+        }
+        ParamKind::Pointer { space: Space::Constant, .. } => shifted("__constant"),
+        ParamKind::Pointer { .. } => shifted("__global"),
+        ParamKind::Value(ValueType::Number(..)) => Parameter { tag: words, ..plain(format!("{words}{tag} ")) },
+        ParamKind::Value(_) => plain(format!("{words}{tag} ")),
+        ParamKind::Image(image) => plain(format!("__{} {} ", image.access.name(), image.kind.name())),
+        ParamKind::Sampler => plain("sampler_t ".into()),
     }
-    let parameter = |param: &crate::source::Param| {
-        let tag = param
-            .spelling
-            .1
-            .zip(unit)
-            .map(|(entity, unit)| unit.tokens.symbols.text(unit.entities[entity.index()].name));
-        let ty = match param.kind {
-            // NVIDIA aligns local memory only as the parameter's type asks.
-            ParamKind::Pointer { space: Space::Local, .. } => "__local ulong16 *".to_owned(),
-            ParamKind::Pointer { space, .. } => format!("__{} void *", format!("{space:?}").to_lowercase()),
-            ParamKind::Value(_) => format!("{}{} ", param.spelling.0, tag.unwrap_or_default()),
-            ParamKind::Image(image) => format!("__{} {} ", image.access.name(), image.kind.name()),
-            ParamKind::Sampler => "sampler_t ".to_owned(),
-        };
-        let space = match param.kind {
-            ParamKind::Pointer { space: Space::Global, .. } => "__global",
-            ParamKind::Pointer { space: Space::Constant, .. } => "__constant",
-            _ => "",
-        };
-        let name = match param.kind {
-            ParamKind::Value(ValueType::Number(..)) => &param.spelling.0,
-            _ => tag.unwrap_or_default(),
-        };
-        json!({"is_local": matches!(param.kind, ParamKind::Pointer { space: Space::Local, .. }), "type": ty, "space": space, "tag": name})
-    };
-    let parameters: Vec<_> = kernel.params.iter().map(parameter).collect();
-    fill(
-        "wrapper",
-        &json!({"entry": WRAPPER, "kernel": kernel.name, "is_renamed_by_driver": is_renamed_by_driver, "required_group": required_group, "parameters": parameters}),
-    )
 }

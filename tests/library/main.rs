@@ -2,6 +2,7 @@
 
 mod builds;
 mod embedding;
+mod functions;
 mod harness;
 mod images;
 mod mistakes;

@@ -1,6 +1,8 @@
 //! Engines, buffers and kernels for tests that call the library.
 
-use uberkernel::{Engine, Kernel, Plan, Source};
+use std::ffi::c_void;
+
+use uberkernel::{Engine, Functions, Kernel, Plan, Source};
 
 use super::watchdog::{Watchdog, watchdog};
 
@@ -21,6 +23,19 @@ pub fn embedded(is_in_order: bool) -> (Engine, ocl::Queue, Watchdog) {
     let properties = (!is_in_order).then(|| ocl::CommandQueueProperties::new().out_of_order());
     let queue = ocl::Queue::new(&context, device, properties).unwrap();
     (Engine::builder().queue(&queue).no_cache().build().unwrap(), queue, watchdog)
+}
+
+/// The linked functions, with some replaced.
+///
+/// # Safety
+/// Each replacement has the signature of the function that it names.
+pub unsafe fn functions_with(replaced: &[(&str, *const c_void)]) -> &'static Functions {
+    let find = |name: &str| match replaced.iter().find(|(other, _)| *other == name) {
+        Some(&(_, address)) => address,
+        None => Functions::linked().address(name),
+    };
+    // SAFETY: the caller's promise.
+    Box::leak(Box::new(unsafe { Functions::load(find) }.unwrap()))
 }
 
 pub fn own_buffer<T: ocl::OclPrm>(queue: &ocl::Queue, values: &[T]) -> ocl::Buffer<T> {

@@ -1,0 +1,91 @@
+//! The one place that tells vendors apart. What it finds leaves as plain data.
+
+use ocl::ffi;
+
+use super::description::{DeviceInfo, DeviceKind};
+use super::handle::DeviceId;
+use super::info::Query;
+use crate::error::Result;
+use crate::work::{Costs, Profile, RegisterReport};
+
+const REGISTERS_PER_BLOCK_NV: u32 = 0x4002;
+const WARP_SIZE_NV: u32 = 0x4003;
+const WAVEFRONT_WIDTH_AMD: u32 = 0x4043;
+const NON_UNIFORM_WORK_GROUP_SUPPORT: u32 = 0x1065;
+const PREFERRED_WORK_GROUP_SIZE_MULTIPLE: u32 = 0x1067;
+
+pub(super) fn warp_width(id: &DeviceId) -> u32 {
+    let reported = if id.has_extension("cl_nv_device_attribute_query") {
+        id.info(WARP_SIZE_NV).value::<u32>().ok()
+    } else if id.has_extension("cl_amd_device_attribute_query") {
+        id.info(WAVEFRONT_WIDTH_AMD).value::<u32>().ok()
+    } else {
+        None
+    };
+    let preferred = || id.info(PREFERRED_WORK_GROUP_SIZE_MULTIPLE).value::<usize>().ok().map(|width| width as u32);
+    reported.or_else(preferred).filter(|&width| width > 0).unwrap_or(32)
+}
+
+pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
+    let is_cpu = info.kind == DeviceKind::Cpu;
+    let is_pocl = info.platform.contains("Portable Computing Language");
+    let is_pocl_cpu = is_pocl && is_cpu;
+    let driver_major = info.driver.split('.').next().and_then(|major| major.parse::<u32>().ok());
+    let is_new_pocl = is_pocl_cpu && driver_major >= Some(6);
+    let is_nvidia = id.has_extension("cl_nv_compiler_options");
+    let sides: Vec<usize> = id.info(ffi::CL_DEVICE_MAX_WORK_ITEM_SIZES).list()?;
+    Ok(Profile {
+        warp: info.warp,
+        compute_units: info.compute_units,
+        max_group: info.max_group_size.min(4096),
+        max_group_sides: [0, 1, 2].map(|axis| sides.get(axis).map_or(1, |&side| side as u64)),
+        local_bytes: info.local_memory,
+        constant_bytes: info.constant_memory.min(1 << 30),
+        parameter_bytes: info.max_parameter_bytes,
+        pointer_bytes: u64::from(id.info(ffi::CL_DEVICE_ADDRESS_BITS).value::<u32>()? / 8),
+        base_align: u64::from(id.info(ffi::CL_DEVICE_MEM_BASE_ADDR_ALIGN).value::<u32>()? / 8).max(1),
+        max_read_images: id.info(ffi::CL_DEVICE_MAX_READ_IMAGE_ARGS).value()?,
+        max_write_images: id.info(ffi::CL_DEVICE_MAX_WRITE_IMAGE_ARGS).value()?,
+        max_samplers: id.info(ffi::CL_DEVICE_MAX_SAMPLERS).value()?,
+        allows_uneven_groups: allows_uneven_groups(id),
+        loops_over_items: is_cpu,
+        pins_host_memory: !is_cpu,
+        needs_case_markers: is_pocl_cpu,
+        spare_items_may_exit: is_nvidia,
+        sub_buffers_may_overlap: !is_nvidia && !is_new_pocl,
+        has_sub_buffers: !is_new_pocl,
+        needs_constant_axes: is_new_pocl,
+        calls_keep_locals: is_nvidia,
+        binary_compiles_all: is_pocl_cpu,
+        keeps_sub_groups: is_pocl_cpu,
+        renamed_kernel_prefix: is_pocl.then_some("_cl_"),
+        whole_text_name: is_nvidia.then_some("<kernel>"),
+        register_report: is_nvidia.then(|| nvidia_register_report(id)),
+        private_bytes_per_group: is_cpu.then_some(1 << 20),
+        costs: if is_cpu { Costs::cpu(info.compute_units) } else { Costs::gpu(info.compute_units) },
+    })
+}
+
+fn allows_uneven_groups(id: &DeviceId) -> bool {
+    match id.info(NON_UNIFORM_WORK_GROUP_SUPPORT).value::<u32>() {
+        Ok(is_supported) => is_supported != 0,
+        Err(_) => {
+            id.info(ffi::CL_DEVICE_OPENCL_C_VERSION).text().is_ok_and(|version| version.starts_with("OpenCL C 2"))
+        }
+    }
+}
+
+fn nvidia_register_report(id: &DeviceId) -> RegisterReport {
+    fn registers_in_log(log: &str, kernel: &str) -> Option<u32> {
+        let (_, after) = log.split_once(&format!("entry function '{kernel}'"))?;
+        after.split_once("Used ")?.1.split_once(" registers")?.0.parse().ok()
+    }
+    RegisterReport {
+        option: "-cl-nv-verbose",
+        telltale: " registers",
+        read: registers_in_log,
+        per_group: id.info(REGISTERS_PER_BLOCK_NV).value().unwrap_or(1 << 16),
+        register_multiple: 8,
+        item_multiple: 128,
+    }
+}

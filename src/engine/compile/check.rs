@@ -1,0 +1,78 @@
+//! Whether kernels can be stitched, found by building them.
+
+use std::sync::Arc;
+
+use super::store::{Answer, Store};
+use super::uber::Request;
+use crate::device::Sampler;
+use crate::engine::module::{Kernel, Module};
+use crate::engine::record::CaseKernel;
+use crate::error::{Mistake, Result};
+use crate::schedule::{Bundles, Problem, Reason, Strategy};
+use crate::source::{ParamKind, Uses};
+use crate::stitch::{FEW_SLOTS, Form};
+use crate::work::{By, Case, Work};
+
+/// What [`Engine::check`](crate::Engine::check) found for one kernel.
+#[derive(Clone, Debug, serde::Serialize)]
+#[non_exhaustive]
+pub struct KernelCheck {
+    /// The name of its source.
+    pub file: String,
+    /// Its own name.
+    pub name: String,
+    /// Whether it built as part of an uber-kernel.
+    pub stitchable: bool,
+    /// Why its tasks would run solo.
+    pub reason: Option<String>,
+}
+
+pub(crate) fn check(store: &Store, modules: &[Module]) -> Result<Vec<KernelCheck>> {
+    let kernels: By<Case, CaseKernel> = modules.iter().flat_map(Module::kernels).map(with_default_samplers).collect();
+    if kernels.iter().any(|case| !Arc::ptr_eq(case.kernel.heap(), store.heap())) {
+        return Err(Mistake::ModuleOfAnotherEngine.into());
+    }
+    while let Answer::ScheduleAgain = build_all(store, &kernels)? {}
+    Ok(kernels.iter().map(|case| verdict(&case.kernel)).collect())
+}
+
+fn with_default_samplers(kernel: Kernel) -> CaseKernel {
+    let sampler_parameters = kernel.info().params.iter().filter(|param| param.kind == ParamKind::Sampler);
+    CaseKernel { samplers: sampler_parameters.map(|_| Sampler::new()).collect(), kernel }
+}
+
+fn build_all(store: &Store, kernels: &By<Case, CaseKernel>) -> Result<Answer<()>> {
+    let cases = kernels.map(CaseKernel::case);
+    let profile = store.heap().profile();
+    let bundles =
+        Bundles::new(Problem { work: &Work::default(), cases: &cases, profile, strategy: Strategy::Stitched });
+    for bundle in bundles.all().iter().filter(|bundle| !cases[bundle.cases[0]].has_obstacle) {
+        let image_slots = bundle.max_image_slots.iter().map(|&(ty, most)| (ty, most.min(2))).collect();
+        let request = Request {
+            cases: bundle.cases.iter().map(|&case| kernels[case].clone()).collect(),
+            form: Form { buffer_slots: FEW_SLOTS, image_slots, ..Form::default() },
+            group: 1,
+            constant_bytes: 0,
+            max_weight: u32::MAX,
+            will_run: false,
+        };
+        if let Answer::ScheduleAgain = store.program_for(&request)? {
+            return Ok(Answer::ScheduleAgain);
+        }
+    }
+    Ok(Answer::Ready(()))
+}
+
+fn verdict(kernel: &Kernel) -> KernelCheck {
+    let loses_sub_groups = kernel.info().uses.contains(Uses::SUB_GROUPS) && !kernel.heap().profile().keeps_sub_groups;
+    let reason = match kernel.obstacle() {
+        Some(obstacle) => Some(obstacle.to_string()),
+        None => loses_sub_groups.then(|| Reason::SubGroups.to_string()),
+    };
+    KernelCheck {
+        file: kernel.module().name().into(),
+        name: kernel.name().into(),
+        stitchable: reason.is_none(),
+        reason,
+    }
+}

@@ -1,0 +1,181 @@
+//! All the memory of one engine, and each buffer's place in it.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+
+use super::arenas::Arenas;
+pub(crate) use super::arenas::Contents;
+use super::free_list::Block;
+use super::staging::{Lease, Staging};
+use crate::device::{Device, Mem};
+use crate::engine::session::{Session, lock};
+use crate::error::{Mistake, Result};
+use crate::source::ScalarType;
+use crate::work::Profile;
+
+/// It lives as long as any buffer, module or plan does, and its address tells engines apart.
+pub(crate) struct Heap {
+    /// First, so that its work has ended when the rest is dropped.
+    session: Session,
+    state: Mutex<State>,
+    staging: Arc<Staging>,
+    /// How many buffers have ever been the source of a constant arena.
+    watched_buffers: AtomicU64,
+}
+
+#[derive(Default)]
+struct State {
+    arenas: Arenas,
+    ids: u32,
+    free_ids: Vec<u32>,
+    /// By arena and start, so that one that comes back as an argument is known again.
+    exported: BTreeMap<(usize, u64), Weak<Allocation>>,
+}
+
+impl Heap {
+    pub fn new(session: Session) -> Result<Arc<Self>> {
+        let staging = Staging::new(session.device())?;
+        Ok(Arc::new(Self { session, state: Mutex::default(), staging, watched_buffers: AtomicU64::new(0) }))
+    }
+
+    #[inline]
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    #[inline]
+    pub fn device(&self) -> &Device {
+        self.session.device()
+    }
+
+    #[inline]
+    pub fn profile(&self) -> &Profile {
+        self.device().profile()
+    }
+
+    pub fn arena_bytes(&self) -> u64 {
+        lock(&self.state).arenas.bytes()
+    }
+
+    pub fn watched_buffers(&self) -> u64 {
+        self.watched_buffers.load(Ordering::SeqCst)
+    }
+
+    pub fn lease(&self, bytes: usize) -> Result<Lease> {
+        self.staging.lease(self.device(), bytes)
+    }
+
+    pub fn allocate(self: &Arc<Self>, scalar: ScalarType, len: usize, contents: Contents) -> Result<Arc<Allocation>> {
+        let most = self.device().info().max_buffer_bytes;
+        let bytes = (len as u64).checked_mul(scalar.size() as u64).filter(|&bytes| bytes <= most);
+        let bytes = bytes.ok_or(Mistake::BufferTooLarge { len, scalar, most })?;
+        let mut state = lock(&self.state);
+        let (block, root) = state.arenas.allocate(&self.session, bytes, contents)?;
+        let id = state.free_ids.pop().unwrap_or(state.ids);
+        state.ids = state.ids.max(id + 1);
+        Ok(Arc::new(Allocation {
+            heap: self.clone(),
+            root,
+            block,
+            bytes,
+            scalar,
+            is_alone: contents == Contents::ZerosAlone,
+            id,
+            object: OnceLock::new(),
+            name: Mutex::default(),
+            version: AtomicU64::new(0),
+            is_watched: AtomicBool::new(false),
+            is_exported: AtomicBool::new(false),
+        }))
+    }
+
+    pub(super) fn is_arena(&self, mem: &Mem) -> bool {
+        lock(&self.state).arenas.contains(mem)
+    }
+
+    /// The exported buffer that holds this byte of an arena.
+    pub(super) fn exported_at(&self, arena: &Mem, byte: u64) -> Option<Arc<Allocation>> {
+        let up_to_byte = (arena.key(), 0)..=(arena.key(), byte);
+        let nearest = lock(&self.state).exported.range(up_to_byte).next_back()?.1.clone();
+        nearest.upgrade().filter(|found| byte < found.base() + found.bytes)
+    }
+}
+
+/// One buffer's place in an arena.
+pub(crate) struct Allocation {
+    pub(super) heap: Arc<Heap>,
+    pub(super) root: Arc<Mem>,
+    /// With the padding after it, which is its own.
+    pub(super) block: Block,
+    pub(super) bytes: u64,
+    pub(super) scalar: ScalarType,
+    pub(super) is_alone: bool,
+    id: u32,
+    /// Its sub-buffer, and the flag of that object's destruction.
+    object: OnceLock<(Arc<Mem>, Arc<AtomicBool>)>,
+    pub(super) name: Mutex<Option<String>>,
+    /// Counts writes, once it is watched, so that a constant arena knows when its copy is old.
+    pub(super) version: AtomicU64,
+    is_watched: AtomicBool,
+    /// Other code has a handle, and may write at any time.
+    is_exported: AtomicBool,
+}
+
+impl Allocation {
+    /// Unique among live buffers and reused, so that a batch can find them in a list.
+    #[inline]
+    pub fn id(&self) -> usize {
+        self.id as usize
+    }
+
+    /// Its start in its arena.
+    #[inline]
+    pub(super) fn base(&self) -> u64 {
+        self.block.start
+    }
+
+    /// It as a memory object of its own.
+    pub fn object(&self) -> Result<Arc<Mem>> {
+        if let Some((mem, _)) = self.object.get() {
+            return Ok(mem.clone());
+        }
+        let mem = self.root.sub_buffer(self.base(), self.bytes.max(1))?;
+        let is_destroyed = mem.watch_destruction()?;
+        Ok(self.object.get_or_init(|| (Arc::new(mem), is_destroyed)).0.clone())
+    }
+
+    pub(super) fn note_export(self: &Arc<Self>) {
+        self.is_exported.store(true, Ordering::Relaxed);
+        lock(&self.heap.state).exported.insert((self.root.key(), self.base()), Arc::downgrade(self));
+    }
+
+    /// Asks plans to count their writes to it. Call it with the queue held, so that no run sees the
+    /// flag before the count that announces it.
+    pub fn watch(&self) {
+        if !self.is_watched.swap(true, Ordering::SeqCst) {
+            self.heap.watched_buffers.fetch_add(1, Ordering::SeqCst);
+        }
+    }
+
+    pub fn is_watched(&self) -> bool {
+        self.is_watched.load(Ordering::SeqCst)
+    }
+
+    /// The count of writes to it; `None` if other code can write unseen.
+    pub fn version(&self) -> Option<u64> {
+        (!self.is_exported.load(Ordering::Relaxed)).then(|| self.version.load(Ordering::Relaxed))
+    }
+}
+
+impl Drop for Allocation {
+    fn drop(&mut self) {
+        let is_destroyed = self.object.take().map(|(_, is_destroyed)| is_destroyed);
+        let mut state = lock(&self.heap.state);
+        if self.is_exported.load(Ordering::Relaxed) {
+            state.exported.remove(&(self.root.key(), self.base()));
+        }
+        state.free_ids.push(self.id);
+        state.arenas.release(self.block, is_destroyed);
+    }
+}

@@ -1,0 +1,256 @@
+//! Registered sources and their kernels.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+
+use super::callable::Callable;
+use super::parameter::Parameter;
+use super::text::{KernelText, Text};
+use super::tuning::{Obstacle, Tuning};
+use crate::device::{Built, KernelFacts, Program};
+use crate::engine::memory::Heap;
+use crate::engine::session::lock;
+use crate::error::{Mistake, Result};
+use crate::source::{KernelInfo, Unit};
+use crate::suggest;
+use crate::work::{Case, NdRange};
+
+/// A registered source, from [`Engine::register`](crate::Engine::register).
+#[derive(Clone)]
+pub struct Module(Arc<Registered>);
+
+struct Registered {
+    heap: Arc<Heap>,
+    text: Arc<Text>,
+    program: Mutex<OwnProgram>,
+    kernels: Vec<KernelState>,
+}
+
+/// The one program of the user's own text, so that its program-scope variables last.
+enum OwnProgram {
+    /// It has not run, so the cache has not had its binary. Registering may have compiled it.
+    Unused(Option<Program>),
+    InUse(Program),
+}
+
+struct KernelState {
+    parameters: Vec<Parameter>,
+    tuning: Mutex<Tuning>,
+    direct: Mutex<Option<Arc<Callable>>>,
+    /// The inner `None` is a wrapper that did not build.
+    wrapped: Mutex<Option<Option<Arc<Callable>>>>,
+}
+
+impl Module {
+    pub(super) fn new(heap: &Arc<Heap>, text: Arc<Text>, program: Option<Program>) -> Self {
+        let state = |kernel: &KernelText| KernelState {
+            parameters: kernel.info.params.iter().map(Parameter::new).collect(),
+            tuning: Mutex::new(Tuning::new(kernel, heap.profile())),
+            direct: Mutex::default(),
+            wrapped: Mutex::default(),
+        };
+        let kernels = text.kernels.iter().map(state).collect();
+        Self(Arc::new(Registered {
+            heap: heap.clone(),
+            text,
+            program: Mutex::new(OwnProgram::Unused(program)),
+            kernels,
+        }))
+    }
+
+    /// The source's name.
+    pub fn name(&self) -> &str {
+        &self.0.text.name
+    }
+
+    /// The kernel with this name.
+    pub fn kernel(&self, name: &str) -> Result<Kernel> {
+        let names = || self.0.text.kernels.iter().map(|kernel| kernel.info.name.as_str());
+        let Some(index) = names().position(|known| known == name) else {
+            let hint = suggest::hint(name, names());
+            return Err(Mistake::NoSuchKernel { module: self.name().into(), wanted: name.into(), hint }.into());
+        };
+        Ok(Kernel { module: self.clone(), index })
+    }
+
+    /// All its kernels.
+    pub fn kernels(&self) -> Vec<Kernel> {
+        (0..self.0.kernels.len()).map(|index| Kernel { module: self.clone(), index }).collect()
+    }
+
+    /// The same source as if it had just been registered, perhaps in another context.
+    pub(crate) fn anew(&self, heap: &Arc<Heap>) -> Self {
+        Self::new(heap, self.0.text.clone(), None)
+    }
+
+    pub(crate) fn key(&self) -> usize {
+        Arc::as_ptr(&self.0) as usize
+    }
+
+    /// Every file that was read for it, headers too.
+    #[cfg_attr(not(feature = "manifest"), allow(dead_code))]
+    pub(crate) fn files(&self) -> &[PathBuf] {
+        &self.0.text.files
+    }
+
+    pub(crate) fn unit(&self) -> Option<&Unit> {
+        self.0.text.unit.as_ref()
+    }
+
+    pub(crate) fn stitch_options(&self) -> &str {
+        &self.0.text.stitch_options
+    }
+
+    pub(crate) fn allows_uneven_groups(&self) -> bool {
+        self.0.text.allows_uneven_groups
+    }
+
+    fn program(&self) -> Result<Program> {
+        let Registered { heap, text, .. } = &*self.0;
+        let mut own = lock(&self.0.program);
+        let compiled = match &*own {
+            OwnProgram::InUse(program) => return Ok(program.clone()),
+            OwnProgram::Unused(compiled) => compiled.clone(),
+        };
+        let facts = || text.kernels.iter().map(|kernel| kernel.facts.clone()).collect();
+        let compiled = compiled.map(|program| Built { program, kernels: facts() });
+        let program = heap.device().program(text.build(heap.profile()), compiled)?.program;
+        *own = OwnProgram::InUse(program.clone());
+        Ok(program)
+    }
+}
+
+impl fmt::Debug for Module {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Module").field(&self.name()).finish()
+    }
+}
+
+/// A kernel of a [`Module`], which it keeps alive.
+#[derive(Clone)]
+pub struct Kernel {
+    module: Module,
+    index: usize,
+}
+
+impl Kernel {
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.info().name
+    }
+
+    /// Its signature.
+    pub fn parameters(&self) -> &[Parameter] {
+        &self.state().parameters
+    }
+
+    /// Equal for the same kernel of the same module.
+    #[inline]
+    pub(crate) fn key(&self) -> usize {
+        std::ptr::from_ref(self.state()) as usize
+    }
+
+    /// `source.kernel`.
+    pub(crate) fn full_name(&self) -> String {
+        format!("{}.{}", self.module.name(), self.name())
+    }
+
+    pub(crate) fn module(&self) -> &Module {
+        &self.module
+    }
+
+    /// The same kernel in a module from [`Module::anew`].
+    pub(crate) fn in_copy(&self, module: &Module) -> Self {
+        Self { module: module.clone(), index: self.index }
+    }
+
+    #[inline]
+    pub(crate) fn heap(&self) -> &Arc<Heap> {
+        &self.module.0.heap
+    }
+
+    #[inline]
+    pub(crate) fn info(&self) -> &KernelInfo {
+        &self.text().info
+    }
+
+    #[inline]
+    pub(crate) fn facts(&self) -> &KernelFacts {
+        &self.text().facts
+    }
+
+    /// The group size for a task that gave none.
+    pub(crate) fn default_group(&self, range: &NdRange) -> [u16; 3] {
+        let profile = self.heap().profile();
+        range.default_local(self.text().safe_group(profile), profile)
+    }
+
+    /// What planning needs to know, as of now. `samplers` has a bit for each distinct one.
+    pub(crate) fn case(&self, samplers: u32) -> Case {
+        let tuning = lock(&self.state().tuning);
+        Case {
+            kernel: self.text().info.clone(),
+            family: self.module.0.text.family ^ tuning.island,
+            has_obstacle: tuning.obstacle.is_some(),
+            max_group: tuning.max_group,
+            registers: self.facts().registers,
+            samplers,
+        }
+    }
+
+    pub(crate) fn obstacle(&self) -> Option<Obstacle> {
+        lock(&self.state().tuning).obstacle.clone()
+    }
+
+    pub(crate) fn set_obstacle(&self, obstacle: Obstacle) {
+        lock(&self.state().tuning).obstacle = Some(obstacle);
+    }
+
+    /// From now on it shares programs only with kernels on the same island.
+    pub(crate) fn move_to_island(&self, island: u64) {
+        lock(&self.state().tuning).island = island;
+    }
+
+    pub(crate) fn direct(&self) -> Result<Arc<Callable>> {
+        let mut held = lock(&self.state().direct);
+        if let Some(callable) = &*held {
+            return Ok(callable.clone());
+        }
+        Ok(held.insert(Callable::new(self.module.program()?, &self.facts().name)?).clone())
+    }
+
+    pub(crate) fn wrapped(&self) -> Result<Option<Arc<Callable>>> {
+        let mut held = lock(&self.state().wrapped);
+        if let Some(known) = &*held {
+            return Ok(known.clone());
+        }
+        Ok(held.insert(Callable::wrapping(self.heap().device(), &self.module.0.text, self.text())?).clone())
+    }
+
+    #[inline]
+    fn text(&self) -> &KernelText {
+        &self.module.0.text.kernels[self.index]
+    }
+
+    #[inline]
+    fn state(&self) -> &KernelState {
+        &self.module.0.kernels[self.index]
+    }
+}
+
+impl fmt::Debug for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Kernel").field(&self.full_name()).finish()
+    }
+}
+
+/// Lowers the limit of the hungrier half of the kernels whose uber-kernel could not run groups above
+/// `limit`. Each call lowers at least one, so planning again ends.
+pub(crate) fn limit_groups<'a>(kernels: impl Iterator<Item = &'a Kernel>, limit: u32) {
+    let mut kernels: Vec<&Kernel> = kernels.filter(|kernel| lock(&kernel.state().tuning).max_group > limit).collect();
+    kernels.sort_by_key(|kernel| (kernel.facts().registers, kernel.info().private_bytes));
+    for kernel in &kernels[kernels.len() / 2..] {
+        lock(&kernel.state().tuning).limit_group(limit);
+    }
+}

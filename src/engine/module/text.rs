@@ -1,0 +1,47 @@
+//! What registering learnt of a source. It holds nothing of any context.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use crate::device::{Build, KernelFacts};
+use crate::source::{KernelInfo, Unit};
+use crate::work::Profile;
+
+pub(super) struct Text {
+    pub name: String,
+    /// The user's own text, with its includes in place.
+    pub flattened: Vec<u8>,
+    /// Every file that was read for it.
+    pub files: Vec<PathBuf>,
+    pub own_options: String,
+    pub stitch_options: String,
+    /// No include was left for the driver to read.
+    pub is_whole: bool,
+    pub allows_uneven_groups: bool,
+    pub family: u64,
+    /// `None` if the front end could not follow it.
+    pub unit: Option<Unit>,
+    pub kernels: Vec<KernelText>,
+}
+
+/// One kernel, by the front end's account and by the driver's.
+pub(super) struct KernelText {
+    pub info: Arc<KernelInfo>,
+    pub facts: KernelFacts,
+}
+
+impl Text {
+    pub fn build(&self, profile: &Profile) -> Build<'_> {
+        // A kernel that no task uses must not hold up those that do.
+        let has_barriers = self.kernels.iter().any(|kernel| kernel.info.uses.is_cooperative());
+        let may_be_cached = self.is_whole && !(has_barriers && profile.binary_compiles_all);
+        Build { text: &self.flattened, options: &self.own_options, may_be_cached, needs_registers: true }
+    }
+}
+
+impl KernelText {
+    /// The largest group that we would choose for the kernel: the driver's limit misses private arrays.
+    pub fn safe_group(&self, profile: &Profile) -> u32 {
+        profile.group_by_stack(self.info.private_bytes).min(self.facts.max_group)
+    }
+}

@@ -1,0 +1,160 @@
+//! A schedule with its programs, addresses and scalars: all that a run needs.
+
+use std::sync::Arc;
+
+use super::constants::Constants;
+use super::programs::Programs;
+use super::solo::{Preparer, SoloLaunch};
+use super::stitched::{StitchedLaunch, TableArgument};
+use crate::device::{Mem, Queue};
+use crate::engine::compile::Uber;
+use crate::engine::memory::Heap;
+use crate::engine::module::limit_groups;
+use crate::engine::record::Recording;
+use crate::error::{Invariant, Result};
+use crate::schedule::{Command, Problem, Reason, Schedule, Solo};
+use crate::stitch::{Encoder, Table, inline_words};
+
+/// A command of the schedule, with what it takes to enqueue it.
+pub(super) enum Launch {
+    Solo(Solo, Box<SoloLaunch>),
+    Stitched(StitchedLaunch),
+}
+
+pub(super) struct Bound {
+    pub table: Table,
+    pub is_inline: bool,
+    pub launches: Vec<Launch>,
+    constants: Constants,
+}
+
+/// What the driver made of a run's launches.
+pub(super) enum Reception {
+    Accepted,
+    /// It rejected one, whose tasks then ran solo.
+    PartlyRejected,
+}
+
+impl Bound {
+    /// `spare` lends its memory.
+    pub fn new(
+        heap: &Heap,
+        recording: &Recording,
+        problem: Problem<'_>,
+        schedule: &Schedule,
+        programs: &Programs,
+        spare: Table,
+    ) -> Result<Self> {
+        let mut encoder = Encoder::new(problem, spare);
+        let mut constants = Constants::default();
+        let mut preparer = Preparer::new(heap, recording);
+        let mut launches = Vec::with_capacity(schedule.commands().len());
+        for command in schedule.commands() {
+            launches.push(match command {
+                Command::Solo(solo) => Launch::Solo(*solo, Box::new(preparer.prepare(solo.task)?)),
+                Command::Stitched(command) => {
+                    let program = programs.of(command)?;
+                    Launch::Stitched(StitchedLaunch {
+                        command: command.clone(),
+                        uber: program.uber.clone(),
+                        map: encoder.launch(command, &program.numbers)?,
+                        constant_arena: constants.arena_for(heap, recording, &command.bindings)?,
+                    })
+                }
+            });
+        }
+        let mut table = encoder.finish()?;
+        if programs.is_inline {
+            table.pad_to(inline_words(problem.profile));
+        }
+        Ok(Self { table, is_inline: programs.is_inline, launches, constants })
+    }
+
+    /// What the table's buffer must hold.
+    pub fn resident_words(&self) -> &[u32] {
+        if self.is_inline { &[] } else { self.table.words() }
+    }
+
+    /// Each program that it uses, once.
+    pub fn ubers(&self) -> Vec<&Arc<Uber>> {
+        let mut ubers: Vec<&Arc<Uber>> = Vec::new();
+        for launch in &self.launches {
+            if let Launch::Stitched(StitchedLaunch { uber, .. }) = launch
+                && !ubers.iter().any(|known| Arc::ptr_eq(known, uber))
+            {
+                ubers.push(uber);
+            }
+        }
+        ubers
+    }
+
+    /// Enqueues every launch.
+    ///
+    /// # Safety
+    /// Every task stays within its arguments, and `resident` holds [`Self::resident_words`].
+    pub unsafe fn enqueue(
+        &mut self,
+        heap: &Heap,
+        recording: &Recording,
+        queue: &mut Queue,
+        resident: Option<&Mem>,
+        wants_event: bool,
+    ) -> Result<Reception> {
+        self.constants.start_run(heap, recording);
+        let mut reception = Reception::Accepted;
+        let mut index = 0;
+        while index < self.launches.len() {
+            let wants_event = wants_event && index + 1 == self.launches.len();
+            // SAFETY: the caller's promise.
+            let Err(error) = (unsafe { self.enqueue_one(index, recording, queue, resident, wants_event) }) else {
+                index += 1;
+                continue;
+            };
+            let Launch::Stitched(launch) = &self.launches[index] else { return Err(error) };
+            if !error.may_be_a_rejected_launch() {
+                return Err(error);
+            }
+            log::warn!("the driver rejected an uber-kernel's launch, so its tasks run solo until it is split: {error}");
+            let solo = dissolve(heap, recording, launch).map_err(|_| error)?;
+            self.launches.splice(index..=index, solo);
+            reception = Reception::PartlyRejected;
+        }
+        Ok(reception)
+    }
+
+    unsafe fn enqueue_one(
+        &mut self,
+        index: usize,
+        recording: &Recording,
+        queue: &mut Queue,
+        resident: Option<&Mem>,
+        wants_event: bool,
+    ) -> Result<()> {
+        match &self.launches[index] {
+            // SAFETY: the caller's promise.
+            Launch::Solo(_, launch) => unsafe { launch.enqueue(queue, recording, wants_event) },
+            Launch::Stitched(launch) => {
+                let table = match self.is_inline {
+                    true => TableArgument::Inline(self.table.words()),
+                    false => TableArgument::Buffer(resident.or_internal("a table was never uploaded")?),
+                };
+                let constants =
+                    launch.constant_arena.map(|arena| self.constants.refresh(arena, queue, recording)).transpose()?;
+                // SAFETY: the caller's promise.
+                unsafe { launch.enqueue(queue, recording, table, constants, wants_event) }
+            }
+        }
+    }
+}
+
+/// A solo launch for each task of a rejected one. It also lowers the limits for the next plan.
+fn dissolve(heap: &Heap, recording: &Recording, launch: &StitchedLaunch) -> Result<Vec<Launch>> {
+    limit_groups(launch.uber.cases().iter().map(|case| &case.kernel), launch.command.group / 2);
+    let mut preparer = Preparer::new(heap, recording);
+    let mut launches = Vec::new();
+    for place in &launch.command.places {
+        let solo = Solo { wave: launch.command.wave, task: place.task, reason: Reason::Rejected };
+        launches.push(Launch::Solo(solo, Box::new(preparer.prepare(place.task)?)));
+    }
+    Ok(launches)
+}

@@ -1,0 +1,97 @@
+//! Constant arenas: caches of the buffers that a launch's tasks take as `__constant` pointers.
+
+use rustc_hash::FxHashMap;
+
+use crate::device::{Mem, Queue};
+use crate::engine::memory::{Heap, Memory};
+use crate::engine::record::Recording;
+use crate::error::Result;
+use crate::schedule::{Bindings, ConstantEntry};
+use crate::work::{By, Id, Resource};
+
+/// When a copy was made.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stamp {
+    Never,
+    /// At this count of writes to an engine's buffer.
+    Version(u64),
+    /// In this run, from memory that other code may write between runs.
+    Run(u64),
+}
+
+pub(super) struct ConstantArena {
+    mem: Mem,
+    entries: Vec<(ConstantEntry, Stamp)>,
+}
+
+/// The constant arenas of one plan. Launches with the same constants share one.
+#[derive(Default)]
+pub(super) struct Constants {
+    arenas: By<ConstantArena>,
+    by_entries: FxHashMap<Vec<ConstantEntry>, Id<ConstantArena>>,
+    /// Whether the plan itself may write to each; worked out when first needed.
+    is_written: Option<By<Resource, bool>>,
+    /// The resources that the plan writes and any plan keeps a copy of.
+    watched: Vec<Id<Resource>>,
+    /// How many buffers the engine watched when that list was made.
+    watched_as_of: u64,
+    runs: u64,
+}
+
+impl Constants {
+    pub fn arena_for(
+        &mut self,
+        heap: &Heap,
+        recording: &Recording,
+        bindings: &Bindings,
+    ) -> Result<Option<Id<ConstantArena>>> {
+        if bindings.constants.is_empty() {
+            return Ok(None);
+        }
+        if let Some(&id) = self.by_entries.get(&bindings.constants) {
+            return Ok(Some(id));
+        }
+        let queue = heap.session().queue();
+        for entry in &bindings.constants {
+            if let Memory::Own(allocation) = &recording.memories()[entry.resource] {
+                allocation.watch();
+            }
+        }
+        drop(queue);
+        let entries = bindings.constants.iter().map(|&entry| (entry, Stamp::Never)).collect();
+        let id = self.arenas.push(ConstantArena { mem: heap.device().buffer(bindings.constant_bytes())?, entries });
+        self.by_entries.insert(bindings.constants.clone(), id);
+        Ok(Some(id))
+    }
+
+    /// Tells other plans that what this one writes has changed. A count for every written buffer
+    /// would cost more than the launch, so only those that some arena copies are counted.
+    pub fn start_run(&mut self, heap: &Heap, recording: &Recording) {
+        self.runs += 1;
+        let memories = recording.memories();
+        if self.watched_as_of != heap.watched_buffers() {
+            self.watched_as_of = heap.watched_buffers();
+            let is_written = self.is_written.get_or_insert_with(|| recording.work().written_resources());
+            let is_watched =
+                |resource| matches!(&memories[resource], Memory::Own(allocation) if allocation.is_watched());
+            self.watched = memories.ids().filter(|&resource| is_written[resource] && is_watched(resource)).collect();
+        }
+        self.watched.iter().for_each(|&resource| memories[resource].note_write());
+    }
+
+    /// Brings an arena up to date for the next launch.
+    pub fn refresh(&mut self, id: Id<ConstantArena>, queue: &mut Queue, recording: &Recording) -> Result<&Mem> {
+        let is_written = self.is_written.get_or_insert_with(|| recording.work().written_resources());
+        let arena = &mut self.arenas[id];
+        for (entry, stamp) in arena.entries.iter_mut().filter(|(entry, _)| entry.bytes > 0) {
+            let memory = &recording.memories()[entry.resource];
+            let version = if let Memory::Own(allocation) = memory { allocation.version() } else { None };
+            let now = version.map_or(Stamp::Run(self.runs), Stamp::Version);
+            if *stamp != now || is_written[entry.resource] {
+                queue.copy((memory.root(), memory.base() + entry.start), (&arena.mem, entry.offset), entry.bytes)?;
+                *stamp = now;
+            }
+        }
+        Ok(&arena.mem)
+    }
+}

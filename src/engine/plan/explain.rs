@@ -1,0 +1,141 @@
+//! Works out why a plan is as it is.
+
+use super::bound::Launch;
+use super::report::{LaunchReport, SoloTask, TaskReport, Wait};
+use super::solo::SoloLaunch;
+use crate::engine::record::{Recording, Stale};
+use crate::schedule::{Graph, Levels, LongestWait, Place, Reason, Schedule, Solo, Stitched};
+use crate::source::Uses;
+use crate::work::{Argument, By, Id, Profile, Task};
+
+pub(super) fn solo_task(recording: &Recording, solo: &Solo) -> SoloTask {
+    let reason = match recording.kernel(solo.task).obstacle() {
+        Some(obstacle) if solo.reason == Reason::Obstacle => obstacle.to_string(),
+        _ => solo.reason.to_string(),
+    };
+    SoloTask { task: solo.task.index(), name: recording.task_name(solo.task), reason }
+}
+
+pub(super) struct Explainer<'a> {
+    recording: &'a Recording,
+    profile: &'a Profile,
+    waves: Levels,
+}
+
+impl<'a> Explainer<'a> {
+    pub fn new(recording: &'a Recording, schedule: &Schedule, stale: Stale, profile: &'a Profile) -> Self {
+        let waves = match stale {
+            Stale::Nothing => Levels::waves(schedule.graph()),
+            _ => Levels::waves(&Graph::new(recording.work(), &recording.cases())),
+        };
+        Self { recording, profile, waves }
+    }
+
+    pub fn launch(&self, launch: &Launch) -> LaunchReport {
+        match launch {
+            Launch::Solo(solo, launch) => self.solo(solo, launch),
+            Launch::Stitched(launch) => self.stitched(&launch.command),
+        }
+    }
+
+    fn solo(&self, solo: &Solo, launch: &SoloLaunch) -> LaunchReport {
+        LaunchReport {
+            stitched: false,
+            wave: solo.wave as usize,
+            work_items: launch.range().global.iter().product::<usize>() as u64,
+            group_size: launch.range().local.iter().product::<usize>() as u64,
+            reason: Some(solo_task(self.recording, solo).reason),
+            tasks: vec![self.task(solo.task)],
+        }
+    }
+
+    fn stitched(&self, command: &Stitched) -> LaunchReport {
+        let mut tasks = Vec::new();
+        for steps in command.pipelines() {
+            tasks.extend(steps.iter().map(|place| TaskReport {
+                start: place.first.into(),
+                width: place.width.into(),
+                padding: self.padding(place, command.group.into()),
+                pipeline: (steps.len() > 1).then_some(steps[0].task.index()),
+                ..self.task(place.task)
+            }));
+        }
+        LaunchReport {
+            stitched: true,
+            wave: command.wave as usize,
+            work_items: command.work_items.into(),
+            group_size: command.group.into(),
+            reason: None,
+            tasks,
+        }
+    }
+
+    /// As if it ran solo.
+    fn task(&self, task: Id<Task>) -> TaskReport {
+        let items = self.recording.work().task(task).range.items();
+        TaskReport {
+            task: task.index(),
+            name: self.recording.task_name(task),
+            kernel: self.recording.kernel(task).full_name(),
+            items,
+            start: 0,
+            width: items,
+            padding: 0,
+            pipeline: None,
+            waits: self.waves.longest_wait(task).map(|wait| self.wait(wait)),
+        }
+    }
+
+    fn padding(&self, place: &Place, group: u64) -> u64 {
+        let range = &self.recording.work().task(place.task).range;
+        let width = u64::from(place.width);
+        let busy = if self.recording.kernel(place.task).info().uses.is_cooperative() {
+            width / group * u64::from(range.group_size())
+        } else if self.profile.loops_over_items {
+            range.items().div_ceil(place.run(range.items() as u32).into())
+        } else {
+            range.items()
+        };
+        width.saturating_sub(busy)
+    }
+
+    fn wait(&self, LongestWait { task, on, parameter }: LongestWait) -> Wait {
+        let work = self.recording.work();
+        let arguments = |task| work.arguments_of(work.task(task));
+        let name = |task, parameter: usize| &self.recording.kernel(task).info().params[parameter].name;
+        let cause =
+            parameter.map(usize::from).and_then(|parameter| Some((parameter, arguments(task)[parameter].span()?)));
+        let Some((parameter, span)) = cause else {
+            let (buffer, advice) = ("printf output or program state", "such tasks always keep their order");
+            return Wait { task: on.index(), buffer: buffer.into(), advice: advice.into() };
+        };
+        let mut theirs =
+            arguments(on).iter().map(Argument::span).enumerate().filter_map(|(at, other)| Some((at, other?)));
+        let writer = match theirs.find(|(_, other)| other.overlaps(span) && other.touch.conflicts_with(span.touch)) {
+            Some((at, other)) if other.touch.writes() => format!("task {on} may write it through `{}`", name(on, at)),
+            _ => format!("this task may write it through `{}`", name(task, parameter)),
+        };
+        let advice = format!(
+            "{writer}; if it does not, give that argument access \"read\"; \
+             if the two touch different elements, pass slices, or give both access \"shared\""
+        );
+        Wait { task: on.index(), buffer: self.recording.resource_name(span.resource), advice }
+    }
+
+    /// One for each kernel that is given many items but cannot tell them apart.
+    pub fn warnings(&self) -> Vec<String> {
+        let mut is_named = By::repeat(false, self.recording.case_kernels().len());
+        let mut warnings = Vec::new();
+        for (id, task) in self.recording.work().tasks().entries() {
+            let items = task.range.items();
+            let is_blind = items > 1 && !self.recording.kernel(id).info().uses.contains(Uses::ID);
+            if is_blind && !std::mem::replace(&mut is_named[task.case], true) {
+                warnings.push(format!(
+                    "{} never reads its id but is launched on {items} items, so all do the same work; a `global` of 1 may be meant",
+                    self.recording.label(id)
+                ));
+            }
+        }
+        warnings
+    }
+}

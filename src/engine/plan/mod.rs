@@ -1,0 +1,25 @@
+//! A batch to launches, and running them.
+//!
+//! The [`Planner`] works in three steps: it schedules the recording, gets the `programs` for that schedule
+//! from the store, and binds addresses and scalars. The result, `bound`, is a task table and one list of
+//! launches, each `stitched` or `solo`, with the `constants` that they need.
+//!
+//! A [`Plan`] runs that list, and redoes as few steps as it can after a change. `resident` is its table on
+//! the device, and `dirty` tracks which words of that are old. `explain` describes it as a `report`.
+
+mod bound;
+mod constants;
+mod dirty;
+mod explain;
+mod planner;
+mod programs;
+mod report;
+mod resident;
+mod run;
+mod solo;
+mod stitched;
+
+pub(super) use planner::Planner;
+pub use report::{Explanation, LaunchReport, SoloTask, TaskReport, Wait};
+pub use run::Plan;
+pub(crate) use solo::{Preparer, SoloLaunch};

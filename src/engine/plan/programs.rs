@@ -1,0 +1,101 @@
+//! Which uber-kernel runs each stitched command of a schedule.
+
+use std::sync::Arc;
+
+use crate::engine::compile::{Answer, Request, Store, Uber};
+use crate::engine::module::limit_groups;
+use crate::engine::record::Recording;
+use crate::error::{Invariant, Result};
+use crate::schedule::{Bundle, Command, Problem, Schedule, Stitched, slot_class};
+use crate::stitch::{FEW_SLOTS, Form, Mode, fits_inline};
+use crate::work::{By, Case, Costs, Id};
+
+pub(super) struct Programs {
+    /// The table is an argument, not a buffer.
+    pub is_inline: bool,
+    costs: Costs,
+    /// Sorted.
+    chosen: Vec<(Kind, Program)>,
+}
+
+pub(super) struct Program {
+    pub uber: Arc<Uber>,
+    /// The number of each case in its switch.
+    pub numbers: By<Case, Option<u32>>,
+}
+
+/// Commands of one kind share a program.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Kind {
+    bundle: Id<Bundle>,
+    /// A light launch would pay for every unused slot of its bundle's other launches.
+    goes_light: bool,
+}
+
+impl Kind {
+    fn of(command: &Stitched, costs: &Costs) -> Self {
+        Self { bundle: command.bundle, goes_light: is_light(command) && !costs.slots_are_cheap() }
+    }
+}
+
+fn is_light(command: &Stitched) -> bool {
+    command.bindings.roots.len() <= FEW_SLOTS as usize && command.bindings.images.is_empty()
+}
+
+impl Programs {
+    pub fn choose(
+        store: &Store,
+        recording: &Recording,
+        problem: Problem<'_>,
+        schedule: &Schedule,
+    ) -> Result<Answer<Self>> {
+        let costs = problem.profile.costs;
+        let mut commands: Vec<&Stitched> = schedule.commands().iter().filter_map(Command::stitched).collect();
+        let is_inline = commands.iter().all(|command| is_light(command)) && fits_inline(problem, &commands)?;
+        commands.sort_by_key(|command| Kind::of(command, &costs));
+        let mut chosen = Vec::new();
+        for alike in commands.chunk_by(|a, b| Kind::of(a, &costs) == Kind::of(b, &costs)) {
+            let bundle = &schedule.bundles()[alike[0].bundle];
+            let request = request(recording, bundle, alike, is_inline, &costs);
+            let Answer::Ready(uber) = store.program_for(&request)? else { return Ok(Answer::ScheduleAgain) };
+            if uber.max_group() < request.group {
+                log::info!("an uber-kernel is planned again, since it cannot run groups of {}", request.group);
+                limit_groups(request.cases.iter().map(|case| &case.kernel), uber.max_group());
+                return Ok(Answer::ScheduleAgain);
+            }
+            let mut numbers = By::repeat(None, problem.cases.len());
+            for &case in &bundle.cases {
+                numbers[case] = uber.number_of(&recording.case_kernels()[case]);
+            }
+            chosen.push((Kind::of(alike[0], &costs), Program { uber, numbers }));
+        }
+        Ok(Answer::Ready(Self { is_inline, costs, chosen }))
+    }
+
+    pub fn of(&self, command: &Stitched) -> Result<&Program> {
+        let found = self.chosen.binary_search_by_key(&Kind::of(command, &self.costs), |(kind, _)| *kind);
+        found.ok().map(|at| &self.chosen[at].1).or_internal("a stitched command has no program")
+    }
+}
+
+fn request(recording: &Recording, bundle: &Bundle, commands: &[&Stitched], is_inline: bool, costs: &Costs) -> Request {
+    let most = |count: &dyn Fn(&Stitched) -> usize| commands.iter().map(|command| count(command)).fold(0, usize::max);
+    let mut image_slots = Vec::new();
+    for &(ty, limit) in &bundle.max_image_slots {
+        let needed = most(&|command| command.bindings.images_of(ty).count());
+        if needed > 0 {
+            image_slots.push((ty, slot_class(needed, 2, limit, costs)));
+        }
+    }
+    let roots = most(&|command| command.bindings.roots.len());
+    let buffer_slots = slot_class(roots, FEW_SLOTS, bundle.max_buffer_slots, costs);
+    let mode = if commands.iter().any(|command| command.has_pipelines) { Mode::Pipelines } else { Mode::Plain };
+    Request {
+        cases: bundle.cases.iter().map(|&case| recording.case_kernels()[case].clone()).collect(),
+        form: Form { mode, buffer_slots, image_slots, is_inline },
+        group: most(&|command| command.group as usize) as u32,
+        constant_bytes: most(&|command| command.bindings.constant_bytes() as usize) as u64,
+        max_weight: if bundle.is_weighed { bundle.weight } else { u32::MAX },
+        will_run: true,
+    }
+}

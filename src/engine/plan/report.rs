@@ -1,0 +1,139 @@
+//! A plan described, as data and as text.
+
+use std::fmt;
+
+use serde::Serialize;
+
+use crate::schedule::Strategy;
+
+/// A plan, described. `Display` gives it as text.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Explanation {
+    /// The device's name.
+    pub device: String,
+    /// How the plan was made.
+    pub strategy: Strategy,
+    /// The number of tasks.
+    pub tasks: usize,
+    /// The launches, in order.
+    pub launches: Vec<LaunchReport>,
+    /// What looks like a mistake.
+    pub warnings: Vec<String>,
+}
+
+/// One launch of a plan.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct LaunchReport {
+    /// Whether it is of an uber-kernel.
+    pub stitched: bool,
+    /// Launches of one wave do not depend on each other.
+    pub wave: usize,
+    /// Its physical work-items.
+    pub work_items: u64,
+    /// Its physical group size.
+    pub group_size: u64,
+    /// Why its task is solo.
+    pub reason: Option<String>,
+    /// Its tasks.
+    pub tasks: Vec<TaskReport>,
+}
+
+/// One task of a launch.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct TaskReport {
+    /// Its index in the batch.
+    pub task: usize,
+    /// Its own name, or else its kernel's.
+    pub name: String,
+    /// `source.kernel`.
+    pub kernel: String,
+    /// The items of its own range.
+    pub items: u64,
+    /// Where its padded range of `get_global_id(0)` starts.
+    pub start: u64,
+    /// The length of that range. A work-item may run several items.
+    pub width: u64,
+    /// The work-items in that range that run nothing.
+    pub padding: u64,
+    /// The first task of its pipeline, whose steps share one range.
+    pub pipeline: Option<usize>,
+    /// What it waits for longest.
+    pub waits: Option<Wait>,
+}
+
+/// Why a task must follow another.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Wait {
+    /// The earlier task.
+    pub task: usize,
+    /// The buffer or image that both touch.
+    pub buffer: String,
+    /// How to lift the wait, if it is not needed.
+    pub advice: String,
+}
+
+/// A task that has a launch of its own.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct SoloTask {
+    /// Its index in the batch.
+    pub task: usize,
+    /// Its own name, or else its kernel's.
+    pub name: String,
+    /// Why.
+    pub reason: String,
+}
+
+fn count(number: usize, one: &str, many: &str) -> String {
+    format!("{number} {}", if number == 1 { one } else { many })
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(
+            f,
+            "{} in {} on {} ({})",
+            count(self.tasks, "task", "tasks"),
+            count(self.launches.len(), "launch", "launches"),
+            self.device,
+            self.strategy
+        )?;
+        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))?;
+        let mut advised = std::collections::HashSet::new();
+        for (number, launch) in self.launches.iter().enumerate() {
+            let kind = launch.reason.as_ref().map_or_else(
+                || format!("stitched, {}", count(launch.tasks.len(), "task", "tasks")),
+                |reason| format!("solo, because {reason}"),
+            );
+            write!(
+                f,
+                "\n\nlaunch {number}, wave {}: {kind}; {} work-items in groups of {}",
+                launch.wave, launch.work_items, launch.group_size
+            )?;
+            for task in &launch.tasks {
+                let name = if task.name == task.kernel {
+                    task.name.clone()
+                } else {
+                    format!("{} ({})", task.name, task.kernel)
+                };
+                write!(f, "\n  task {} {name}: {} items", task.task, task.items)?;
+                if launch.stitched {
+                    write!(f, " on ids {}..{}, padding {}", task.start, task.start + task.width, task.padding)?;
+                }
+                task.pipeline.map_or(Ok(()), |first| write!(f, ", in the pipeline of task {first}"))?;
+                if let Some(wait) = &task.waits {
+                    write!(f, "\n    waits for task {} because of `{}`", wait.task, wait.buffer)?;
+                    // Once for each kernel is enough to read.
+                    if advised.insert(&task.kernel) {
+                        write!(f, ": {}", wait.advice)?;
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,247 @@
+//! Plans: running them, and changing them between runs.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::bound::{Bound, Launch, Reception};
+use super::explain::{Explainer, solo_task};
+use super::planner::Planner;
+use super::report::{Explanation, SoloTask};
+use super::resident::Resident;
+use crate::device::{Event, Queue};
+use crate::engine::memory::Region;
+use crate::engine::record::{Arg, ArgumentChange, Recording, Stale, TaskId};
+use crate::error::{Result, Subject};
+use crate::schedule::{Schedule, Strategy};
+use crate::work::Dims;
+
+/// The launches of a batch, ready to run any number of times.
+///
+/// It keeps its buffers alive. Its runs stay in order on any queue, and it can be changed while a
+/// run is in flight: a change applies from the next run on.
+///
+/// ```
+/// # use uberkernel::{Batch, Engine, Source};
+/// # let engine = Engine::new()?;
+/// let code = "kernel void add(global const int *from, global int *to, int n) { *to = *from + n; }";
+/// let add = engine.register(Source::code(code))?.kernel("add")?;
+/// let (a, b) = (engine.buffer::<i32>(1)?, engine.buffer::<i32>(1)?);
+/// let mut batch = Batch::new();
+/// let step = batch.push(add.task(1).arg(&a).arg(&b).arg(0))?;
+/// let mut plan = engine.plan(&batch)?;
+/// for n in 1..=4 {
+///     plan.set_arg(step, "n", n)?;
+///     // SAFETY: the kernel touches one element of each buffer.
+///     unsafe { plan.start()? };
+///     plan.swap(&a, &b)?;
+/// }
+/// assert_eq!(a.read()?, [10]);
+/// # Ok::<(), uberkernel::Error>(())
+/// ```
+pub struct Plan {
+    strategy: Strategy,
+    recording: Arc<Recording>,
+    schedule: Schedule,
+    bound: Bound,
+    resident: Resident,
+    stale: Stale,
+    planner: Arc<Planner>,
+}
+
+impl Plan {
+    pub(crate) fn new(planner: &Arc<Planner>, recording: Arc<Recording>, strategy: Strategy) -> Result<Self> {
+        planner.check_owns(&recording)?;
+        let (schedule, bound) = planner.plan(&recording, strategy, None)?;
+        let mut resident = Resident::default();
+        resident.dirty.mark_differences(&[], bound.resident_words());
+        Ok(Self { planner: planner.clone(), strategy, recording, schedule, bound, resident, stale: Stale::Nothing })
+    }
+
+    /// Runs the plan and waits for it.
+    ///
+    /// # Safety
+    /// As for any `ocl` kernel: each task must stay within the buffers that it is given.
+    pub unsafe fn run(&mut self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(&[], false, |queue| Ok(queue.completion()))?() }
+    }
+
+    /// Queues a run with no event and no flush, as `ocl`'s `enq` does. It is the cheapest way to run in a loop.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    pub unsafe fn start(&mut self) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe { self.submit(&[], false, |_| Ok(())) }
+    }
+
+    /// Starts a run after everything that the engine has enqueued, and gives the event of its end.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    pub unsafe fn enqueue(&mut self) -> Result<ocl::Event> {
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue_after(&[]) }
+    }
+
+    /// Like [`Self::enqueue`], and the run also waits for these events.
+    ///
+    /// # Safety
+    /// As for [`Self::run`].
+    pub unsafe fn enqueue_after(&mut self, wait: &[ocl::Event]) -> Result<ocl::Event> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.submit(wait, true, |queue| queue.event().and_then(|event| queue.flush().map(|()| event.into_ocl())))
+        }
+    }
+
+    unsafe fn submit<T>(
+        &mut self,
+        wait: &[ocl::Event],
+        wants_event: bool,
+        then: impl FnOnce(&mut Queue) -> Result<T>,
+    ) -> Result<T> {
+        self.update()?;
+        let heap = self.planner.heap().clone();
+        let mut queue = heap.session().queue();
+        queue.after(Event::from_ocl(wait), |queue| {
+            // SAFETY: the caller's promise.
+            unsafe { self.enqueue_on(queue, wants_event)? };
+            then(queue)
+        })
+    }
+
+    /// # Safety
+    /// As for [`Self::run`], and no change is waiting to be applied.
+    pub(crate) unsafe fn enqueue_on(&mut self, queue: &mut Queue, wants_event: bool) -> Result<()> {
+        let heap = self.planner.heap();
+        self.resident.upload(heap, &self.planner.spare_buffers, queue, self.bound.resident_words())?;
+        // SAFETY: the table has just been uploaded; the rest is the caller's promise.
+        let reception = unsafe { self.bound.enqueue(heap, &self.recording, queue, self.resident.mem(), wants_event) };
+        if !matches!(reception, Ok(Reception::Accepted)) {
+            self.stale = Stale::Schedule;
+        }
+        reception.map(drop)
+    }
+
+    /// Changes one argument, by its parameter's name.
+    ///
+    /// A scalar is patched in place. Anything else has the dependencies checked again, once, at the next run.
+    pub fn set_arg(&mut self, task: TaskId, parameter: &str, value: impl Into<Arg>) -> Result<()> {
+        let task = task.within(&self.recording)?;
+        let recording = Arc::make_mut(&mut self.recording);
+        match recording.set_arg(task, parameter, value.into())? {
+            ArgumentChange::Other(stale) => self.stale = self.stale.max(stale),
+            ArgumentChange::Value { position, value } => {
+                let (kernel, bytes) = (recording.kernel(task).info(), recording.work().value(value));
+                let words = self.bound.table.set_value(task, kernel, position, bytes);
+                if let Some(words) = words.filter(|_| !self.bound.is_inline) {
+                    self.resident.dirty.mark(words);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Changes a task's global range; 0 skips the task. Its offset stays, and its local size if it was given one.
+    pub fn set_range(&mut self, task: TaskId, global: impl Into<Dims>) -> Result<()> {
+        let task = task.within(&self.recording)?;
+        let range = self.recording.resized(task, global.into())?;
+        if range != self.recording.work().task(task).range {
+            Arc::make_mut(&mut self.recording).set_range(task, range);
+            self.stale = self.stale.max(Stale::Schedule);
+        }
+        Ok(())
+    }
+
+    /// Makes two buffers of one size and type trade places in every task, slices of them included.
+    pub fn swap(&mut self, a: impl Into<Region>, b: impl Into<Region>) -> Result<()> {
+        let heap = self.planner.heap();
+        let swap = || Arc::make_mut(&mut self.recording).swap(a.into().view_in(heap)?, b.into().view_in(heap)?);
+        self.stale = self.stale.max(swap().map_err(|mistake| mistake.about(Subject::Swap))?);
+        Ok(())
+    }
+
+    /// Applies the changes since the last run, as the next run otherwise would. Call it before
+    /// [`Self::launches`] or [`Self::explain`] to see their effect without a run.
+    pub fn update(&mut self) -> Result<()> {
+        let kept = match self.stale {
+            Stale::Nothing => return Ok(()),
+            Stale::Addresses => Some(std::mem::take(&mut self.schedule)),
+            Stale::Schedule => None,
+            Stale::Memory => {
+                Arc::make_mut(&mut self.recording).drop_unused();
+                None
+            }
+        };
+        // If this fails, the next try must start from nothing.
+        self.stale = Stale::Schedule;
+        let (schedule, bound) = self.planner.plan(&self.recording, self.strategy, kept)?;
+        self.resident.dirty.mark_differences(self.bound.resident_words(), bound.resident_words());
+        self.schedule = schedule;
+        self.planner.recycle(std::mem::replace(&mut self.bound, bound).table);
+        self.stale = Stale::Nothing;
+        Ok(())
+    }
+
+    /// The number of kernel launches in one run.
+    pub fn launches(&self) -> usize {
+        self.bound.launches.len()
+    }
+
+    /// The OpenCL C of each uber-kernel that it uses.
+    pub fn sources(&self) -> Vec<String> {
+        self.bound.ubers().into_iter().map(|uber| uber.text().to_owned()).collect()
+    }
+
+    /// The tasks that run solo, and why.
+    pub fn solo(&self) -> Vec<SoloTask> {
+        let solo = self.bound.launches.iter().filter_map(|launch| match launch {
+            Launch::Solo(solo, _) => Some(solo_task(&self.recording, solo)),
+            Launch::Stitched(_) => None,
+        });
+        solo.collect()
+    }
+
+    /// Each launch with its tasks, their ranges and padding, and the reasons for all of it.
+    pub fn explain(&self) -> Explanation {
+        let heap = self.planner.heap();
+        let explainer = Explainer::new(&self.recording, &self.schedule, self.stale, heap.profile());
+        Explanation {
+            device: heap.device().info().name.clone(),
+            strategy: self.strategy,
+            tasks: self.recording.work().tasks().len(),
+            launches: self.bound.launches.iter().map(|launch| explainer.launch(launch)).collect(),
+            warnings: explainer.warnings(),
+        }
+    }
+
+    /// The time to build its uber-kernels past every cache, and to load them from ours; `None` if it has none.
+    pub(crate) fn time_builds(&self) -> Result<Option<(Duration, Option<Duration>)>> {
+        let mut total = None;
+        for uber in self.bound.ubers() {
+            let (cold, cached) = self.planner.heap().device().time_build(uber.build())?;
+            let (all_cold, all_cached) = total.get_or_insert((Duration::ZERO, Some(Duration::ZERO)));
+            *all_cold += cold;
+            *all_cached = all_cached.zip(cached).map(|(so_far, one)| so_far + one);
+        }
+        Ok(total)
+    }
+}
+
+impl Drop for Plan {
+    fn drop(&mut self) {
+        self.resident.retire(&self.planner.spare_buffers);
+        self.planner.recycle(std::mem::take(&mut self.bound.table));
+    }
+}
+
+impl fmt::Debug for Plan {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Plan")
+            .field("strategy", &self.strategy)
+            .field("launches", &self.launches())
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,219 @@
+//! Launches of the user's own text, untouched.
+//!
+//! A buffer of the engine's is a sub-buffer of its arena, and so is a slice where the device allows.
+//! Any other slice goes through a wrapper kernel that adds offsets; where a wrapper is unsafe, through a copy.
+
+use std::collections::hash_map::Entry;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::device::{Geometry, KernelObject, Mem, Queue, Sampler, SamplerObject};
+use crate::engine::memory::{Heap, Memory};
+use crate::engine::module::Callable;
+use crate::engine::record::Recording;
+use crate::error::{Invariant, Mistake, Result, Subject};
+use crate::work::{Argument, Id, Resource, Span, Task};
+
+/// A slice that the kernel gets as a copy.
+struct Staged {
+    span: Span,
+    copy: Arc<Mem>,
+    is_written: bool,
+}
+
+pub(crate) struct SoloLaunch {
+    task: Id<Task>,
+    range: Geometry,
+    callable: Arc<Callable>,
+    is_wrapped: bool,
+    /// For each buffer argument, what to bind and the offset for the wrapper to add.
+    buffers: Vec<(Arc<Mem>, u64)>,
+    samplers: Vec<SamplerObject>,
+    staged: Vec<Staged>,
+}
+
+/// Makes solo launches, which share their sub-buffers and samplers.
+pub(crate) struct Preparer<'a> {
+    heap: &'a Heap,
+    recording: &'a Recording,
+    parts: FxHashMap<(Id<Resource>, u64, u64), Arc<Mem>>,
+    samplers: FxHashMap<Sampler, SamplerObject>,
+}
+
+impl<'a> Preparer<'a> {
+    pub fn new(heap: &'a Heap, recording: &'a Recording) -> Self {
+        Self { heap, recording, parts: FxHashMap::default(), samplers: FxHashMap::default() }
+    }
+
+    pub fn prepare(&mut self, id: Id<Task>) -> Result<SoloLaunch> {
+        let (work, profile) = (self.recording.work(), self.heap.profile());
+        let task = work.task(id);
+        let case = &self.recording.case_kernels()[task.case];
+        let wrapper = self.wrapper(id)?;
+        let local = task.range.local.unwrap_or_else(|| case.kernel.default_group(&task.range));
+        let mut launch = SoloLaunch {
+            task: id,
+            range: Geometry {
+                dimensions: task.range.dimensions.into(),
+                global: task.range.global.map(|side| side as usize),
+                local: local.map(usize::from),
+                offset: task.range.offset.map(|offset| offset as usize),
+            },
+            is_wrapped: wrapper.is_some(),
+            callable: wrapper.map_or_else(|| case.kernel.direct(), Ok)?,
+            buffers: Vec::new(),
+            samplers: case.samplers.iter().map(|&sampler| self.sampler(sampler)).collect::<Result<_>>()?,
+            staged: Vec::new(),
+        };
+        for argument in work.arguments_of(task) {
+            let Some(span) = argument.buffer() else { continue };
+            let bound = if launch.is_wrapped && matches!(argument, Argument::Global(_)) {
+                (self.whole(span.resource)?, if profile.has_sub_buffers { span.start } else { work.address(span).1 })
+            } else if work.binds_directly(argument, profile) {
+                (self.part(span)?, 0)
+            } else {
+                (launch.stage(self.heap, span)?, 0)
+            };
+            launch.buffers.push(bound);
+        }
+        Ok(launch)
+    }
+
+    /// The wrapper for a task that needs one and can have one.
+    fn wrapper(&self, id: Id<Task>) -> Result<Option<Arc<Callable>>> {
+        let (work, profile) = (self.recording.work(), self.heap.profile());
+        let (task, kernel) = (work.task(id), self.recording.kernel(id));
+        let overlaps = work.has_partial_overlap(task);
+        let is_shifted =
+            |argument: &Argument| matches!(argument, Argument::Global(_)) && !work.binds_directly(argument, profile);
+        let needs_shift = work.arguments_of(task).iter().any(is_shifted);
+        let wrapper =
+            if (needs_shift || overlaps) && profile.can_wrap(kernel.info()) { kernel.wrapped()? } else { None };
+        if wrapper.is_none() && overlaps && needs_shift {
+            return Err(Mistake::OverlapWithoutWrapper.about(Subject::Task(self.recording.label(id))).into());
+        }
+        Ok(wrapper)
+    }
+
+    fn sampler(&mut self, sampler: Sampler) -> Result<SamplerObject> {
+        Ok(match self.samplers.entry(sampler) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(self.heap.device().sampler(sampler)?).clone(),
+        })
+    }
+
+    /// The resource as one memory object, or its root where the device is given no sub-buffers.
+    fn whole(&self, resource: Id<Resource>) -> Result<Arc<Mem>> {
+        match &self.recording.memories()[resource] {
+            Memory::Own(allocation) if self.heap.profile().has_sub_buffers => allocation.object(),
+            _ => Ok(self.recording.root(self.recording.work().resources()[resource].root).clone()),
+        }
+    }
+
+    fn part(&mut self, span: Span) -> Result<Arc<Mem>> {
+        let memory = &self.recording.memories()[span.resource];
+        if span.bytes == 0 {
+            // It is never read, so any small buffer does.
+            return self.heap.device().buffer(1).map(Arc::new);
+        }
+        if span.bytes == memory.bytes() || !self.recording.work().can_be_cut(span, self.heap.profile()) {
+            return self.whole(span.resource);
+        }
+        Ok(match self.parts.entry(span.key()) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => {
+                new.insert(Arc::new(memory.root().sub_buffer(memory.base() + span.start, span.bytes)?)).clone()
+            }
+        })
+    }
+}
+
+impl SoloLaunch {
+    fn stage(&mut self, heap: &Heap, span: Span) -> Result<Arc<Mem>> {
+        let is_written = span.touch.writes();
+        if let Some(same) = self.staged.iter_mut().find(|staged| staged.span.key() == span.key()) {
+            same.is_written |= is_written;
+            return Ok(same.copy.clone());
+        }
+        let copy = Arc::new(heap.device().buffer(span.bytes)?);
+        self.staged.push(Staged { span, copy: copy.clone(), is_written });
+        Ok(copy)
+    }
+
+    pub fn task(&self) -> Id<Task> {
+        self.task
+    }
+
+    pub fn range(&self) -> &Geometry {
+        &self.range
+    }
+
+    pub fn has_copies(&self) -> bool {
+        !self.staged.is_empty()
+    }
+
+    /// A kernel object of its own with the arguments set, as a hand-written loop would keep.
+    pub fn dedicated(&self, recording: &Recording) -> Result<KernelObject> {
+        let mut object = self.callable.new_object()?;
+        self.set_arguments(&mut object, recording)?;
+        Ok(object)
+    }
+
+    fn set_arguments(&self, object: &mut KernelObject, recording: &Recording) -> Result<()> {
+        let work = recording.work();
+        let mut set = object.arguments();
+        let mut buffers = self.buffers.iter();
+        let mut samplers = self.samplers.iter();
+        for argument in work.arguments_of(work.task(self.task)) {
+            let mut shift = None;
+            match *argument {
+                Argument::Global(_) | Argument::Constant(_) => {
+                    let (mem, offset) = buffers.next().or_internal("a solo launch lacks a buffer")?;
+                    shift = Some(*offset);
+                    set.memory(Some(mem))?;
+                }
+                Argument::Null => {
+                    shift = Some(0);
+                    set.memory(None)?;
+                }
+                Argument::Local(bytes) => set.local(bytes.into())?,
+                Argument::Value(value) => set.value(work.value(value))?,
+                Argument::Image { image, .. } => set.memory(Some(recording.images()[image].mem()))?,
+                Argument::Sampler => set.sampler(samplers.next().or_internal("a solo launch lacks a sampler")?)?,
+            }
+            if let Some(shift) = shift.filter(|_| self.is_wrapped) {
+                set.value(&shift.to_ne_bytes())?;
+            }
+        }
+        Ok(())
+    }
+
+    /// # Safety
+    /// The task stays within its arguments.
+    pub(super) unsafe fn enqueue(&self, queue: &mut Queue, recording: &Recording, wants_event: bool) -> Result<()> {
+        let mut object = self.callable.shared_object();
+        self.set_arguments(&mut object, recording)?;
+        if wants_event && !self.has_copies() {
+            queue.want_event();
+        }
+        // SAFETY: the caller's promise.
+        unsafe { self.enqueue_as(&object, queue, recording) }
+    }
+
+    /// # Safety
+    /// The task stays within its arguments, and `object` has them.
+    #[inline]
+    pub unsafe fn enqueue_as(&self, object: &KernelObject, queue: &mut Queue, recording: &Recording) -> Result<()> {
+        let original = |span: Span| (recording.memories()[span.resource].root(), recording.work().address(span).1);
+        for staged in &self.staged {
+            queue.copy(original(staged.span), (&staged.copy, 0), staged.span.bytes)?;
+        }
+        // SAFETY: the caller's promise.
+        unsafe { queue.launch(object, &self.range)? };
+        for staged in self.staged.iter().filter(|staged| staged.is_written) {
+            queue.copy((&staged.copy, 0), original(staged.span), staged.span.bytes)?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,108 @@
+//! Lists of tasks.
+
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use super::recording::Recording;
+use super::task::{Failure, Task};
+use crate::engine::memory::{Image, Region, View};
+use crate::error::{Error, Mistake, Result, Subject};
+use crate::work::{self, By, Id, Resource};
+
+/// A task's place in its batch, by which a plan changes it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct TaskId(Id<work::Task>);
+
+impl TaskId {
+    /// The number by which errors and explanations call it, from 0.
+    pub fn index(self) -> usize {
+        self.0.index()
+    }
+
+    pub(crate) fn within(self, recording: &Recording) -> Result<Id<work::Task>, Mistake> {
+        let count = recording.work().tasks().len();
+        if self.index() < count { Ok(self.0) } else { Err(Mistake::NoSuchTask { task: self.0, count }) }
+    }
+}
+
+/// A list of tasks, whose results are those of enqueuing them one by one on an in-order queue.
+///
+/// It keeps its kernels and buffers alive. Recording allocates nothing per task, so a batch that
+/// changes can be recorded and planned anew each frame.
+#[derive(Clone, Default)]
+pub struct Batch {
+    /// Plans share it until either side changes.
+    recording: Arc<Recording>,
+    /// Worked out when first asked for.
+    written: OnceLock<By<Resource, bool>>,
+}
+
+impl Batch {
+    /// An empty batch.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Appends a task, after checking its range and arguments against its kernel. After an error the batch is as it was.
+    pub fn push(&mut self, mut task: Task<'_>) -> Result<TaskId> {
+        let Some(kernel) = task.kernel else {
+            return Err(match task.description.failure.take() {
+                Some(Failure::Mistake(verb, mistake)) => {
+                    mistake.about(Subject::Builtin(Id::new(self.len()), verb)).into()
+                }
+                Some(Failure::Error(error)) => error,
+                None => Error::Internal("a task has no kernel".into()),
+            });
+        };
+        self.written.take();
+        let id = Arc::make_mut(&mut self.recording).push(kernel, &mut task.description).map_err(|mistake| *mistake)?;
+        task.recycle();
+        Ok(TaskId(id))
+    }
+
+    pub(crate) fn recording(&self) -> &Arc<Recording> {
+        &self.recording
+    }
+
+    /// The number of tasks.
+    pub fn len(&self) -> usize {
+        self.recording.work.tasks().len()
+    }
+
+    /// Whether it has no tasks.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Removes every task. If no plan of it is left, it keeps its memory for the next recording.
+    pub fn clear(&mut self) {
+        self.written.take();
+        match Arc::get_mut(&mut self.recording) {
+            Some(recording) => recording.clear(),
+            None => self.recording = Arc::default(),
+        }
+    }
+
+    /// Whether any task may write to this buffer; for a slice, to the buffer that it is part of.
+    pub fn writes(&self, buffer: impl Into<Region>) -> bool {
+        let view = self.recording.heap().and_then(|heap| buffer.into().view_in(heap).ok());
+        view.is_some_and(|view| self.writes_view(&view))
+    }
+
+    /// Whether any task may write to this image.
+    pub fn writes_image(&self, image: &Image) -> bool {
+        self.writes_view(&image.object().view())
+    }
+
+    fn writes_view(&self, view: &View) -> bool {
+        self.recording
+            .find(&view.memory)
+            .is_some_and(|resource| self.written.get_or_init(|| self.recording.work.written_resources())[resource])
+    }
+}
+
+impl fmt::Debug for Batch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Batch").field("tasks", &self.len()).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,85 @@
+//! Appends a task to a recording.
+
+use std::sync::Arc;
+
+use super::arg::Arg;
+use super::binding::check_local_memory;
+use super::cases::Samplers;
+use super::range::settle;
+use super::recording::Recording;
+use super::task::Description;
+use crate::engine::module::Kernel;
+use crate::error::{Mistake, Subject, TaskLabel};
+use crate::work::{Checkpoint, Id, Task};
+
+/// Tasks and arguments are numbered in 32 bits.
+const MAX_TASKS: usize = 1 << 24;
+const MAX_ARGUMENTS: usize = 1 << 26;
+
+/// A mistake, and the position of the parameter that it is about, if any.
+struct Refusal(Box<Mistake>, Option<usize>);
+
+impl From<Mistake> for Refusal {
+    #[cold]
+    fn from(mistake: Mistake) -> Self {
+        Self(Box::new(mistake), None)
+    }
+}
+
+impl Recording {
+    /// After an error the recording is as it was.
+    #[inline]
+    pub(super) fn push(&mut self, kernel: &Kernel, description: &mut Description) -> Result<Id<Task>, Box<Mistake>> {
+        let (start, counts) = (self.work.checkpoint(), self.objects.counts());
+        self.try_push(kernel, description, start).map_err(|Refusal(mistake, parameter)| {
+            self.work.rewind(start);
+            self.objects.rewind(&mut self.work, counts);
+            let task = self.work.tasks().next_id();
+            let label = TaskLabel { task, name: description.name.take(), kernel: kernel.full_name() };
+            Box::new(mistake.about(match parameter {
+                Some(position) => Subject::Parameter(label, kernel.info().params[position].name.clone()),
+                None => Subject::Task(label),
+            }))
+        })
+    }
+
+    #[inline]
+    fn try_push(
+        &mut self,
+        kernel: &Kernel,
+        description: &mut Description,
+        start: Checkpoint,
+    ) -> Result<Id<Task>, Refusal> {
+        let params = &kernel.info().params;
+        if self.heap().is_some_and(|heap| !Arc::ptr_eq(heap, kernel.heap())) {
+            return Err(Mistake::KernelOfAnotherEngine.into());
+        }
+        if self.work.tasks().len() == MAX_TASKS || self.work.arguments().len() + params.len() > MAX_ARGUMENTS {
+            return Err(Mistake::BatchTooLarge { tasks: MAX_TASKS, arguments: MAX_ARGUMENTS }.into());
+        }
+        if description.args.len() != params.len() {
+            let names = params.iter().map(|param| param.name.clone()).collect();
+            return Err(Mistake::ArgumentCount { names, given: description.args.len() }.into());
+        }
+        let mut samplers = Samplers::new();
+        for (position, (param, arg)) in params.iter().zip(&mut description.args).enumerate() {
+            if !self.push_common(kernel.heap(), &param.kind, arg) {
+                let arg = std::mem::replace(arg, Arg::null());
+                let bound = self.bind(kernel.heap(), param.kind, arg, |sampler| samplers.push(sampler));
+                self.work.push_argument(bound.map_err(|mistake| Refusal(Box::new(mistake), Some(position)))?);
+            }
+        }
+        check_local_memory(kernel, self.work.arguments_since(start))?;
+        let mut range = description.global.range();
+        settle(kernel, &mut range, description.local.as_ref(), description.offset.as_ref())?;
+
+        let mut task = Task::new(self.cases.id_of(kernel, &samplers), range);
+        task.is_solo = description.is_solo;
+        task.keeps_local = description.local.is_some();
+        let id = self.work.push_task(task, start);
+        if let Some(name) = description.name.take() {
+            self.names.insert(id, name);
+        }
+        Ok(id)
+    }
+}

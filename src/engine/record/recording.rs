@@ -1,0 +1,111 @@
+//! The contents of a batch: plain data for the scheduler, and the objects that it numbers.
+
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::cases::{CaseKernel, Cases};
+use super::objects::{Counts, Objects};
+use super::span_index::SpanIndex;
+use crate::device::Mem;
+use crate::engine::memory::{Heap, ImageObject, Memory};
+use crate::engine::module::Kernel;
+use crate::error::TaskLabel;
+use crate::work::{Argument, By, Case, Checkpoint, Id, Image, Resource, Root, Task, Work};
+
+#[derive(Clone, Default)]
+pub(crate) struct Recording {
+    pub(super) work: Work,
+    pub(super) cases: Cases,
+    pub(super) objects: Objects,
+    pub(super) names: FxHashMap<Id<Task>, String>,
+    /// Made for the first swap of slices, and kept for the next.
+    pub(super) spans: Option<SpanIndex>,
+}
+
+impl Recording {
+    #[inline]
+    pub fn work(&self) -> &Work {
+        &self.work
+    }
+
+    /// That of its engine, once it has a task.
+    #[inline]
+    pub fn heap(&self) -> Option<&Arc<Heap>> {
+        self.case_kernels().first().map(|case| case.kernel.heap())
+    }
+
+    #[inline]
+    pub fn case_kernels(&self) -> &By<Case, CaseKernel> {
+        self.cases.all()
+    }
+
+    /// What planning needs to know of its kernels, as of now.
+    pub fn cases(&self) -> By<Case> {
+        self.case_kernels().map(CaseKernel::case)
+    }
+
+    pub fn kernel(&self, task: Id<Task>) -> &Kernel {
+        &self.case_kernels()[self.work.task(task).case].kernel
+    }
+
+    pub fn memories(&self) -> &By<Resource, Memory> {
+        self.objects.memories()
+    }
+
+    pub fn find(&self, memory: &Memory) -> Option<Id<Resource>> {
+        self.objects.find(memory)
+    }
+
+    pub fn root(&self, root: Id<Root>) -> &Arc<Mem> {
+        self.objects.root(root)
+    }
+
+    pub fn images(&self) -> &By<Image, Arc<ImageObject>> {
+        self.objects.images()
+    }
+
+    pub fn label(&self, task: Id<Task>) -> TaskLabel {
+        TaskLabel { task, name: self.names.get(&task).cloned(), kernel: self.kernel(task).full_name() }
+    }
+
+    /// Its own name, or else its kernel's.
+    pub fn task_name(&self, task: Id<Task>) -> String {
+        self.names.get(&task).cloned().unwrap_or_else(|| self.kernel(task).full_name())
+    }
+
+    pub fn resource_name(&self, resource: Id<Resource>) -> String {
+        let memory = &self.memories()[resource];
+        memory.name().unwrap_or_else(|| format!("{} {resource}", if memory.is_image() { "image" } else { "buffer" }))
+    }
+
+    /// Empties it, and keeps its allocations.
+    pub(super) fn clear(&mut self) {
+        self.work.rewind(Checkpoint::default());
+        self.objects.rewind(&mut self.work, Counts::default());
+        self.cases.clear();
+        self.names.clear();
+        self.spans = None;
+    }
+
+    /// Lets go of the memory that no task uses.
+    pub fn drop_unused(&mut self) {
+        self.rebind(&self.memories().clone(), &self.images().clone());
+    }
+
+    /// Puts these objects in the place of each resource and image, and numbers anew those that tasks use.
+    pub(super) fn rebind(&mut self, memories: &By<Resource, Memory>, images: &By<Image, Arc<ImageObject>>) {
+        self.spans = None;
+        self.objects.rewind(&mut self.work, Counts::default());
+        for index in 0..self.work.arguments().len() {
+            let mut argument = self.work.arguments()[index];
+            if let Argument::Image { image, .. } = &mut argument {
+                *image = self.objects.image(images[*image].clone());
+            }
+            if let Some(span) = argument.span_mut() {
+                span.resource = self.objects.resource(&mut self.work, memories[span.resource].clone());
+            }
+            self.work.arguments_mut()[index] = argument;
+        }
+    }
+}

@@ -1,0 +1,151 @@
+//! Enqueues the copies of a packed transfer.
+
+use std::sync::Arc;
+
+use super::packed::{Packed, PendingRead};
+use super::packing::{Direction, Layout, Piece};
+use crate::device::{Event, Queue};
+use crate::engine::memory::{Contents, Element, Heap, Lease, Memory, Region, View};
+use crate::engine::plan::{Plan, Planner};
+use crate::engine::record::{Batch, Builtins};
+use crate::error::{Mistake, Result, Subject};
+use crate::schedule::Strategy;
+use crate::source::ScalarType;
+
+pub(crate) struct Transfers<'a> {
+    pub planner: &'a Arc<Planner>,
+    pub builtins: &'a Builtins,
+}
+
+/// A transfer that is ready to be enqueued.
+struct Transfer {
+    views: Vec<View>,
+    direction: Direction,
+    layout: Layout,
+    lease: Lease,
+    detour: Option<Detour>,
+}
+
+/// For many short runs: a scratch buffer, and a plan that spreads it to their pieces or gathers them into it.
+struct Detour {
+    scratch: View,
+    plan: Plan,
+}
+
+impl Transfers<'_> {
+    fn heap(&self) -> &Arc<Heap> {
+        self.planner.heap()
+    }
+
+    pub fn read(&self, regions: impl Iterator<Item = Region>, wait: &[ocl::Event]) -> Result<PendingRead> {
+        let view = |(index, region): (usize, Region)| {
+            region.view_in(self.heap()).map_err(|mistake| mistake.about(Subject::Read(index)))
+        };
+        let mut transfer = self.prepare(regions.enumerate().map(view).collect::<Result<_, _>>()?, Direction::ToHost)?;
+        let done = self.heap().session().queue().after(Event::from_ocl(wait), |queue| transfer.enqueue(queue))?;
+        let places = transfer.views.iter().zip(&transfer.layout.starts);
+        let pieces = places.map(|(view, &start)| (start..start + view.bytes as usize, view.scalar)).collect();
+        Ok(PendingRead { packed: Packed { lease: transfer.lease, pieces }, done })
+    }
+
+    pub fn write<'v, T: Element>(
+        &self,
+        writes: impl Iterator<Item = (Region, &'v [T])>,
+        wait: &[ocl::Event],
+    ) -> Result<Event> {
+        let mut views = Vec::new();
+        let mut data: Vec<&[u8]> = Vec::new();
+        for (index, (region, values)) in writes.enumerate() {
+            views.push(self.target(region, values).map_err(|mistake| mistake.about(Subject::Write(index)))?);
+            data.push(bytemuck::cast_slice(values));
+        }
+        let mut transfer = self.prepare(views, Direction::ToDevice)?;
+        for (bytes, &start) in data.iter().zip(&transfer.layout.starts) {
+            transfer.lease.bytes_mut()[start..][..bytes.len()].copy_from_slice(bytes);
+        }
+        self.heap().session().queue().after(Event::from_ocl(wait), |queue| transfer.enqueue(queue))
+    }
+
+    fn target<T: Element>(&self, region: Region, values: &[T]) -> Result<View, Mistake> {
+        let view = region.view_in(self.heap())?;
+        view.check_type(T::TYPE)?;
+        if view.bytes != size_of_val(values) as u64 {
+            return Err(Mistake::TransferLength { given: values.len(), len: view.bytes as usize / size_of::<T>() });
+        }
+        Ok(view)
+    }
+
+    fn prepare(&self, views: Vec<View>, direction: Direction) -> Result<Transfer> {
+        let layout = Layout::new(&views.iter().map(piece).collect::<Vec<_>>(), direction);
+        let lease = self.heap().lease(layout.bytes)?;
+        let detour = (layout.packed_bytes > 0).then(|| self.detour(&layout, &views, direction)).transpose()?;
+        Ok(Transfer { views, direction, layout, lease, detour })
+    }
+
+    fn detour(&self, layout: &Layout, views: &[View], direction: Direction) -> Result<Detour> {
+        let scratch = self.heap().allocate(ScalarType::UChar, layout.packed_bytes, Contents::Undefined)?;
+        let scratch = View::whole(Memory::Own(scratch));
+        let mut batch = Batch::new();
+        for piece in layout.packed_pieces() {
+            let view = views[piece].clone();
+            let packed = scratch.part(layout.starts[piece] as u64, view.bytes);
+            batch.push(match direction {
+                Direction::ToDevice => self.builtins.widest_copy(packed, view),
+                Direction::ToHost => self.builtins.widest_copy(view, packed),
+            })?;
+        }
+        Ok(Detour { scratch, plan: Plan::new(self.planner, batch.recording().clone(), Strategy::Stitched)? })
+    }
+}
+
+fn piece(view: &View) -> Piece {
+    Piece {
+        root: view.memory.root().key(),
+        address: view.address(),
+        bytes: view.bytes,
+        padding: view.padding(),
+        suits_kernels: !matches!(&view.memory, Memory::Caller(buffer) if buffer.is_one_way),
+    }
+}
+
+impl Transfer {
+    /// Gives the event of its end.
+    fn enqueue(&mut self, queue: &mut Queue) -> Result<Event> {
+        let is_write = self.direction == Direction::ToDevice;
+        if is_write {
+            self.views.iter().for_each(|view| view.memory.note_write());
+        } else if let Some(gather) = &mut self.detour {
+            // SAFETY: each of its copies has one item for each element of its two views.
+            unsafe { gather.plan.enqueue_on(queue, false)? };
+        }
+        let mut done = self.enqueue_copies(queue)?;
+        if let Some(spread) = self.detour.as_mut().filter(|_| is_write) {
+            // SAFETY: as above.
+            unsafe { spread.plan.enqueue_on(queue, true)? };
+            done = queue.event()?;
+        }
+        queue.flush().map(|()| done)
+    }
+
+    fn enqueue_copies(&mut self, queue: &mut Queue) -> Result<Event> {
+        let packed = self.detour.iter().map(|detour| (&detour.scratch, 0, detour.scratch.bytes));
+        let direct = self.layout.direct_runs().iter().map(|run| (&self.views[run.first], run.at, run.bytes));
+        let mut copies = packed.chain(direct).peekable();
+        self.lease.transfer(queue, |queue, block| {
+            while let Some((first, at, bytes)) = copies.next() {
+                if copies.peek().is_none() {
+                    queue.want_event();
+                }
+                let (root, host) = (first.memory.root(), block.part(at, bytes as usize));
+                // SAFETY: the lease keeps the block until the copy has ended, and nothing touches it before that.
+                unsafe {
+                    match self.direction {
+                        Direction::ToDevice => queue.write(root, first.address(), host)?,
+                        Direction::ToHost => queue.read(root, first.address(), host)?,
+                    }
+                }
+            }
+            Ok(())
+        })
+    }
+}

@@ -1,0 +1,11 @@
+//! Many buffers written or read in one packed copy.
+//!
+//! `packing` says where each piece lies in one block of host memory, and `copies` moves that block to or from
+//! the device. A read ends as [`Packed`] values.
+
+mod copies;
+mod packed;
+mod packing;
+
+pub(super) use copies::Transfers;
+pub use packed::{Packed, PendingRead};

@@ -1,0 +1,127 @@
+//! The commands that a schedule is made of. Each is one launch.
+
+use std::sync::Arc;
+
+use super::bundles::Bundle;
+use crate::source::ImageType;
+use crate::work::{Id, Image, Resource, Root, Task};
+
+#[derive(Debug)]
+pub(crate) enum Command {
+    Solo(Solo),
+    Stitched(Arc<Stitched>),
+}
+
+impl Command {
+    pub fn stitched(&self) -> Option<&Stitched> {
+        match self {
+            Self::Stitched(stitched) => Some(stitched),
+            Self::Solo(_) => None,
+        }
+    }
+}
+
+/// A launch of one task, with the user's own text.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Solo {
+    pub wave: u32,
+    pub task: Id<Task>,
+    pub reason: Reason,
+}
+
+/// Why a task runs solo.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Reason {
+    #[error("the strategy is `separate`")]
+    Separate,
+    #[error("it is marked solo")]
+    Requested,
+    #[error("its kernel cannot be stitched")]
+    Obstacle,
+    #[error("its range is too large for the 32-bit task table")]
+    HugeRange,
+    #[error("its range is not a whole number of groups")]
+    NonUniformGroups,
+    #[error("its group is larger than an uber-kernel that holds its kernel can run")]
+    GroupSize,
+    #[error("it uses sub-groups, whose layout an uber-kernel cannot keep on this device")]
+    SubGroups,
+    #[error("its local memory does not fit the pool")]
+    LocalMemory,
+    #[error("its constant buffers, images or buffers are more than one uber-kernel can take")]
+    Arguments,
+    #[error("it is large enough to run faster alone")]
+    FasterAlone,
+    #[error("no other task could share its launch")]
+    NothingToShare,
+    #[error("the driver rejected the launch of its uber-kernel")]
+    Rejected,
+}
+
+/// A launch of an uber-kernel.
+#[derive(Debug)]
+pub(crate) struct Stitched {
+    pub wave: u32,
+    pub bundle: Id<Bundle>,
+    pub places: Vec<Place>,
+    pub bindings: Bindings,
+    /// The physical group size.
+    pub group: u32,
+    pub work_items: u32,
+    pub pool_bytes: u64,
+    pub has_pipelines: bool,
+}
+
+impl Stitched {
+    /// The steps of each pipeline, and each other task as if it were a pipeline of one.
+    pub fn pipelines(&self) -> impl Iterator<Item = &[Place]> {
+        self.places.chunk_by(|step, _| step.continues)
+    }
+}
+
+/// A task's place in its launch.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Place {
+    pub task: Id<Task>,
+    /// Its padded range of `get_global_id(0)`.
+    pub first: u32,
+    pub width: u32,
+    /// The next place is the next step of its pipeline.
+    pub continues: bool,
+}
+
+impl Place {
+    /// Where work-items are iterations of a loop, the items of a free task that each takes: enough to vectorise.
+    pub fn run(&self, items: u32) -> u32 {
+        items.div_ceil(self.width).max(1).next_multiple_of(64)
+    }
+}
+
+/// The memory that a launch is given.
+#[derive(Debug, Default)]
+pub(crate) struct Bindings {
+    /// By slot.
+    pub roots: Vec<Id<Root>>,
+    /// Those of one type take its slots in this order.
+    pub images: Vec<(ImageType, Id<Image>)>,
+    pub constants: Vec<ConstantEntry>,
+}
+
+/// A copy of a `__constant` argument in the constant arena.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct ConstantEntry {
+    pub resource: Id<Resource>,
+    pub start: u64,
+    pub bytes: u64,
+    pub offset: u64,
+}
+
+impl Bindings {
+    pub fn constant_bytes(&self) -> u64 {
+        self.constants.last().map_or(0, |last| last.offset + last.bytes)
+    }
+
+    pub fn images_of(&self, ty: ImageType) -> impl Iterator<Item = Id<Image>> {
+        self.images.iter().filter(move |(other, _)| *other == ty).map(|(_, image)| *image)
+    }
+}

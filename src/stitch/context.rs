@@ -1,0 +1,92 @@
+//! Every value that the templates of an uber-kernel can read.
+
+use serde::Serialize;
+
+use super::images::Handle;
+
+#[derive(Serialize)]
+pub(super) struct Program {
+    pub entry: &'static str,
+    /// The entry's, as declarations.
+    pub parameters: Vec<String>,
+    pub sources: Vec<Source>,
+    pub cooperative: Vec<Case>,
+    pub free: Vec<Case>,
+    pub images: Vec<Handle>,
+    pub has_images: bool,
+    pub has_pool: bool,
+    pub has_constants: bool,
+    #[serde(flatten)]
+    pub table: Table,
+    #[serde(flatten)]
+    pub style: Style,
+}
+
+/// How to read the table.
+#[derive(Serialize)]
+pub(super) struct Table {
+    /// 0 if it is in a buffer.
+    pub inline_words: usize,
+    pub fields: Vec<Field>,
+    /// The numbers of the buffer slots.
+    pub slots: Vec<u32>,
+    pub has_few_slots: bool,
+    /// Of any one case.
+    pub most_pointers: usize,
+    pub packed: String,
+    pub null_slot: String,
+    pub null_constant: String,
+}
+
+#[derive(Serialize)]
+pub(super) struct Field {
+    pub name: &'static str,
+    pub at: usize,
+}
+
+/// What the mode and the device ask of the code.
+#[derive(Serialize)]
+pub(super) struct Style {
+    pub warp: u32,
+    pub loops_over_items: bool,
+    pub marks_cases: bool,
+    pub spare_items_may_exit: bool,
+    /// A physical group may stand in for several groups of a cooperative task, one after another.
+    pub walks_groups: bool,
+    pub prefetches_records: bool,
+}
+
+#[derive(Serialize)]
+pub(super) struct Source {
+    pub name: String,
+    pub text: String,
+    pub sets_contraction: bool,
+}
+
+#[derive(Serialize)]
+pub(super) struct Case {
+    pub number: usize,
+    pub title: String,
+    pub arguments: Vec<Argument>,
+    pub call: String,
+}
+
+#[derive(Serialize)]
+pub(super) struct Argument {
+    pub name: String,
+    /// The user's name for it.
+    pub of: String,
+    #[serde(flatten)]
+    pub kind: ArgumentKind,
+}
+
+/// `at` and `words` are positions in the record.
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "lowercase")]
+pub(super) enum ArgumentKind {
+    Global { pointer: usize },
+    Constant { at: usize },
+    Local { at: usize },
+    Image { at: usize, handle: String },
+    Value { words: Vec<usize>, spelling: String, size: usize, is_struct: bool },
+}

@@ -1,0 +1,59 @@
+//! The words of the task table. `docs/architecture.md` has a picture.
+//!
+//! Each launch has a *map* with one word for each physical group. The word is the position of a
+//! task's *record*, or, with [`PACKED`] set, of a list of records with one for each warp. Position 0
+//! means no task, and holds the table's length.
+//! A record is the [`FIELDS`], then the global pointers, then the other arguments.
+
+use crate::source::{KernelInfo, ParamKind, Space};
+
+pub(super) const PACKED: u32 = 1 << 31;
+/// The slot of a null pointer, and the offset of a null constant pointer.
+pub(super) const NULL: u32 = 0xffff;
+pub(super) const NULL_CONSTANT: u32 = u32::MAX;
+
+/// `KIND` is the case, the dimensions << 16 and the number of global pointers << 20. `FIRST`, `STRIDE`
+/// and `COUNT` are in items for a free task and in groups for a cooperative one. `NEXT` is the next step.
+pub(super) const FIELDS: [(&str, usize); 9] = [
+    ("KIND", 0),
+    ("FIRST", 1),
+    ("STRIDE", 2),
+    ("COUNT", 3),
+    ("NEXT", NEXT),
+    ("OFFSET", 5),
+    ("SIZE", 8),
+    ("LOCAL", 11),
+    ("POINTERS", HEADER_WORDS),
+];
+pub(super) const NEXT: usize = 4;
+pub(super) const HEADER_WORDS: usize = 14;
+
+/// Where a kernel's arguments lie in its records.
+pub(super) struct RecordLayout {
+    /// By parameter.
+    pub positions: Vec<usize>,
+    pub pointers: usize,
+    pub words: usize,
+}
+
+impl RecordLayout {
+    pub fn of(kernel: &KernelInfo) -> Self {
+        let is_pointer = |kind: ParamKind| matches!(kind, ParamKind::Pointer { space: Space::Global, .. });
+        let pointers = kernel.params.iter().filter(|param| is_pointer(param.kind)).count();
+        let mut next_pointer = HEADER_WORDS;
+        let mut words = HEADER_WORDS + 2 * pointers;
+        let mut positions = Vec::with_capacity(kernel.params.len());
+        for param in &kernel.params {
+            let (next, size) = match param.kind {
+                kind if is_pointer(kind) => (&mut next_pointer, 2),
+                // A kernel with a value of unknown size runs solo, and so has no records.
+                ParamKind::Value(value) => (&mut words, value.size().unwrap_or(0).div_ceil(4)),
+                ParamKind::Sampler => (&mut words, 0),
+                _ => (&mut words, 1),
+            };
+            positions.push(*next);
+            *next += size;
+        }
+        Self { positions, pointers, words }
+    }
+}

@@ -1,0 +1,34 @@
+//! The templates. User text only ever enters them as a value.
+
+use std::sync::LazyLock;
+
+use serde::Serialize;
+use tera::{Context, Tera};
+
+use crate::error::{Error, Result};
+
+const TEXTS: &[(&str, &str)] = &[
+    ("program", include_str!("../../templates/program.cl.tera")),
+    ("work_item", include_str!("../../templates/work_item.cl.tera")),
+    ("images", include_str!("../../templates/images.cl.tera")),
+    ("table", include_str!("../../templates/table.cl.tera")),
+    ("entry/plain", include_str!("../../templates/entry/plain.cl.tera")),
+    ("entry/pipelines", include_str!("../../templates/entry/pipelines.cl.tera")),
+    ("dispatch", include_str!("../../templates/cases/dispatch.cl.tera")),
+    ("cooperative", include_str!("../../templates/cases/cooperative.cl.tera")),
+    ("free", include_str!("../../templates/cases/free.cl.tera")),
+    ("arguments", include_str!("../../templates/cases/arguments.cl.tera")),
+    ("wrapper", include_str!("../../templates/wrapper.cl.tera")),
+];
+
+static TEMPLATES: LazyLock<Result<Tera, tera::Error>> = LazyLock::new(|| {
+    let mut tera = Tera::new();
+    tera.autoescape_on(Vec::<&str>::new());
+    tera.add_raw_templates(TEXTS.iter().copied()).map(|()| tera)
+});
+
+pub(super) fn fill(template: &str, values: &impl Serialize) -> Result<String> {
+    let broken = |error: &tera::Error| Error::Internal(format!("the template `{template}` fails: {error}"));
+    let context = Context::from_serialize(values).map_err(|error| broken(&error))?;
+    TEMPLATES.as_ref().map_err(broken)?.render(template, &context).map_err(|error| broken(&error))
+}

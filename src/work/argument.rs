@@ -1,0 +1,116 @@
+//! The arguments of tasks, and the memory that they name.
+
+use std::ops::Range;
+
+use super::ids::Id;
+
+/// A memory object of the driver's that is part of no other. Launches bind only these.
+pub(crate) enum Root {}
+
+/// An image object. Several may lie over one resource.
+pub(crate) enum Image {}
+
+/// Memory that shares no byte with any other resource: one buffer or image.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Resource {
+    pub root: Id<Root>,
+    /// Its start in its root.
+    pub base: u64,
+    pub bytes: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Argument {
+    Global(Span),
+    Constant(Span),
+    Null,
+    Local(u32),
+    Value(Value),
+    Image {
+        image: Id<Image>,
+        span: Span,
+    },
+    /// Its value is part of the task's case.
+    Sampler,
+}
+
+impl Argument {
+    /// What it points at, if it is a pointer.
+    pub fn buffer(&self) -> Option<Span> {
+        match *self {
+            Self::Global(span) | Self::Constant(span) => Some(span),
+            _ => None,
+        }
+    }
+
+    /// What it points at, or where its pixels are.
+    pub fn span(&self) -> Option<Span> {
+        match *self {
+            Self::Image { span, .. } => Some(span),
+            _ => self.buffer(),
+        }
+    }
+
+    pub fn span_mut(&mut self) -> Option<&mut Span> {
+        match self {
+            Self::Global(span) | Self::Constant(span) | Self::Image { span, .. } => Some(span),
+            _ => None,
+        }
+    }
+}
+
+/// Where the work keeps the bytes of a by-value argument.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Value {
+    pub(super) at: u32,
+    pub(super) bytes: u32,
+}
+
+impl Value {
+    #[inline]
+    pub(super) fn range(self) -> Range<usize> {
+        self.at as usize..self.at as usize + self.bytes as usize
+    }
+}
+
+/// Bytes of a resource, and what a task does to them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Span {
+    pub resource: Id<Resource>,
+    pub touch: Touch,
+    pub start: u64,
+    pub bytes: u64,
+}
+
+impl Span {
+    pub fn end(self) -> u64 {
+        self.start + self.bytes
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.resource == other.resource && self.start.max(other.start) < self.end().min(other.end())
+    }
+
+    /// Equal for the same bytes, whatever is done to them.
+    pub fn key(self) -> (Id<Resource>, u64, u64) {
+        (self.resource, self.start, self.bytes)
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Touch {
+    Read,
+    /// A write that needs no order among its own kind.
+    Shared,
+    Write,
+}
+
+impl Touch {
+    pub fn writes(self) -> bool {
+        matches!(self, Self::Shared | Self::Write)
+    }
+
+    pub fn conflicts_with(self, other: Self) -> bool {
+        self != other || self == Self::Write
+    }
+}

@@ -1,0 +1,68 @@
+//! What planning knows of a kernel.
+
+use std::sync::Arc;
+
+use super::argument::Argument;
+use super::profile::Profile;
+use crate::source::{KernelInfo, Uses};
+
+/// One case of an uber-kernel's switch: a kernel, with the samplers that it is given.
+#[derive(Clone, Debug)]
+pub(crate) struct Case {
+    pub kernel: Arc<KernelInfo>,
+    /// Only cases of one family can share a program.
+    pub family: u64,
+    pub has_obstacle: bool,
+    /// The largest physical group of an uber-kernel that holds it.
+    pub max_group: u32,
+    pub registers: u32,
+    /// One bit for each distinct sampler value.
+    pub samplers: u32,
+}
+
+impl Case {
+    #[inline]
+    pub fn is_cooperative(&self) -> bool {
+        self.kernel.uses.is_cooperative()
+    }
+
+    /// Output and program state are ordered as if they were one more buffer that such tasks write.
+    pub fn has_side_effects(&self) -> bool {
+        self.kernel.uses.intersects(Uses::PRINTF | Uses::PROGRAM_STATE)
+    }
+
+    /// 0 for a light kernel, and one more each time that its registers halve a GPU's occupancy.
+    pub fn weight(&self) -> u32 {
+        u32::from(self.registers > 48) + u32::from(self.registers > 96)
+    }
+
+    /// The local memory of one of its tasks.
+    #[inline]
+    pub fn pool_bytes(&self, arguments: &[Argument]) -> u64 {
+        let mut end = self.kernel.local_bytes;
+        if self.kernel.uses.contains(Uses::LOCAL_PARAMETERS) {
+            for argument in arguments {
+                if let Argument::Local(bytes) = argument {
+                    carve(&mut end, *bytes);
+                }
+            }
+        }
+        end
+    }
+}
+
+impl Profile {
+    /// Whether a wrapper kernel can call this one. A call to a kernel with local variables is
+    /// implementation-defined, and a second program would have its own program-scope variables.
+    pub fn can_wrap(&self, kernel: &KernelInfo) -> bool {
+        (self.calls_keep_locals || !kernel.uses.contains(Uses::LOCAL_VARIABLES))
+            && !kernel.uses.contains(Uses::PROGRAM_STATE)
+    }
+}
+
+/// Takes room for a `local` parameter from a pool that is used up to `end`, and gives its start.
+pub(crate) fn carve(end: &mut u64, bytes: u32) -> u64 {
+    let start = end.next_multiple_of(u64::from(bytes).next_power_of_two().min(128));
+    *end = start + u64::from(bytes);
+    start
+}

@@ -1,0 +1,20 @@
+//! A batch as plain data. It needs no device.
+//!
+//! A [`Work`] is a list of [`Task`]s. Each names a [`Case`], and has an [`NdRange`] and [`Argument`]s.
+//! A pointer argument is a [`Span`] of a [`Resource`], which lies in a [`Root`]. They refer to each other
+//! by [`Id`], and a list that has something for each is a [`By`]. The [`Profile`] describes the device.
+
+mod argument;
+mod case;
+mod ids;
+mod profile;
+mod range;
+mod tasks;
+
+pub(crate) use argument::{Argument, Image, Resource, Root, Span, Touch, Value};
+pub(crate) use case::{Case, carve};
+pub(crate) use ids::{By, Id};
+pub(crate) use profile::{Costs, Profile, RegisterReport};
+pub use range::Dims;
+pub(crate) use range::NdRange;
+pub(crate) use tasks::{Checkpoint, Task, Work};

@@ -1,0 +1,169 @@
+//! All that differs between devices and vendors, as data.
+
+#[derive(Clone, Debug)]
+pub(crate) struct Profile {
+    /// The width that free tasks are padded to.
+    pub warp: u32,
+    pub compute_units: u32,
+    pub max_group: u32,
+    pub max_group_sides: [u64; 3],
+    pub local_bytes: u64,
+    pub constant_bytes: u64,
+    pub parameter_bytes: u64,
+    pub pointer_bytes: u64,
+    /// What a sub-buffer's start must be a multiple of.
+    pub base_align: u64,
+    pub max_read_images: u32,
+    pub max_write_images: u32,
+    pub max_samplers: u32,
+    /// The last group of a range may be smaller than the others, in OpenCL C 2.0 and later.
+    pub allows_uneven_groups: bool,
+    /// It has memory of its own, which it copies fastest to and from pinned host memory.
+    pub pins_host_memory: bool,
+    /// Work-items are iterations of a loop on one core, so each should take a long run of a free task.
+    pub loops_over_items: bool,
+    /// The optimiser merges similar endings of barrier code wrongly unless each has its own marker.
+    pub needs_case_markers: bool,
+    /// A barrier does not wait for work-items that have returned.
+    pub spare_items_may_exit: bool,
+    /// False where the driver crashes on releasing sub-buffers that overlap, so that slices get none.
+    pub sub_buffers_may_overlap: bool,
+    /// False where a command on a buffer can crash while one of its sub-buffers is being destroyed.
+    pub has_sub_buffers: bool,
+    /// `get_group_id` works only with a constant argument.
+    pub needs_constant_axes: bool,
+    /// A kernel's local variables stay its group's own when another kernel calls it.
+    pub calls_keep_locals: bool,
+    /// Asking for a program's binary generates code for all its kernels, which for some with barriers takes minutes.
+    pub binary_compiles_all: bool,
+    /// Sub-groups depend only on the size of a 1-D group, not on the kernel.
+    pub keeps_sub_groups: bool,
+    /// What the driver puts before the name of a kernel that is called as a built-in function is.
+    pub renamed_kernel_prefix: Option<&'static str>,
+    /// Set where messages ignore `#line`, and count the lines of the whole text under this name.
+    pub whole_text_name: Option<&'static str>,
+    /// Set where the build log tells register counts and the driver's own group limit tells nothing.
+    pub register_report: Option<RegisterReport>,
+    /// Set where a group's private arrays all lie on one thread's stack.
+    pub private_bytes_per_group: Option<u64>,
+    pub costs: Costs,
+}
+
+impl Profile {
+    /// The largest group whose private arrays, of this size for each item, fit the stack.
+    pub fn group_by_stack(&self, private_bytes: u64) -> u32 {
+        self.private_bytes_per_group.map_or(u32::MAX, |bytes| (bytes / private_bytes.max(1)).max(1) as u32)
+    }
+}
+
+/// How to learn a kernel's registers from the build log, and its largest group from those.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RegisterReport {
+    /// The build option that asks for it.
+    pub option: &'static str,
+    /// A log that has the report holds this.
+    pub telltale: &'static str,
+    /// Finds the registers of the kernel with this name.
+    pub read: fn(log: &str, kernel: &str) -> Option<u32>,
+    pub per_group: u32,
+    /// Registers are handed out this many at a time, and to this many items at a time.
+    pub register_multiple: u32,
+    pub item_multiple: u32,
+}
+
+impl RegisterReport {
+    pub fn max_group(&self, registers: u32) -> u32 {
+        let items = self.per_group / registers.max(1).next_multiple_of(self.register_multiple);
+        items / self.item_multiple * self.item_multiple
+    }
+}
+
+/// Rough figures for the cost model. Only their ratios matter.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Costs {
+    pub launch_us: f32,
+    /// What the driver charges at each launch for one memory argument.
+    pub argument_us: f32,
+    /// How many groups of a thousand items the device works on at once.
+    pub groups_at_once: u32,
+    /// From these many items on, the launch is a small part of a task's time.
+    pub large_free_task: u64,
+    pub large_heavy_task: u64,
+}
+
+impl Costs {
+    pub fn gpu(compute_units: u32) -> Self {
+        let groups_at_once = 2 * compute_units;
+        let full = u64::from(groups_at_once) << 10;
+        Self {
+            launch_us: 4.0,
+            argument_us: 0.5,
+            groups_at_once,
+            large_free_task: 128 * full,
+            large_heavy_task: 8 * full,
+        }
+    }
+
+    pub fn cpu(compute_units: u32) -> Self {
+        let cores = u64::from(compute_units);
+        Self {
+            launch_us: 15.0,
+            argument_us: 0.1,
+            groups_at_once: compute_units,
+            large_free_task: cores << 17,
+            large_heavy_task: cores << 12,
+        }
+    }
+
+    /// Whether unused slots cost so little beside a build that fewer, roomier programs are better.
+    pub fn slots_are_cheap(&self) -> bool {
+        self.argument_us * 64.0 < self.launch_us
+    }
+
+    /// Whether so many items run at once anyway, so that occupancy does not matter and launches do.
+    pub fn is_small(&self, items: u64) -> bool {
+        items <= self.full_device()
+    }
+
+    /// How many items keep the whole device busy.
+    pub fn full_device(&self) -> u64 {
+        u64::from(self.groups_at_once) << 10
+    }
+}
+
+#[cfg(test)]
+impl Profile {
+    /// A GPU with no vendor's quirks, and the smallest limits that OpenCL allows.
+    pub fn portable() -> Self {
+        Self {
+            warp: 32,
+            compute_units: 16,
+            max_group: 1024,
+            max_group_sides: [1024; 3],
+            local_bytes: 32 << 10,
+            constant_bytes: 64 << 10,
+            parameter_bytes: 1024,
+            pointer_bytes: 8,
+            base_align: 128,
+            max_read_images: 128,
+            max_write_images: 8,
+            max_samplers: 16,
+            allows_uneven_groups: false,
+            pins_host_memory: true,
+            loops_over_items: false,
+            needs_case_markers: false,
+            spare_items_may_exit: false,
+            sub_buffers_may_overlap: true,
+            has_sub_buffers: true,
+            needs_constant_axes: false,
+            calls_keep_locals: false,
+            binary_compiles_all: false,
+            keeps_sub_groups: false,
+            renamed_kernel_prefix: None,
+            whole_text_name: None,
+            register_report: None,
+            private_bytes_per_group: None,
+            costs: Costs::gpu(16),
+        }
+    }
+}

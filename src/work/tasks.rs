@@ -1,0 +1,235 @@
+//! The tasks of a batch, in flat lists so that recording allocates nothing per task.
+
+use std::ops::Range;
+
+use super::argument::{Argument, Resource, Root, Span, Value};
+use super::case::Case;
+use super::ids::{By, Id};
+use super::profile::Profile;
+use super::range::{Dims, NdRange};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Task {
+    pub range: NdRange,
+    pub case: Id<Case>,
+    pub is_solo: bool,
+    /// The user chose the local size, so it stays when the range changes.
+    pub keeps_local: bool,
+    first_argument: u32,
+    argument_count: u16,
+}
+
+impl Task {
+    /// One with no arguments yet.
+    #[inline]
+    pub fn new(case: Id<Case>, range: NdRange) -> Self {
+        Self { range, case, is_solo: false, keeps_local: false, first_argument: 0, argument_count: 0 }
+    }
+
+    /// The local size and the offset, where the user gave them.
+    pub fn given_dims(&self) -> (Option<Dims>, Option<Dims>) {
+        let range = &self.range;
+        let local = self.keeps_local.then(|| range.dims(range.local_sides().map(u64::from)));
+        let offset = (range.offset != [0; 3]).then(|| range.dims(range.offset));
+        (local, offset)
+    }
+
+    #[inline]
+    fn arguments(&self) -> Range<usize> {
+        let first = self.first_argument as usize;
+        first..first + usize::from(self.argument_count)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Work {
+    tasks: By<Task>,
+    arguments: Vec<Argument>,
+    /// The bytes of all by-value arguments.
+    values: Vec<u8>,
+    resources: By<Resource>,
+    roots: usize,
+}
+
+/// How long each list of a [`Work`] was at some time. The default is that of an empty one.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Checkpoint {
+    tasks: usize,
+    arguments: usize,
+    values: usize,
+}
+
+impl Work {
+    #[inline]
+    pub fn tasks(&self) -> &By<Task> {
+        &self.tasks
+    }
+
+    #[inline]
+    pub fn task(&self, id: Id<Task>) -> &Task {
+        &self.tasks[id]
+    }
+
+    /// Those of all tasks.
+    pub fn arguments(&self) -> &[Argument] {
+        &self.arguments
+    }
+
+    #[inline]
+    pub fn arguments_of(&self, task: &Task) -> &[Argument] {
+        &self.arguments[task.arguments()]
+    }
+
+    #[inline]
+    pub fn value(&self, value: Value) -> &[u8] {
+        &self.values[value.range()]
+    }
+
+    pub fn resources(&self) -> &By<Resource> {
+        &self.resources
+    }
+
+    pub fn root_count(&self) -> usize {
+        self.roots
+    }
+
+    /// A span's root, and its start there.
+    #[inline]
+    pub fn address(&self, span: Span) -> (Id<Root>, u64) {
+        let resource = &self.resources[span.resource];
+        (resource.root, resource.base + span.start)
+    }
+
+    /// Whether any task may write to each resource.
+    pub fn written_resources(&self) -> By<Resource, bool> {
+        let mut written = By::repeat(false, self.resources.len());
+        for span in self.arguments.iter().filter_map(Argument::span) {
+            written[span.resource] |= span.touch.writes();
+        }
+        written
+    }
+}
+
+/// What a solo launch can be given.
+impl Work {
+    /// Whether a span can be a sub-buffer of its own.
+    pub fn can_be_cut(&self, span: Span, profile: &Profile) -> bool {
+        profile.sub_buffers_may_overlap && self.address(span).1.is_multiple_of(profile.base_align)
+    }
+
+    /// Whether the argument needs no wrapper and no copy.
+    pub fn binds_directly(&self, argument: &Argument, profile: &Profile) -> bool {
+        match *argument {
+            Argument::Global(span) if !profile.has_sub_buffers => self.address(span).1 == 0 || span.bytes == 0,
+            Argument::Constant(span) if !profile.has_sub_buffers => span.bytes == 0,
+            Argument::Global(span) => span.start == 0 || span.bytes == 0 || self.can_be_cut(span, profile),
+            // The whole resource may be too large for a constant buffer.
+            Argument::Constant(span) => {
+                [0, self.resources[span.resource].bytes].contains(&span.bytes) || self.can_be_cut(span, profile)
+            }
+            _ => true,
+        }
+    }
+
+    pub fn is_direct(&self, task: &Task, profile: &Profile) -> bool {
+        self.arguments_of(task).iter().all(|argument| self.binds_directly(argument, profile))
+    }
+
+    /// Whether two buffer arguments share some bytes but not all, and one of them is written.
+    pub fn has_partial_overlap(&self, task: &Task) -> bool {
+        let spans = || self.arguments_of(task).iter().filter_map(Argument::buffer);
+        spans().any(|a| a.touch.writes() && spans().any(|b| a.overlaps(b) && a.key() != b.key()))
+    }
+}
+
+/// Recording and changing.
+impl Work {
+    #[inline]
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint { tasks: self.tasks.len(), arguments: self.arguments.len(), values: self.values.len() }
+    }
+
+    /// Forgets the tasks, arguments and values that came after a checkpoint.
+    pub fn rewind(&mut self, to: Checkpoint) {
+        self.tasks.truncate(to.tasks);
+        self.arguments.truncate(to.arguments);
+        self.values.truncate(to.values);
+    }
+
+    /// Keeps only the first tasks.
+    pub fn truncate(&mut self, tasks: usize) {
+        if let Some(first_dropped) = self.tasks.get(Id::new(tasks)) {
+            self.arguments.truncate(first_dropped.arguments().start);
+            self.tasks.truncate(tasks);
+        }
+    }
+
+    /// `None` if the values would pass 4 GiB.
+    #[inline(always)]
+    pub fn push_value(&mut self, bytes: &[u8]) -> Option<Value> {
+        let end = u32::try_from(self.values.len() + bytes.len()).ok()?;
+        self.values.extend_from_slice(bytes);
+        Some(Value { at: end - bytes.len() as u32, bytes: bytes.len() as u32 })
+    }
+
+    /// The same for the first `size` of eight bytes, which is quicker than a copy of unknown length.
+    #[inline(always)]
+    pub fn push_scalar(&mut self, bits: u64, size: usize) -> Option<Value> {
+        let padded = self.push_value(&bits.to_ne_bytes())?;
+        Some(Value { bytes: size as u32, ..padded })
+    }
+
+    /// Moves the value that was pushed last into the place of another. False if they differ in size.
+    pub fn overwrite_value(&mut self, old: Value, last: Value) -> bool {
+        if old.bytes == last.bytes {
+            self.values.copy_within(last.range(), old.range().start);
+            self.values.truncate(last.range().start);
+        }
+        old.bytes == last.bytes
+    }
+
+    #[inline(always)]
+    pub fn push_argument(&mut self, argument: Argument) {
+        self.arguments.push(argument);
+    }
+
+    pub fn arguments_since(&self, checkpoint: Checkpoint) -> &[Argument] {
+        &self.arguments[checkpoint.arguments..]
+    }
+
+    /// Appends a task, whose arguments are those pushed since the checkpoint.
+    #[inline(always)]
+    pub fn push_task(&mut self, task: Task, since: Checkpoint) -> Id<Task> {
+        let argument_count = (self.arguments.len() - since.arguments) as u16;
+        self.tasks.push(Task { first_argument: since.arguments as u32, argument_count, ..task })
+    }
+
+    #[inline]
+    pub fn task_mut(&mut self, id: Id<Task>) -> &mut Task {
+        &mut self.tasks[id]
+    }
+
+    pub fn argument_mut(&mut self, task: Id<Task>, parameter: usize) -> &mut Argument {
+        &mut self.arguments[self.tasks[task].arguments()][parameter]
+    }
+
+    pub fn arguments_mut(&mut self) -> &mut [Argument] {
+        &mut self.arguments
+    }
+
+    /// Roots are numbered as they first appear.
+    #[inline(always)]
+    pub fn push_resource(&mut self, resource: Resource) -> Id<Resource> {
+        self.roots = self.roots.max(resource.root.index() + 1);
+        self.resources.push(resource)
+    }
+
+    pub fn resources_mut(&mut self) -> &mut By<Resource> {
+        &mut self.resources
+    }
+
+    pub fn truncate_resources(&mut self, resources: usize, roots: usize) {
+        self.resources.truncate(resources);
+        self.roots = roots;
+    }
+}

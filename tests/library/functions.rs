@@ -1,0 +1,69 @@
+//! Engines that call OpenCL through a table of the test's own.
+
+use std::ffi::{c_char, c_void};
+use std::sync::Barrier;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use uberkernel::{Batch, Engine, Functions, Kernel, Strategy};
+
+use crate::ADD;
+use crate::support::{functions_with, kernels, run, watchdog};
+
+#[test]
+fn a_table_that_lacks_a_function_is_refused_by_name() {
+    let all_but_one = |name: &str| if name == "clFlush" { std::ptr::null() } else { Functions::linked().address(name) };
+    // SAFETY: the addresses are the loader's own.
+    let error = unsafe { Functions::load(all_but_one) }.unwrap_err();
+    assert_eq!(error.to_string(), "the table of OpenCL functions lacks clFlush");
+}
+
+static HOLDS_NEXT_BUILD: AtomicBool = AtomicBool::new(false);
+static BUILD_MEETS_TEST: Barrier = Barrier::new(2);
+
+unsafe extern "system" fn held_build(
+    program: *mut c_void,
+    count: u32,
+    devices: *const *mut c_void,
+    options: *const c_char,
+    callback: Option<extern "C" fn(*mut c_void, *mut c_void)>,
+    data: *mut c_void,
+) -> i32 {
+    if HOLDS_NEXT_BUILD.swap(false, Ordering::SeqCst) {
+        BUILD_MEETS_TEST.wait();
+        BUILD_MEETS_TEST.wait();
+    }
+    // SAFETY: the arguments are passed on as they came.
+    unsafe { ocl::ffi::clBuildProgram(program, count, devices, options, callback, data) }
+}
+
+/// Plans and runs two tasks that add 5 to zeros.
+fn add_five(engine: &Engine, add: &Kernel) {
+    let [zeros, a, b] = [(); 3].map(|()| engine.buffer::<i32>(3).unwrap());
+    let mut batch = Batch::new();
+    for to in [&a, &b] {
+        batch.push(add.task(3).arg(&zeros).arg(to).arg(5)).unwrap();
+    }
+    run(&mut engine.plan_with(&batch, Strategy::Stitched).unwrap());
+    assert_eq!([a.read().unwrap(), b.read().unwrap()], [[5; 3]; 2]);
+}
+
+#[test]
+fn a_build_holds_up_only_the_plans_that_need_its_program() {
+    let _watchdog = watchdog();
+    // SAFETY: it has the signature of the function that it replaces.
+    let functions = unsafe { functions_with(&[("clBuildProgram", held_build as *const c_void)]) };
+    let engine = Engine::builder().functions(functions).no_cache().build().unwrap();
+    let [[warm], [cold]] = [(); 2].map(|()| kernels(&engine, ADD, ["add"]));
+    add_five(&engine, &warm);
+    let builds = engine.builds();
+
+    HOLDS_NEXT_BUILD.store(true, Ordering::SeqCst);
+    std::thread::scope(|scope| {
+        scope.spawn(|| add_five(&engine, &cold));
+        BUILD_MEETS_TEST.wait();
+        scope.spawn(|| add_five(&engine, &cold));
+        add_five(&engine, &warm);
+        BUILD_MEETS_TEST.wait();
+    });
+    assert_eq!(engine.builds(), builds + 1, "the two threads share one build");
+}
