@@ -5,17 +5,14 @@ use std::path::PathBuf;
 use rustc_hash::FxHashSet;
 
 use super::arrays::{Array, Arrays, Memory};
-use super::declare::{Declaration, shape_of_data};
+use super::declare::Declaration;
 use super::fault::{Checked, Locate};
 use super::json::Node;
-use super::keys::{self, Keys};
 use super::loops::Loop;
 use super::number::{self, Number};
 use super::scope::Scope;
-use super::{data, words};
-use crate::{Engine, ScalarType};
-
-pub const CONTENT_KEYS: Keys = &["data", "fill", "random", "file"];
+use super::{data, host, inline, keys, words};
+use crate::Engine;
 
 /// New buffers are zeros already. Small ones are written all the same, so that their neighbours share one copy.
 const LARGEST_WRITTEN_ZEROS: usize = 64 << 10;
@@ -64,7 +61,7 @@ pub fn upload(engine: &Engine, declarations: &[Declaration], scope: Scope) -> Ch
     let mut parts = Vec::new();
     let mut expectations = Vec::new();
     for Declaration { entry, arrays, .. } in declarations {
-        let given = entry.one_of(CONTENT_KEYS)?;
+        let given = entry.one_of(keys::CONTENTS)?;
         Loop::of(*entry, scope)?.run(scope, |scope| {
             let index = arrays.start + scope.round.map_or(0, |round| round.index);
             let (array, memory) = (&list[index], &memory[index]);
@@ -80,7 +77,7 @@ pub fn upload(engine: &Engine, declarations: &[Declaration], scope: Scope) -> Ch
                 return Ok(());
             }
             let start = packed.len();
-            data::grow(&mut packed, array.bytes()).at(*entry).about(|| array.subject())?;
+            host::grow(&mut packed, array.bytes()).at(*entry).about(|| array.subject())?;
             if let Some((key, node)) = given {
                 generate(key, node, array, pixel, scope, &mut packed[start..]).at(node).about(|| array.subject())?;
             }
@@ -100,7 +97,7 @@ pub fn upload(engine: &Engine, declarations: &[Declaration], scope: Scope) -> Ch
 
 fn generate(key: &str, node: Node, array: &Array, pixel: Option<usize>, scope: Scope, bytes: &mut [u8]) -> Checked<()> {
     match key {
-        "data" => write_data(node, &shape_of_data(node)?, array.scalar, scope, bytes),
+        "data" => inline::encode(node, &inline::shape_of(node)?, array.scalar, scope, bytes),
         "fill" => {
             let element = scope.element(node, array.scalar)?;
             bytes.chunks_exact_mut(element.len()).for_each(|slot| slot.copy_from_slice(&element));
@@ -109,20 +106,6 @@ fn generate(key: &str, node: Node, array: &Array, pixel: Option<usize>, scope: S
         "random" => write_random(node.allow(keys::RANDOM)?, array, scope, bytes),
         _ => Ok(data::read(&scope.path(node)?, array, pixel, bytes)?),
     }
-}
-
-fn write_data(node: Node, shape: &[usize], scalar: ScalarType, scope: Scope, bytes: &mut [u8]) -> Checked<()> {
-    let Some((&len, inner)) = shape.split_first() else {
-        bytes.copy_from_slice(&scope.element(node, scalar)?);
-        return Ok(());
-    };
-    let found = node.list()?.count();
-    if found != len {
-        return Err(node.mistake(format!("this row has {found} values, but the first has {len}")));
-    }
-    let stride = bytes.len() / len.max(1);
-    let mut rows = node.list()?.enumerate();
-    rows.try_for_each(|(row, item)| write_data(item, inner, scalar, scope, &mut bytes[row * stride..][..stride]))
 }
 
 fn write_random(node: Node, array: &Array, scope: Scope, bytes: &mut [u8]) -> Checked<()> {

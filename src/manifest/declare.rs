@@ -4,13 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::arrays::{Array, Arrays, Role, Shape, check_name, checked_bytes};
-use super::contents::CONTENT_KEYS;
 use super::data::{self, Format};
 use super::fault::{Checked, Locate, quoted};
+use super::folder::Folder;
 use super::json::{Kind, Node};
-use super::loops::{Folder, Loop};
+use super::loops::Loop;
 use super::scope::Scope;
-use super::{images, keys, limits, words};
+use super::{images, inline, keys, limits, words};
 use crate::{DeviceInfo, ScalarType};
 
 /// One entry of `buffers` or `images`.
@@ -147,14 +147,14 @@ fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
     let stated_type = scope.optional_word(entry.get("type"), "type", words::SCALARS)?;
     let pixel = scope.optional_word(entry.get("channels"), "channels", words::PIXELS)?;
     let mut from_png = false;
-    let (scalar, found) = match entry.one_of(CONTENT_KEYS)? {
+    let (scalar, found) = match entry.one_of(keys::CONTENTS)? {
         Some(("file", file)) => {
             let path = scope.path(file)?;
             from_png = Format::of(&path) == Format::Png;
             let (scalar, shape) = data::inspect(&path, stated_type, pixel).at(file)?;
             (scalar, Some(shape))
         }
-        Some(("data", list)) => (require_type(stated_type)?, Some(shape_of_data(list)?)),
+        Some(("data", list)) => (require_type(stated_type)?, Some(inline::shape_of(list)?)),
         _ => (require_type(stated_type)?, None),
     };
     if let Some(channels) = entry.get("channels").filter(|_| !from_png) {
@@ -193,14 +193,4 @@ fn read_shape(node: Node, scope: Scope) -> Checked<Shape> {
         return Ok(scope.arrays.named("buffer", name.trim()).at(node)?.shape.clone());
     }
     scope.sizes(node)
-}
-
-/// The shape of a list, or of lists in lists, going by the first at each depth.
-pub fn shape_of_data(list: Node) -> Checked<Shape> {
-    let mut shape = Shape::from_slice(&[list.list()?.count()]);
-    if let Some(first) = list.list()?.next().filter(|first| first.kind() == Kind::List) {
-        shape.extend(shape_of_data(first)?);
-    }
-    checked_bytes(ScalarType::UChar, &shape).at(list)?;
-    Ok(shape)
 }

@@ -1,18 +1,26 @@
 //! Arithmetic in strings, by C's rules but checked: `round_up(len(x), 64) + 2 * i`.
 
+use super::arrays::Array;
 use super::fault::{Checked, Fault, quoted};
 use super::limits;
 use super::number::{Number, hex_digits};
-use super::scope::Scope;
 use crate::suggest;
 
 const FUNCTIONS: [&str; 8] = ["len", "shape", "width", "height", "depth", "round_up", "min", "max"];
 
-pub fn evaluate(text: &str, scope: Scope) -> Checked<Number> {
+/// What the names in an expression stand for.
+pub trait Names {
+    /// The value of a loop's index.
+    fn index(&self, name: &str) -> Checked<usize>;
+    /// A buffer or an image.
+    fn array(&self, name: &str) -> Checked<&Array>;
+}
+
+pub fn evaluate(text: &str, names: &dyn Names) -> Checked<Number> {
     if text.len() > limits::EXPRESSION_BYTES {
         return Err(format!("the expression is longer than the limit of {} bytes", limits::EXPRESSION_BYTES).into());
     }
-    let mut reader = Reader { text, rest: text, scope, depth: 0 };
+    let mut reader = Reader { text, rest: text, names, depth: 0 };
     let value = reader.sum()?;
     if reader.rest.trim().is_empty() { Ok(value) } else { Err(reader.expected("an operator")) }
 }
@@ -20,7 +28,7 @@ pub fn evaluate(text: &str, scope: Scope) -> Checked<Number> {
 struct Reader<'a> {
     text: &'a str,
     rest: &'a str,
-    scope: Scope<'a>,
+    names: &'a dyn Names,
     depth: usize,
 }
 
@@ -111,7 +119,7 @@ impl<'a> Reader<'a> {
             None => match self.take_while(|c| c.is_alphanumeric() || c == '_') {
                 "" => return Err(self.expected("a number")),
                 name if self.symbol("(").is_some() => self.call(name)?,
-                name => Number::Integer(self.scope.index(name)? as i128),
+                name => Number::Integer(self.names.index(name)? as i128),
             },
         };
         self.depth -= 1;
@@ -176,7 +184,7 @@ impl<'a> Reader<'a> {
 
     fn measure(&mut self, function: &str) -> Checked<usize> {
         let name = self.take_while(|c| c != ',' && c != ')').trim();
-        let array = self.scope.arrays.named("buffer", name)?;
+        let array = self.names.array(name)?;
         match function {
             "len" => Ok(array.len()),
             "shape" => {

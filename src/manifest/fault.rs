@@ -6,7 +6,6 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
-use super::json::Node;
 use crate::Error;
 
 pub type Checked<T> = Result<T, Fault>;
@@ -86,15 +85,20 @@ impl Fault {
     }
 }
 
+/// What has a place in the manifest's text.
+pub trait Placed {
+    fn span(self) -> Range<usize>;
+}
+
 /// Adds a place or a subject to a failure.
 pub trait Locate<T> {
-    fn at(self, node: Node) -> Checked<T>;
+    fn at(self, place: impl Placed) -> Checked<T>;
     fn about<S: Display>(self, subject: impl FnOnce() -> S) -> Checked<T>;
 }
 
 impl<T, E: Into<Fault>> Locate<T> for Result<T, E> {
-    fn at(self, node: Node) -> Checked<T> {
-        self.map_err(|error| error.into().spanning(node.span()))
+    fn at(self, place: impl Placed) -> Checked<T> {
+        self.map_err(|error| error.into().spanning(place.span()))
     }
 
     fn about<S: Display>(self, subject: impl FnOnce() -> S) -> Checked<T> {

@@ -3,13 +3,11 @@
 use std::sync::Arc;
 
 use super::arrays::{Array, ImageLayout, Role, Shape, checked_bytes};
-use super::contents::CONTENT_KEYS;
 use super::data::{self, Format};
-use super::declare::shape_of_data;
 use super::fault::{Checked, Locate};
 use super::json::Node;
 use super::scope::Scope;
-use super::words;
+use super::{inline, keys, words};
 use crate::{ChannelType, Channels, ImageFormat, ImageKind, ScalarType};
 
 pub fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
@@ -21,7 +19,7 @@ pub fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
     let mut channels_or_default = channels.unwrap_or(Channels::Rgba);
 
     let mut over = None;
-    let found = match (entry.one_of(CONTENT_KEYS)?, entry.get("buffer")) {
+    let found = match (entry.one_of(keys::CONTENTS)?, entry.get("buffer")) {
         (Some((key, node)), Some(_)) => return Err(node.mistake(format!("`{key}` belongs on the image's buffer"))),
         (None, Some(node)) => {
             let buffer = scope.arrays.named("buffer", &scope.text(node)?).at(node)?;
@@ -48,7 +46,7 @@ pub fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
             }
             Some((scalar, shape))
         }
-        (Some(("data", node)), None) => Some((stated_scalar.ok_or("`type` is missing")?, shape_of_data(node)?)),
+        (Some(("data", node)), None) => Some((stated_scalar.ok_or("`type` is missing")?, inline::shape_of(node)?)),
         _ => None,
     };
     let channel_type = match (channel_type, &found) {

@@ -7,7 +7,7 @@ use jsonc_parser::tokens::Token;
 use jsonc_parser::{Scanner, ScannerOptions};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::fault::{Checked, Fault, quoted};
+use super::fault::{Checked, Fault, Placed, quoted};
 use super::keys::Keys;
 use super::limits;
 use crate::suggest;
@@ -158,6 +158,12 @@ pub struct Node<'a> {
     index: usize,
 }
 
+impl Placed for Node<'_> {
+    fn span(self) -> Range<usize> {
+        self.cell().start as usize..self.cell().end as usize
+    }
+}
+
 impl<'a> Node<'a> {
     fn cell(self) -> &'a Cell {
         &self.document.cells[self.index]
@@ -165,10 +171,6 @@ impl<'a> Node<'a> {
 
     pub fn kind(self) -> Kind {
         self.cell().kind
-    }
-
-    pub fn span(self) -> Range<usize> {
-        self.cell().start as usize..self.cell().end as usize
     }
 
     pub fn mistake(self, message: impl Into<Fault>) -> Fault {

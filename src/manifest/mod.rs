@@ -19,7 +19,10 @@ mod data;
 mod declare;
 mod expression;
 mod fault;
+mod folder;
+mod host;
 mod images;
+mod inline;
 mod json;
 mod keys;
 mod limits;
@@ -27,6 +30,7 @@ mod loops;
 mod number;
 mod outputs;
 mod replace;
+mod schema;
 mod scope;
 mod selection;
 mod sources;
@@ -39,20 +43,18 @@ use std::io::Read;
 use std::path::Path;
 
 pub use outputs::{Output, Outputs};
+pub use schema::SCHEMA;
 
 use self::arrays::Arrays;
 use self::contents::Expectation;
 use self::fault::{Checked, Locate};
+use self::folder::Folder;
 use self::json::{Document, Node};
-use self::loops::Folder;
 use self::scope::Scope;
 use self::selection::Selected;
 use self::sources::Kernels;
 use self::steps::Recorder;
 use crate::{AnyBuffer, Batch, Engine, Error, Image, Result, suggest};
-
-/// The JSON Schema of a manifest, for editors and validators.
-pub const SCHEMA: &str = include_str!("schema.json");
 
 const VERSION: usize = 1;
 

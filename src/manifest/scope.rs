@@ -6,14 +6,22 @@ use std::path::{Path, PathBuf};
 
 use smallvec::SmallVec;
 
-use super::arrays::Arrays;
-use super::expression::evaluate;
+use super::arrays::{Array, Arrays};
+use super::expression::{Names, evaluate};
 use super::fault::{Checked, Locate, quoted};
+use super::folder::{Folder, Match, with_slashes};
 use super::json::{Kind, Node};
 use super::limits;
-use super::loops::{Folder, Round};
 use super::number::{Element, Number, encode_literal};
 use crate::ScalarType;
+
+/// One turn of a loop.
+pub struct Round<'a> {
+    pub outer: Option<&'a Round<'a>>,
+    pub name: Option<&'a str>,
+    pub index: usize,
+    pub file: Option<&'a Match>,
+}
 
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
@@ -34,20 +42,6 @@ impl<'a> Scope<'a> {
 
     fn find_index(self, name: &str) -> Option<usize> {
         self.rounds().find(|round| round.name == Some(name)).map(|round| round.index)
-    }
-
-    /// The value of a loop's index.
-    pub fn index(self, name: &str) -> Checked<usize> {
-        self.find_index(name).ok_or_else(|| {
-            let indices: Vec<_> = self.rounds().filter_map(|round| round.name).collect();
-            let advice = match name {
-                _ if self.arrays.find(name).is_some() => format!("it is a buffer, whose length is `len({name})`"),
-                "name" | "file" => "that is text, and only under `each`".into(),
-                _ if indices.is_empty() => "no `count`, `repeat` or `each` gives an index here".into(),
-                _ => format!("the indices here are `{}`", indices.join("`, `")),
-            };
-            format!("{} is not a number or an index: {advice}", quoted(name)).into()
-        })
     }
 
     /// What `{name}` or `{file}` stands for.
@@ -91,7 +85,7 @@ impl<'a> Scope<'a> {
                     result.replace_range(start.., replacement);
                     continue;
                 }
-                let value = evaluate(inner, self)?;
+                let value = evaluate(inner, &self)?;
                 result.truncate(start);
                 let _infallible = match value {
                     Number::Integer(value) => write!(result, "{value}"),
@@ -144,7 +138,7 @@ impl<'a> Scope<'a> {
 
     pub fn number(self, node: Node) -> Checked<Number> {
         let text = self.numeric_text(node)?;
-        Number::parse(text.trim()).map_or_else(|| evaluate(&text, self).at(node), Ok)
+        Number::parse(text.trim()).map_or_else(|| evaluate(&text, &self).at(node), Ok)
     }
 
     /// A length, a count or a position.
@@ -166,13 +160,26 @@ impl<'a> Scope<'a> {
         let text = self.numeric_text(node)?;
         match encode_literal(text.trim(), scalar) {
             Some(element) => element.at(node),
-            None => evaluate(&text, self).at(node)?.encode(scalar).at(node),
+            None => evaluate(&text, &self).at(node)?.encode(scalar).at(node),
         }
     }
 }
 
-/// Turns backslashes into slashes, also the single ones of `data\b.npy` that JSON has read as escapes.
-pub fn with_slashes(path: &str) -> String {
-    let escapes = [('\\', "/"), ('\u{8}', "/b"), ('\u{c}', "/f"), ('\n', "/n"), ('\r', "/r"), ('\t', "/t")];
-    escapes.into_iter().fold(path.to_owned(), |path, (from, to)| path.replace(from, to))
+impl Names for Scope<'_> {
+    fn index(&self, name: &str) -> Checked<usize> {
+        self.find_index(name).ok_or_else(|| {
+            let indices: Vec<_> = self.rounds().filter_map(|round| round.name).collect();
+            let advice = match name {
+                _ if self.arrays.find(name).is_some() => format!("it is a buffer, whose length is `len({name})`"),
+                "name" | "file" => "that is text, and only under `each`".into(),
+                _ if indices.is_empty() => "no `count`, `repeat` or `each` gives an index here".into(),
+                _ => format!("the indices here are `{}`", indices.join("`, `")),
+            };
+            format!("{} is not a number or an index: {advice}", quoted(name)).into()
+        })
+    }
+
+    fn array(&self, name: &str) -> Checked<&Array> {
+        self.arrays.named("buffer", name)
+    }
 }

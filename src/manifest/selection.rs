@@ -10,8 +10,8 @@ use super::data::{Format, png};
 use super::declare::Declaration;
 use super::fault::{Checked, Locate};
 use super::json::{Kind, Node};
-use super::loops::{LOOP_KEYS, Loop, Round};
-use super::scope::Scope;
+use super::loops::Loop;
+use super::scope::{Round, Scope};
 use super::{keys, limits};
 use crate::Batch;
 
@@ -58,7 +58,7 @@ impl Selector {
             _ => return Err(entry.expected("a buffer's name")),
         };
         let (pattern, file) = (name.string()?, entry.get("file"));
-        let has_loop = LOOP_KEYS.iter().chain(&["index"]).any(|key| entry.get(key).is_some());
+        let has_loop = keys::LOOPS.iter().chain(&["index"]).any(|key| entry.get(key).is_some());
         let declared = || by_key.get(pattern).or_else(|| by_key.get(without_extension(pattern)?)).copied();
         // A name spelt as it was declared, such as `y{i}`, takes the loop of its declaration.
         if let Some(looping) = if has_loop { Some(entry) } else { declared() } {

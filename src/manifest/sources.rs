@@ -3,9 +3,10 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::fault::{Checked, Locate, quoted};
+use super::folder::with_slashes;
 use super::json::{Kind, Node};
 use super::loops::Loop;
-use super::scope::{Scope, with_slashes};
+use super::scope::Scope;
 use super::{keys, limits};
 use crate::{Engine, Kernel, Source, suggest};
 

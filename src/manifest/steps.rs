@@ -3,7 +3,7 @@
 use super::arguments;
 use super::fault::{Checked, Locate, quoted};
 use super::json::Node;
-use super::loops::{LOOP_KEYS, Loop};
+use super::loops::Loop;
 use super::scope::Scope;
 use super::sources::Kernels;
 use super::{keys, limits};
@@ -73,7 +73,7 @@ fn is_fixed(list: Node) -> bool {
         let is_plain = |key: &&str| {
             entry.get(key).is_none_or(|value| value.is_literal() || (*key == "each" && !value.raw().contains('{')))
         };
-        LOOP_KEYS.iter().all(is_plain) && entry.get("tasks").is_none_or(is_fixed)
+        keys::LOOPS.iter().all(is_plain) && entry.get("tasks").is_none_or(is_fixed)
     })
 }
 

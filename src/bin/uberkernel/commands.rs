@@ -12,7 +12,8 @@ use uberkernel::{DeviceInfo, Engine, Explanation, KernelCheck, Result, SoloTask,
 
 use crate::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Verify};
 use crate::console::{self, Console, counted};
-use crate::{Status, svg};
+use crate::status::Status;
+use crate::svg;
 
 /// The lines that a list may take in a summary.
 const LISTED: usize = 20;

@@ -3,6 +3,7 @@
 mod args;
 mod commands;
 mod console;
+mod status;
 mod svg;
 
 use std::process::ExitCode;
@@ -11,21 +12,7 @@ use clap::Parser;
 use log::LevelFilter;
 
 use crate::args::Cli;
-
-/// How a command ended, as its exit status. Clap gives usage errors the status of `BadInput` too.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Status {
-    Success = 0,
-    /// Results differ, or the device failed.
-    Failure = 1,
-    BadInput = 2,
-}
-
-impl Status {
-    fn of(error: &uberkernel::Error) -> Self {
-        if error.is_bad_input() { Self::BadInput } else { Self::Failure }
-    }
-}
+use crate::status::Status;
 
 fn main() -> ExitCode {
     let cli = Cli::parse();

@@ -1,5 +1,6 @@
 //! Data files: `.npy`, `.png` and raw values. Each can say what it holds without being read whole.
 
+mod cause;
 pub mod npy;
 pub mod png;
 
@@ -8,11 +9,10 @@ use std::fs::{self, File};
 use std::io::{BufReader, Read};
 use std::path::Path;
 
+use self::cause::Parsed;
 use super::arrays::{Array, Shape};
+use super::host::grow;
 use crate::ScalarType;
-
-/// A failure, as the cause alone. The functions of this file add the path.
-type Parsed<T> = Result<T, Box<dyn std::error::Error>>;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Format {
@@ -70,14 +70,6 @@ pub fn fits(a: &[usize], b: &[usize]) -> bool {
     let squeeze = |shape: &[usize]| shape.iter().copied().filter(|&extent| extent != 1).collect::<Shape>();
     let (a, b) = (squeeze(a), squeeze(b));
     a.iter().product::<usize>() == b.iter().product::<usize>() && (a.len() != b.len() || a == b)
-}
-
-/// Appends zeros, with an error in place of an abort if the host has no room.
-pub fn grow(bytes: &mut Vec<u8>, more: usize) -> Result<(), String> {
-    let reserved = bytes.try_reserve(more).or_else(|_| bytes.try_reserve_exact(more));
-    reserved.map_err(|_| format!("the host has no memory for {more} more bytes"))?;
-    bytes.resize(bytes.len() + more, 0);
-    Ok(())
 }
 
 fn wrong_shape(shape: &[usize], array: &Array) -> String {

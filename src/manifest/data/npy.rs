@@ -3,10 +3,11 @@
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 
-use super::{Parsed, grow};
+use super::cause::Parsed;
 use crate::ScalarType;
 use crate::manifest::arrays::{Shape, checked_bytes};
 use crate::manifest::fault::quoted;
+use crate::manifest::host::grow;
 use crate::manifest::limits;
 
 const MAGIC: &[u8] = b"\x93NUMPY";

@@ -5,8 +5,9 @@ use std::io::{self, BufReader, Write};
 
 use png::{BitDepth, ColorType, Decoder, Encoder, Transformations};
 
-use super::{Parsed, grow};
+use super::cause::Parsed;
 use crate::manifest::arrays::{Array, Shape};
+use crate::manifest::host::grow;
 use crate::manifest::{limits, number};
 use crate::{Channels, ScalarType};
 

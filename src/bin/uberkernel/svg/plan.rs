@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use indicatif::HumanCount;
 use uberkernel::{Explanation, LaunchReport, TaskReport};
 
-use super::{Area, CHARACTER, MARGIN, Style, Svg, WIDTH, shorten};
+use super::canvas::{Area, CHARACTER, MARGIN, Style, Svg, WIDTH, shorten};
 use crate::console::counted;
 
 const COLOURS: [&str; 12] = [

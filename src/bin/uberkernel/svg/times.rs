@@ -2,7 +2,7 @@
 
 use uberkernel::harness::Benchmark;
 
-use super::{Area, MARGIN, Style, Svg, WIDTH};
+use super::canvas::{Area, MARGIN, Style, Svg, WIDTH};
 use crate::console::counted;
 
 const OURS: &str = "#3b82c4";

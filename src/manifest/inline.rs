@@ -1,0 +1,32 @@
+//! Values that are written in the manifest itself, under `data`.
+
+use super::arrays::{Shape, checked_bytes};
+use super::fault::{Checked, Locate};
+use super::json::{Kind, Node};
+use super::scope::Scope;
+use crate::ScalarType;
+
+/// The shape of a list, or of lists in lists, going by the first at each depth.
+pub fn shape_of(list: Node) -> Checked<Shape> {
+    let mut shape = Shape::from_slice(&[list.list()?.count()]);
+    if let Some(first) = list.list()?.next().filter(|first| first.kind() == Kind::List) {
+        shape.extend(shape_of(first)?);
+    }
+    checked_bytes(ScalarType::UChar, &shape).at(list)?;
+    Ok(shape)
+}
+
+/// Fills `bytes` from lists that must all have this shape.
+pub fn encode(node: Node, shape: &[usize], scalar: ScalarType, scope: Scope, bytes: &mut [u8]) -> Checked<()> {
+    let Some((&len, inner)) = shape.split_first() else {
+        bytes.copy_from_slice(&scope.element(node, scalar)?);
+        return Ok(());
+    };
+    let found = node.list()?.count();
+    if found != len {
+        return Err(node.mistake(format!("this row has {found} values, but the first has {len}")));
+    }
+    let stride = bytes.len() / len.max(1);
+    let mut rows = node.list()?.enumerate();
+    rows.try_for_each(|(row, item)| encode(item, inner, scalar, scope, &mut bytes[row * stride..][..stride]))
+}
