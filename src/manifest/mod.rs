@@ -34,7 +34,7 @@ mod schema;
 mod scope;
 mod selection;
 mod sources;
-mod steps;
+mod tasks;
 mod words;
 
 use std::fmt;
@@ -53,7 +53,7 @@ use self::json::{Document, Node};
 use self::scope::Scope;
 use self::selection::Selected;
 use self::sources::Kernels;
-use self::steps::Recorder;
+use self::tasks::Recorder;
 use crate::{AnyBuffer, Batch, Engine, Error, Image, Result, suggest};
 
 const VERSION: usize = 1;
@@ -98,7 +98,7 @@ impl Manifest {
         let tasks = root.allow(keys::MANIFEST)?.require("tasks")?;
         let declarations = declare::declare(root, folder, engine.device(), arrays)?;
         let scope = Scope::new(folder, arrays);
-        steps::check_size(tasks, scope)?;
+        tasks::check_size(tasks, scope)?;
         let listed = root.get("outputs").map(|list| selection::listed(list, &declarations, scope)).transpose()?;
         let kernels = Kernels::register(engine, root.get("sources"), scope)?;
 

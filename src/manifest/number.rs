@@ -128,7 +128,7 @@ fn parse_hex(text: &str) -> Option<Number> {
         return Some(Number::Integer(value));
     }
     let power = i32::from(exponent?.parse::<i16>().ok()?) - 4 * i32::try_from(fraction.len()).ok()?;
-    // In two steps, since the power alone may underflow where the product does not.
+    // In two halves, since the power alone may underflow where the product does not.
     Some(Number::Real(value as f64 * 2f64.powi(power / 2) * 2f64.powi(power - power / 2)))
 }
 

@@ -8,7 +8,7 @@ use tempfile::TempDir;
 
 use crate::{Error, Result};
 
-/// New files wait in a hidden folder beside the old ones, so that the last step is only renames.
+/// New files wait in a hidden folder beside the old ones, so that only renames are left at the end.
 pub struct Replacement<'a> {
     folder: &'a Path,
     staging: TempDir,

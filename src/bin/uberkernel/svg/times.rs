@@ -63,10 +63,10 @@ pub fn draw(benchmark: &Benchmark) -> Svg {
 }
 
 fn duration(microseconds: f64) -> String {
-    let (value, unit) = match microseconds {
+    let (value, suffix) = match microseconds {
         ..1e3 => (microseconds, "µs"),
         ..1e6 => (microseconds / 1e3, "ms"),
         _ => (microseconds / 1e6, "s"),
     };
-    format!("{} {unit}", (value * 10.0).round() / 10.0)
+    format!("{} {suffix}", (value * 10.0).round() / 10.0)
 }

@@ -9,18 +9,19 @@ use super::sources::Kernels;
 use super::{keys, limits};
 use crate::{Batch, Dims, Engine, Task, suggest};
 
+/// What an entry of `tasks` asks for, with the value of the key that says so.
 #[derive(Clone, Copy)]
-enum Step<'a> {
+enum Action<'a> {
     Kernel(Node<'a>),
     Fill(Node<'a>),
     Copy(Node<'a>),
     Group(Node<'a>),
 }
 
-impl<'a> Step<'a> {
+impl<'a> Action<'a> {
     fn of(entry: Node<'a>) -> Checked<Self> {
         const KINDS: keys::Keys = &["kernel", "fill", "copy", "tasks"];
-        let (step, keys) = match entry.one_of(KINDS)? {
+        let (action, keys) = match entry.one_of(KINDS)? {
             Some(("kernel", kernel)) => (Self::Kernel(kernel), keys::TASK),
             Some(("fill", buffer)) => (Self::Fill(buffer), keys::FILL),
             Some(("copy", buffer)) => (Self::Copy(buffer), keys::COPY),
@@ -36,7 +37,7 @@ impl<'a> Step<'a> {
             }
         };
         entry.allow(keys)?;
-        Ok(step)
+        Ok(action)
     }
 }
 
@@ -49,7 +50,7 @@ pub fn check_size(list: Node, scope: Scope) -> Checked<()> {
 fn size(list: Node, scope: Scope) -> Checked<usize> {
     let mut total = 0usize;
     for entry in list.list()? {
-        let step = Step::of(entry)?;
+        let action = Action::of(entry)?;
         let rounds = Loop::of(entry, scope)?;
         let mut add = |tasks: usize| {
             total = total.saturating_add(tasks.max(1));
@@ -58,9 +59,9 @@ fn size(list: Node, scope: Scope) -> Checked<usize> {
             }
             Err(entry.mistake(format!("with this there are more tasks than the limit of {}", limits::ENTRIES)))
         };
-        match step {
-            Step::Group(inner) if is_fixed(inner) => add(rounds.len.saturating_mul(size(inner, scope)?.max(1)))?,
-            Step::Group(inner) if rounds.len > 0 => rounds.run(scope, |scope| add(size(inner, scope)?))?,
+        match action {
+            Action::Group(inner) if is_fixed(inner) => add(rounds.len.saturating_mul(size(inner, scope)?.max(1)))?,
+            Action::Group(inner) if rounds.len > 0 => rounds.run(scope, |scope| add(size(inner, scope)?))?,
             _ => add(rounds.len)?,
         }
     }
@@ -86,20 +87,20 @@ pub struct Recorder<'a> {
 impl<'a> Recorder<'a> {
     pub fn record(&mut self, list: Node, scope: Scope) -> Checked<()> {
         for entry in list.list()? {
-            let step = Step::of(entry)?;
+            let action = Action::of(entry)?;
             let (name, solo) = (entry.get("name"), entry.get("solo").map_or(Ok(false), Node::boolean)?);
             Loop::of(entry, scope)?.run(scope, |scope| {
-                let task = match step {
-                    Step::Group(inner) => return self.record(inner, scope),
-                    Step::Kernel(kernel) => self.kernel(entry, kernel, scope),
-                    Step::Fill(buffer) => self.fill(entry, buffer, scope),
-                    Step::Copy(from) => self.copy(entry, from, scope),
+                let task = match action {
+                    Action::Group(inner) => return self.record(inner, scope),
+                    Action::Kernel(kernel) => self.kernel(entry, kernel, scope),
+                    Action::Fill(buffer) => self.fill(entry, buffer, scope),
+                    Action::Copy(from) => self.copy(entry, from, scope),
                 };
                 let name = name.map(|name| scope.label(name)).transpose()?;
                 let mut task = task.at(entry).about(|| {
-                    let label = match step {
-                        Step::Kernel(kernel) => quoted(&scope.label(kernel).unwrap_or_default()),
-                        Step::Fill(_) => "a fill".into(),
+                    let label = match action {
+                        Action::Kernel(kernel) => quoted(&scope.label(kernel).unwrap_or_default()),
+                        Action::Fill(_) => "a fill".into(),
                         _ => "a copy".into(),
                     };
                     let name = name.as_ref().map_or(String::new(), |name| quoted(name) + ", ");
