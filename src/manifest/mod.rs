@@ -35,11 +35,10 @@ mod scope;
 mod selection;
 mod sources;
 mod tasks;
+mod text;
 mod words;
 
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 pub use outputs::{Output, Outputs};
@@ -73,7 +72,7 @@ impl Manifest {
     /// A mistake in the manifest or in a data file is an [`Error::Input`] that shows its place and its cause.
     pub fn load(engine: &Engine, path: impl AsRef<Path>) -> Result<Self> {
         let path = path.as_ref();
-        let text = read_text(path)?;
+        let text = text::read(path)?;
         let mut arrays = Arrays::default();
         let loaded =
             Document::parse(&text).and_then(|json| Self::build(engine, json.root(), &Folder::of(path), &mut arrays));
@@ -160,26 +159,4 @@ impl fmt::Debug for Manifest {
             .field("outputs", &self.outputs.len())
             .finish_non_exhaustive()
     }
-}
-
-fn read_text(path: &Path) -> Result<String> {
-    let mut bytes = Vec::new();
-    let read = File::open(path).and_then(|file| match file.metadata()?.len() {
-        size if size > limits::MANIFEST_BYTES => Ok(size),
-        _ => file.take(limits::MANIFEST_BYTES + 1).read_to_end(&mut bytes).map(|size| size as u64),
-    });
-    if read.map_err(|source| Error::Io { path: path.into(), source })? > limits::MANIFEST_BYTES {
-        let limit = limits::MANIFEST_BYTES >> 20;
-        return Err(Error::Input(format!(
-            "{} is larger than the limit of {limit} MiB; use `count`, and data files",
-            path.display()
-        )));
-    }
-    // A byte-order mark overrides this choice. Without one, UTF-16 shows in the zero beside the first character.
-    let encoding = match bytes[..] {
-        [0, 1..=255, ..] => encoding_rs::UTF_16BE,
-        [1..=255, 0, ..] => encoding_rs::UTF_16LE,
-        _ => encoding_rs::UTF_8,
-    };
-    Ok(encoding.decode(&bytes).0.into_owned())
 }
