@@ -29,6 +29,8 @@ mod limits;
 mod loops;
 mod number;
 mod outputs;
+#[cfg(test)]
+mod properties;
 mod replace;
 mod schema;
 mod scope;

@@ -1,4 +1,7 @@
 //! NumPy's `.npy` format. The header is read here, because it must be checked before anything it claims is allocated.
+//!
+//! The `npyz` crate does not serve: it refuses `=` as a byte order and Python 2's `2L`, overflows on a huge shape, and
+//! takes exponential time on nested brackets.
 
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
