@@ -92,6 +92,14 @@ impl<Of, T> By<Of, T> {
         id
     }
 
+    /// Makes the value in its place, where [`Self::push`] would move it there.
+    #[inline(always)]
+    pub fn push_with(&mut self, make: impl FnOnce() -> T) -> Id<Of> {
+        let id = self.next_id();
+        self.0.extend(std::iter::once_with(make));
+        id
+    }
+
     #[inline]
     pub fn get(&self, id: Id<Of>) -> Option<&T> {
         self.0.get(id.index())

@@ -25,7 +25,8 @@ impl Dims {
     /// As a global range, with no offset and no group size yet.
     #[inline(always)]
     pub(crate) fn range(&self) -> NdRange {
-        NdRange { global: self.sides.map(|side| side as u64), offset: [0; 3], local: None, dimensions: self.count }
+        let [x, y, z] = self.sides;
+        NdRange { global: [x as u64, y as u64, z as u64], offset: [0; 3], local: None, dimensions: self.count }
     }
 
     pub(crate) fn dimensions(self) -> u8 {

@@ -201,7 +201,7 @@ impl Work {
     #[inline(always)]
     pub fn push_task(&mut self, task: Task, since: Checkpoint) -> Id<Task> {
         let argument_count = (self.arguments.len() - since.arguments) as u16;
-        self.tasks.push(Task { first_argument: since.arguments as u32, argument_count, ..task })
+        self.tasks.push_with(|| Task { first_argument: since.arguments as u32, argument_count, ..task })
     }
 
     #[inline]

@@ -131,8 +131,18 @@ impl Allocation {
 
     /// Its start in its arena.
     #[inline]
-    pub(super) fn base(&self) -> u64 {
+    pub fn base(&self) -> u64 {
         self.block.start
+    }
+
+    #[inline]
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    #[inline]
+    pub fn root(&self) -> &Mem {
+        &self.root
     }
 
     /// It as a memory object of its own.

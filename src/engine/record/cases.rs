@@ -42,7 +42,7 @@ impl Cases {
         &self.all
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn id_of(&mut self, kernel: &Kernel, samplers: &[Sampler]) -> Id<Case> {
         let ids = self.by_kernel.entry(kernel.key()).or_default();
         if let Some(&id) = ids.iter().find(|&&id| samplers.is_empty() || *self.all[id].samplers == *samplers) {

@@ -91,7 +91,18 @@ impl Objects {
 
     #[inline(always)]
     pub fn own_resource(&mut self, work: &mut Work, allocation: Arc<Allocation>) -> Id<Resource> {
-        self.find_own(&allocation).unwrap_or_else(|| self.push(work, Memory::Own(allocation)))
+        if let Some(id) = self.find_own(&allocation) {
+            return id;
+        }
+        // The commonest case, with nothing large moved through the stack.
+        if let Some((key, root)) = self.last_root
+            && key == allocation.root().key()
+            && let Some(entry) = self.resource_by_id.get_mut(allocation.id())
+        {
+            *entry = work.push_resource(Resource { root, base: allocation.base(), bytes: allocation.bytes() });
+            return self.memories.push_with(|| Memory::Own(allocation));
+        }
+        self.push(work, Memory::Own(allocation))
     }
 
     pub fn resource(&mut self, work: &mut Work, memory: Memory) -> Id<Resource> {
@@ -117,7 +128,6 @@ impl Objects {
         }
     }
 
-    #[inline(always)]
     fn push(&mut self, work: &mut Work, memory: Memory) -> Id<Resource> {
         let id =
             work.push_resource(Resource { root: self.root_of(&memory), base: memory.base(), bytes: memory.bytes() });
@@ -125,19 +135,11 @@ impl Objects {
         self.memories.push(memory)
     }
 
-    #[inline(always)]
     fn remember(&mut self, memory: &Memory, id: Id<Resource>) {
-        if let Memory::Own(allocation) = memory
-            && let Some(entry) = self.resource_by_id.get_mut(allocation.id())
-        {
-            *entry = id;
-        } else {
-            self.remember_slowly(memory, id);
-        }
-    }
-
-    fn remember_slowly(&mut self, memory: &Memory, id: Id<Resource>) {
         match memory {
+            Memory::Own(allocation) if allocation.id() < self.resource_by_id.len() => {
+                self.resource_by_id[allocation.id()] = id;
+            }
             Memory::Own(allocation) if allocation.id() < 64 + 16 * self.memories.len() => {
                 self.resource_by_id.resize((allocation.id() + 1).next_power_of_two(), id);
             }
@@ -145,7 +147,6 @@ impl Objects {
         }
     }
 
-    #[inline(always)]
     fn root_of(&mut self, memory: &Memory) -> Id<Root> {
         let key = memory.root().key();
         match self.last_root {

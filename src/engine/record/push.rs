@@ -70,13 +70,13 @@ impl Recording {
             }
         }
         check_local_memory(kernel, self.work.arguments_since(start))?;
-        let mut range = description.global.range();
-        settle(kernel, &mut range, description.local.as_ref(), description.offset.as_ref())?;
-
-        let mut task = Task::new(self.cases.id_of(kernel, &samplers), range);
+        // The task is finished in its place: to move a range that has just been written stalls the processor.
+        let id = self.work.push_task(Task::new(Id::new(0), description.global.range()), start);
+        let task = self.work.task_mut(id);
+        settle(kernel, &mut task.range, description.local.as_ref(), description.offset.as_ref())?;
+        task.case = self.cases.id_of(kernel, &samplers);
         task.is_solo = description.is_solo;
         task.keeps_local = description.local.is_some();
-        let id = self.work.push_task(task, start);
         if let Some(name) = description.name.take() {
             self.names.insert(id, name);
         }
