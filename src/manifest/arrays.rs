@@ -77,6 +77,13 @@ pub fn checked_bytes(scalar: ScalarType, shape: &[usize]) -> Result<usize, Strin
     Ok(if shape.contains(&0) { 0 } else { bytes })
 }
 
+/// Whether two shapes hold the same values in the same places: they are alike but for axes of 1, or one is flat.
+pub fn fits(a: &[usize], b: &[usize]) -> bool {
+    let squeeze = |shape: &[usize]| shape.iter().copied().filter(|&extent| extent != 1).collect::<Shape>();
+    let (a, b) = (squeeze(a), squeeze(b));
+    a.iter().product::<usize>() == b.iter().product::<usize>() && (a.len() != b.len() || a == b)
+}
+
 #[derive(Default)]
 pub struct Arrays {
     pub list: Vec<Array>,

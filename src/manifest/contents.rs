@@ -1,10 +1,9 @@
 //! Gives buffers and images their memory and first values.
 
-use std::path::PathBuf;
-
 use rustc_hash::FxHashSet;
 
 use super::arrays::{Array, Arrays, Memory};
+use super::data::DataFile;
 use super::declare::Declaration;
 use super::fault::{Checked, Locate};
 use super::json::Node;
@@ -20,8 +19,7 @@ const LARGEST_WRITTEN_ZEROS: usize = 64 << 10;
 /// A file of known values, which is read only if someone asks.
 pub struct Expectation {
     pub array: usize,
-    pub path: PathBuf,
-    pub pixel: Option<usize>,
+    pub file: DataFile,
 }
 
 pub fn allocate(engine: &Engine, declarations: &[Declaration], arrays: &mut Arrays) -> Checked<()> {
@@ -69,9 +67,11 @@ pub fn upload(engine: &Engine, declarations: &[Declaration], scope: Scope) -> Ch
                 Some(layout) => Some(layout.format.channels().count()),
                 None => scope.optional_word(entry.get("channels"), "channels", words::PIXELS)?,
             };
+            let is_raw = entry.flag("raw")?;
             if let Some(file) = entry.get("expect") {
                 let pixel = pixel.or_else(|| data::png::picture_of(&array.shape).map(|[.., pixel]| pixel));
-                expectations.push(Expectation { array: index, path: scope.path(file)?, pixel });
+                let file = DataFile { path: scope.path(file)?, is_raw, is_for_image: false, pixel };
+                expectations.push(Expectation { array: index, file });
             }
             if given.is_none() && (array.bytes() > LARGEST_WRITTEN_ZEROS || array.image().is_some()) {
                 return Ok(());
@@ -79,7 +79,9 @@ pub fn upload(engine: &Engine, declarations: &[Declaration], scope: Scope) -> Ch
             let start = packed.len();
             host::grow(&mut packed, array.bytes()).at(*entry).about(|| array.subject())?;
             if let Some((key, node)) = given {
-                generate(key, node, array, pixel, scope, &mut packed[start..]).at(node).about(|| array.subject())?;
+                generate(key, node, array, pixel, is_raw, scope, &mut packed[start..])
+                    .at(node)
+                    .about(|| array.subject())?;
             }
             match memory {
                 Memory::Buffer(buffer) => parts.push((buffer, start..packed.len())),
@@ -95,7 +97,15 @@ pub fn upload(engine: &Engine, declarations: &[Declaration], scope: Scope) -> Ch
     Ok(expectations)
 }
 
-fn generate(key: &str, node: Node, array: &Array, pixel: Option<usize>, scope: Scope, bytes: &mut [u8]) -> Checked<()> {
+fn generate(
+    key: &str,
+    node: Node,
+    array: &Array,
+    pixel: Option<usize>,
+    is_raw: bool,
+    scope: Scope,
+    bytes: &mut [u8],
+) -> Checked<()> {
     match key {
         "data" => inline::encode(node, &inline::shape_of(node)?, array.scalar, scope, bytes),
         "fill" => {
@@ -104,7 +114,10 @@ fn generate(key: &str, node: Node, array: &Array, pixel: Option<usize>, scope: S
             Ok(())
         }
         "random" => write_random(node.allow(keys::RANDOM)?, array, scope, bytes),
-        _ => Ok(data::read(&scope.path(node)?, array, pixel, bytes)?),
+        _ => {
+            let file = DataFile { path: scope.path(node)?, is_raw, is_for_image: array.image().is_some(), pixel };
+            Ok(file.read(array, bytes)?)
+        }
     }
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use super::arrays::{Array, Arrays, Role, Shape, check_name, checked_bytes};
-use super::data::{self, Format};
+use super::data::{DataFile, Format};
 use super::fault::{Checked, Locate, quoted};
 use super::folder::Folder;
 use super::json::{Kind, Node};
@@ -146,12 +146,13 @@ impl Declarer<'_> {
 fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
     let stated_type = scope.optional_word(entry.get("type"), "type", words::SCALARS)?;
     let pixel = scope.optional_word(entry.get("channels"), "channels", words::PIXELS)?;
+    let is_raw = entry.flag("raw")?;
     let mut from_png = false;
     let (scalar, found) = match entry.one_of(keys::CONTENTS)? {
         Some(("file", file)) => {
-            let path = scope.path(file)?;
-            from_png = Format::of(&path) == Format::Png;
-            let (scalar, shape) = data::inspect(&path, stated_type, pixel).at(file)?;
+            let data = DataFile { path: scope.path(file)?, is_raw, is_for_image: false, pixel };
+            from_png = data.format() == Format::Png;
+            let (scalar, shape) = data.inspect(stated_type).at(file)?;
             (scalar, Some(shape))
         }
         Some(("data", list)) => (require_type(stated_type)?, Some(inline::shape_of(list)?)),

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
-use super::arrays::{Array, ImageLayout, Role, Shape, checked_bytes};
-use super::data::{self, Format};
+use super::arrays::{Array, ImageLayout, Role, Shape, checked_bytes, fits};
+use super::data::{DataFile, Format};
 use super::fault::{Checked, Locate};
 use super::json::Node;
 use super::scope::Scope;
@@ -18,6 +18,7 @@ pub fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
     let stated_size = entry.get("size").map(|size| scope.sizes(size)).transpose()?;
     let mut channels_or_default = channels.unwrap_or(Channels::Rgba);
 
+    let is_raw = entry.flag("raw")?;
     let mut over = None;
     let found = match (entry.one_of(keys::CONTENTS)?, entry.get("buffer")) {
         (Some((key, node)), Some(_)) => return Err(node.mistake(format!("`{key}` belongs on the image's buffer"))),
@@ -33,9 +34,10 @@ pub fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
             ))
         }
         (Some(("file", node)), None) => {
-            let path = scope.path(node)?;
-            let (scalar, shape) = data::inspect(&path, stated_scalar, Some(channels_or_default.count())).at(node)?;
-            if Format::of(&path) == Format::Png {
+            let pixel = Some(channels_or_default.count());
+            let data = DataFile { path: scope.path(node)?, is_raw, is_for_image: true, pixel };
+            let (scalar, shape) = data.inspect(stated_scalar).at(node)?;
+            if data.format() == Format::Png {
                 channel_type.get_or_insert(if scalar == ScalarType::UChar {
                     ChannelType::UnormInt8
                 } else {
@@ -74,7 +76,7 @@ pub fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
     let mut shape: Shape = size.iter().rev().copied().collect();
     shape.extend((lanes > 1).then_some(lanes));
     let len = checked_bytes(ScalarType::UChar, &shape)?;
-    if let Some((_, found)) = found.filter(|(_, found)| !data::fits(found, &shape)) {
+    if let Some((_, found)) = found.filter(|(_, found)| !fits(found, &shape)) {
         return Err(format!(
             "size {size:?} with {lanes} channels takes {len} values in shape {shape:?}, but they have shape {found:?}"
         )

@@ -204,6 +204,11 @@ impl<'a> Node<'a> {
         if self.kind() == Kind::Bool { Ok(self.raw() == "true") } else { Err(self.expected("`true` or `false`")) }
     }
 
+    /// Whether this object has `true` under `key`.
+    pub fn flag(self, key: &str) -> Checked<bool> {
+        self.get(key).map_or(Ok(false), Self::boolean)
+    }
+
     /// Whether this value holds no string, and so is the same in every round of a loop.
     pub fn is_literal(self) -> bool {
         self.document.cells[self.index..self.cell().next as usize].iter().all(|cell| cell.kind != Kind::String)

@@ -5,9 +5,9 @@ pub type Keys = &'static [&'static str];
 pub const MANIFEST: Keys = &["$schema", "version", "sources", "buffers", "images", "tasks", "outputs"];
 pub const SOURCE: Keys = &["path", "code", "ready", "defines", "include_dirs", "options", "count", "each", "index"];
 pub const BUFFER: Keys =
-    &["type", "len", "shape", "channels", "data", "fill", "random", "file", "expect", "count", "each", "index"];
+    &["type", "len", "shape", "channels", "data", "fill", "random", "file", "raw", "expect", "count", "each", "index"];
 pub const IMAGE: Keys =
-    &["kind", "type", "channels", "size", "buffer", "data", "fill", "random", "file", "count", "each", "index"];
+    &["kind", "type", "channels", "size", "buffer", "data", "fill", "random", "file", "raw", "count", "each", "index"];
 pub const RANDOM: Keys = &["seed", "min", "max"];
 pub const TASK: Keys =
     &["kernel", "name", "global", "local", "offset", "args", "solo", "count", "repeat", "each", "index"];
@@ -17,7 +17,7 @@ pub const GROUP: Keys = &["tasks", "count", "repeat", "each", "index"];
 pub const SLICE: Keys = &["buffer", "start", "len", "access"];
 pub const IMAGE_ARGUMENT: Keys = &["image", "access"];
 pub const SAMPLER: Keys = &["normalized", "addressing", "filter"];
-pub const OUTPUT: Keys = &["buffer", "image", "file", "count", "each", "index"];
+pub const OUTPUT: Keys = &["buffer", "image", "file", "raw", "count", "each", "index"];
 
 /// An entry has at most one of these, which makes it a loop.
 pub const LOOPS: Keys = &["count", "repeat", "each"];

@@ -132,10 +132,10 @@ impl Manifest {
     /// # Errors
     /// If a file cannot be read, or has another type or shape than its buffer.
     pub fn expected(&self) -> Result<Vec<(&AnyBuffer, Vec<u8>)>> {
-        let known = self.expectations.iter().filter_map(|Expectation { array, path, pixel }| {
+        let known = self.expectations.iter().filter_map(|Expectation { array, file }| {
             let array = &self.arrays.list[*array];
             let buffer = self.buffer(&array.name)?;
-            let values = data::read_expected(path, array, *pixel);
+            let values = file.read_expected(array);
             Some(
                 values
                     .map(|values| (buffer, values))

@@ -45,6 +45,7 @@ impl<'a> Outputs<'a> {
         self.selected.iter().zip(&self.values).map(|(selected, values)| Output {
             array: &self.arrays.list[selected.array],
             file: &selected.file,
+            format: selected.format,
             bytes: match values {
                 Values::Packed(index) => self.packed.bytes(*index).unwrap_or_default(),
                 Values::Pixels(bytes) => bytes,
@@ -76,6 +77,7 @@ impl fmt::Debug for Outputs<'_> {
 pub struct Output<'a> {
     array: &'a Array,
     file: &'a str,
+    format: Format,
     bytes: &'a [u8],
 }
 
@@ -106,7 +108,7 @@ impl<'a> Output<'a> {
     }
 
     fn encode(&self, file: &mut dyn Write) -> io::Result<()> {
-        match Format::of(Path::new(self.file)) {
+        match self.format {
             Format::Npy => data::npy::write(self.array.scalar, self.shape(), self.bytes, file),
             Format::Png => data::png::write(self.array, self.bytes, file),
             Format::Raw => file.write_all(self.bytes),

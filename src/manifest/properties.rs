@@ -8,7 +8,7 @@ use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
 use super::arrays::{Array, Arrays, Role, Shape};
-use super::data;
+use super::data::{self, DataFile};
 use super::expression::evaluate;
 use super::fault::Checked;
 use super::folder::Folder;
@@ -76,9 +76,10 @@ proptest! {
         let path = folder.path().join("a.npy");
         data::npy::write(scalar, &shape, &values, &mut File::create(&path).unwrap()).unwrap();
 
+        let file = DataFile { path, ..DataFile::default() };
         let shape = Shape::from_vec(shape);
-        prop_assert_eq!(data::inspect(&path, None, None), Ok((scalar, shape.clone())));
+        prop_assert_eq!(file.inspect(None), Ok((scalar, shape.clone())));
         let array = Array { name: "a".into(), scalar, shape, role: Role::Buffer { from_png: false } };
-        prop_assert_eq!(data::read_expected(&path, &array, None), Ok(values));
+        prop_assert_eq!(file.read_expected(&array), Ok(values));
     }
 }

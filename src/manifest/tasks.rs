@@ -88,7 +88,8 @@ impl<'a> Recorder<'a> {
     pub fn record(&mut self, list: Node, scope: Scope) -> Checked<()> {
         for entry in list.list()? {
             let action = Action::of(entry)?;
-            let (name, solo) = (entry.get("name"), entry.get("solo").map_or(Ok(false), Node::boolean)?);
+            let name = entry.get("name");
+            let solo = entry.flag("solo")?;
             Loop::of(entry, scope)?.run(scope, |scope| {
                 let task = match action {
                     Action::Group(inner) => return self.record(inner, scope),

@@ -7,5 +7,6 @@ mod files;
 mod format;
 mod library;
 mod mistakes;
+mod raw;
 #[path = "../support/mod.rs"]
 mod support;

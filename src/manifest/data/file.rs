@@ -1,0 +1,136 @@
+//! Reads a data file of any format.
+
+use std::fmt::Display;
+use std::fs::{self, File};
+use std::io::{BufReader, Read, Seek};
+use std::path::PathBuf;
+
+use super::cause::Parsed;
+use super::foreign::{self, Foreign};
+use super::format::Format;
+use super::{npy, png};
+use crate::ScalarType;
+use crate::manifest::arrays::{Array, Shape, fits};
+use crate::manifest::host::grow;
+
+/// A file that a manifest names, and how it is to be read.
+#[derive(Clone, Default)]
+pub struct DataFile {
+    pub path: PathBuf,
+    /// The manifest says `"raw": true`.
+    pub is_raw: bool,
+    pub is_for_image: bool,
+    /// The channels wanted of a PNG.
+    pub pixel: Option<usize>,
+}
+
+enum Reader {
+    Npy(npy::Reader),
+    Png(Box<png::Reader>),
+    Raw(BufReader<File>),
+}
+
+impl DataFile {
+    pub fn format(&self) -> Format {
+        Format::of(&self.path, self.is_raw)
+    }
+
+    /// The type and shape of its values. `stated` is the type that the manifest gives.
+    pub fn inspect(&self, stated: Option<ScalarType>) -> Result<(ScalarType, Shape), String> {
+        let (_, scalar, shape) = self.open(stated).map_err(|cause| self.about(cause))?;
+        Ok((scalar, shape))
+    }
+
+    /// Reads a file that holds exactly the values of `array`.
+    pub fn read(&self, array: &Array, bytes: &mut [u8]) -> Result<(), String> {
+        let result = self.open(Some(array.scalar)).and_then(|(reader, _, shape)| match reader {
+            _ if shape.iter().product::<usize>() != array.len() => Err(wrong_shape(&shape, array).into()),
+            Reader::Npy(reader) => reader.read(bytes),
+            Reader::Png(reader) => reader.read(array, bytes),
+            Reader::Raw(mut file) => Ok(file.read_exact(bytes)?),
+        });
+        result.map_err(|cause| self.about(cause))
+    }
+
+    /// Reads known values, which must not be the array's transpose either.
+    pub fn read_expected(&self, array: &Array) -> Result<Vec<u8>, String> {
+        // One `raw` stands for a buffer's `file` and its `expect`, yet may be meant for the first alone.
+        let has_raw_size = fs::metadata(&self.path).is_ok_and(|found| found.len() == array.bytes() as u64);
+        let file = Self { is_raw: self.is_raw && has_raw_size, ..self.clone() };
+        let (_, shape) = file.inspect(Some(array.scalar))?;
+        if !fits(&shape, &array.shape) {
+            return Err(self.about(wrong_shape(&shape, array)));
+        }
+        let mut bytes = Vec::new();
+        grow(&mut bytes, array.bytes())?;
+        file.read(array, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    fn about(&self, cause: impl Display) -> String {
+        format!("{}: {cause}", self.path.display())
+    }
+
+    fn open(&self, stated: Option<ScalarType>) -> Parsed<(Reader, ScalarType, Shape)> {
+        // Asked first, since opening a pipe would wait for ever.
+        let metadata = fs::metadata(&self.path)?;
+        if !metadata.is_file() {
+            return Err("it is not a regular file".into());
+        }
+        let size = metadata.len();
+        let mut file = BufReader::new(File::open(&self.path)?);
+        match self.format() {
+            Format::Npy => {
+                let reader = npy::Reader::open(file, size)?;
+                let scalar = reader.scalar;
+                if let Some(stated) = stated.filter(|&stated| stated != scalar) {
+                    return Err(format!("it holds `{scalar}`, but the type is `{stated}`").into());
+                }
+                let shape = reader.shape.clone();
+                Ok((Reader::Npy(reader), scalar, shape))
+            }
+            Format::Png => {
+                let reader = png::Reader::open(file, size, stated, self.pixel)?;
+                let scalar = reader.scalar;
+                let shape = reader.shape();
+                Ok((Reader::Png(Box::new(reader)), scalar, shape))
+            }
+            Format::Raw => {
+                if let Some(format) = self.foreign_format(&mut file, size, stated)? {
+                    return Err(format.refusal_to_read().into());
+                }
+                let scalar = stated.ok_or("a file that is not read as `.npy` or `.png` is raw, and needs a `type`")?;
+                let size = usize::try_from(size)?;
+                if size % scalar.size() != 0 {
+                    return Err(format!("its {size} bytes are not a whole number of `{scalar}` values").into());
+                }
+                Ok((Reader::Raw(file), scalar, Shape::from_slice(&[size / scalar.size()])))
+            }
+        }
+    }
+
+    /// The format that rules out reading this file as raw values, if any.
+    fn foreign_format(
+        &self,
+        file: &mut BufReader<File>,
+        size: u64,
+        stated: Option<ScalarType>,
+    ) -> Parsed<Option<Foreign>> {
+        let is_bytes = stated.is_some_and(|scalar| scalar.size() == 1);
+        // A buffer of bytes may hold any file, for a kernel to parse. An image holds pixels.
+        if self.is_raw || (is_bytes && !self.is_for_image) {
+            return Ok(None);
+        }
+        let mut head = Vec::new();
+        file.take(foreign::HEAD_BYTES).read_to_end(&mut head)?;
+        file.rewind()?;
+        let known = Foreign::by_contents(&head, size).or_else(|| Foreign::by_name(&self.path));
+        // Dark pixels of one byte are the same bytes as digits.
+        let is_text = !is_bytes && foreign::is_table_of_numbers(&head);
+        Ok(known.or(is_text.then_some(Foreign::Text)))
+    }
+}
+
+fn wrong_shape(shape: &[usize], array: &Array) -> String {
+    format!("it has shape {shape:?}, but `{}` has shape {:?}", array.name, array.shape)
+}
