@@ -5,6 +5,7 @@ use rustc_hash::FxHashSet;
 use super::arrays::{Array, Arrays, Memory};
 use super::data::DataFile;
 use super::declare::Declaration;
+use super::expression::Wanted;
 use super::fault::{Checked, Locate};
 use super::json::Node;
 use super::loops::Loop;
@@ -126,7 +127,7 @@ fn write_random(node: Node, array: &Array, scope: Scope, bytes: &mut [u8]) -> Ch
     // Hashed, so that round 1 of seed 1 is not round 0 of seed 2.
     let mut seed = blake3::Hasher::new();
     match node.get("seed") {
-        Some(given) => seed.update(&scope.number(given)?.integer().at(given)?.to_le_bytes()),
+        Some(given) => seed.update(&scope.number(given, Wanted::Integer)?.integer().at(given)?.to_le_bytes()),
         None => seed.update(array.name.as_bytes()),
     };
     seed.update(&scope.round.map_or(0, |round| round.index as u64).to_le_bytes());
@@ -137,7 +138,7 @@ fn write_random(node: Node, array: &Array, scope: Scope, bytes: &mut [u8]) -> Ch
     let (lowest, highest) = if scalar.is_float() { (0, 1) } else { number::integer_range(scalar) };
     let bound = |key, default| -> Checked<Number> {
         let Some(given) = node.get(key) else { return Ok(Number::Integer(default)) };
-        let value = scope.number(given)?;
+        let value = scope.number(given, Wanted::for_type(scalar))?;
         // Whoever writes 256 for a `uchar` is used to ranges that exclude their end.
         if key == "max" && !scalar.is_float() && value == Number::Integer(highest + 1) {
             return Ok(Number::Integer(highest));

@@ -4,7 +4,7 @@ use super::arrays::Array;
 use super::fault::{Checked, Fault, quoted};
 use super::limits;
 use super::number::{Number, hex_digits};
-use crate::suggest;
+use crate::{ScalarType, suggest};
 
 const FUNCTIONS: [&str; 8] = ["len", "shape", "width", "height", "depth", "round_up", "min", "max"];
 
@@ -16,11 +16,26 @@ pub trait Names {
     fn array(&self, name: &str) -> Checked<&Array>;
 }
 
-pub fn evaluate(text: &str, names: &dyn Names) -> Checked<Number> {
+/// What an expression is for, which decides the type of a literal such as `1e3`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Wanted {
+    /// A size, an integer or a part of a name. `1e3` is short for 1000.
+    Integer,
+    /// A floating-point value. `1e3` is real as in C, so `1 / 1e3` is not 0.
+    Real,
+}
+
+impl Wanted {
+    pub fn for_type(scalar: ScalarType) -> Self {
+        if scalar.is_float() { Self::Real } else { Self::Integer }
+    }
+}
+
+pub fn evaluate(text: &str, wanted: Wanted, names: &dyn Names) -> Checked<Number> {
     if text.len() > limits::EXPRESSION_BYTES {
         return Err(format!("the expression is longer than the limit of {} bytes", limits::EXPRESSION_BYTES).into());
     }
-    let mut reader = Reader { text, rest: text, names, depth: 0 };
+    let mut reader = Reader { text, rest: text, wanted, names, depth: 0 };
     let value = reader.sum()?;
     if reader.rest.trim().is_empty() { Ok(value) } else { Err(reader.expected("an operator")) }
 }
@@ -28,6 +43,7 @@ pub fn evaluate(text: &str, names: &dyn Names) -> Checked<Number> {
 struct Reader<'a> {
     text: &'a str,
     rest: &'a str,
+    wanted: Wanted,
     names: &'a dyn Names,
     depth: usize,
 }
@@ -61,6 +77,14 @@ impl<'a> Reader<'a> {
             let right = self.product()?;
             value = self.apply(value, operator, right)?;
         }
+        Ok(value)
+    }
+
+    /// An argument that is an integer, whatever the whole expression is for.
+    fn integer(&mut self) -> Checked<i128> {
+        let outer = std::mem::replace(&mut self.wanted, Wanted::Integer);
+        let value = self.sum()?.integer()?;
+        self.wanted = outer;
         Ok(value)
     }
 
@@ -135,8 +159,10 @@ impl<'a> Reader<'a> {
             after_exponent = is_decimal && matches!(c, 'e' | 'E');
             keep
         });
+        let has_exponent = is_decimal && text.contains(['e', 'E']);
+        let is_real = text.contains('.') || (has_exponent && self.wanted == Wanted::Real);
         match Number::parse(text) {
-            Some(number) if text.contains('.') => Ok(Number::Real(number.real())),
+            Some(number) if is_real => Ok(Number::Real(number.real())),
             Some(number) => Ok(number),
             None => Err(Reader { rest: start, ..*self }.expected("a number")),
         }
@@ -159,9 +185,9 @@ impl<'a> Reader<'a> {
                 best
             }
             "round_up" => {
-                let value = self.sum()?.integer()?;
+                let value = self.integer()?;
                 self.require(",")?;
-                let multiple = self.sum()?.integer()?;
+                let multiple = self.integer()?;
                 if multiple <= 0 {
                     return Err(format!("`round_up` needs a positive multiple, found {multiple}").into());
                 }
@@ -189,7 +215,7 @@ impl<'a> Reader<'a> {
             "len" => Ok(array.len()),
             "shape" => {
                 self.require(",")?;
-                let axis = self.sum()?.integer()?;
+                let axis = self.integer()?;
                 let from_start = if axis < 0 { axis + array.shape.len() as i128 } else { axis };
                 let extent = usize::try_from(from_start).ok().and_then(|axis| array.shape.get(axis));
                 Ok(*extent.ok_or_else(|| format!("`{name}` has shape {:?}, with no axis {axis}", array.shape))?)

@@ -9,7 +9,7 @@ use proptest::test_runner::RngSeed;
 
 use super::arrays::{Array, Arrays, Role, Shape};
 use super::data::{self, DataFile};
-use super::expression::evaluate;
+use super::expression::{Wanted, evaluate};
 use super::fault::Checked;
 use super::folder::Folder;
 use super::number::{Number, encode_literal};
@@ -23,7 +23,7 @@ fn seeded() -> ProptestConfig {
 fn value_of(text: &str) -> Checked<Number> {
     let folder = Folder::of("job.json".as_ref());
     let arrays = Arrays::default();
-    evaluate(text, &Scope::new(&folder, &arrays))
+    evaluate(text, Wanted::Real, &Scope::new(&folder, &arrays))
 }
 
 /// An expression of integers with its value in C, or none if it has none.
@@ -68,6 +68,13 @@ proptest! {
     #[test]
     fn integer_arithmetic_is_that_of_c((text, value) in integer_expression()) {
         prop_assert_eq!(value_of(&text).ok(), value.map(Number::Integer));
+    }
+
+    #[test]
+    fn a_literal_with_an_exponent_divides_as_a_real(dividend in -999..999, exponent in -9..9) {
+        let divisor = format!("2e{exponent}");
+        let quotient = f64::from(dividend) / divisor.parse::<f64>().unwrap();
+        prop_assert_eq!(value_of(&format!("{dividend} / {divisor}")).ok(), Some(Number::Real(quotient)));
     }
 
     #[test]

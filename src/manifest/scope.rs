@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use smallvec::SmallVec;
 
 use super::arrays::{Array, Arrays};
-use super::expression::{Names, evaluate};
+use super::expression::{Names, Wanted, evaluate};
 use super::fault::{Checked, Locate, quoted};
 use super::folder::{Folder, Match, with_slashes};
 use super::json::{Kind, Node};
@@ -57,7 +57,11 @@ impl<'a> Scope<'a> {
     /// A string. Within a loop, each `{expression}` is replaced by its value.
     pub fn text<'n>(self, node: Node<'n>) -> Checked<Cow<'n, str>> {
         let text = node.string()?;
-        if self.rounds().any(|round| round.name.is_some()) { self.interpolate(text).at(node) } else { Ok(text.into()) }
+        if self.rounds().any(|round| round.name.is_some()) {
+            self.interpolate(text, Wanted::Integer).at(node)
+        } else {
+            Ok(text.into())
+        }
     }
 
     /// A task's name, which may be any text: braces that hold no expression stay as they are.
@@ -67,14 +71,14 @@ impl<'a> Scope<'a> {
         Ok(replaced.unwrap_or_else(|| self.code(text).into()))
     }
 
-    fn interpolate(self, text: &str) -> Checked<Cow<'_, str>> {
+    fn interpolate(self, text: &str, wanted: Wanted) -> Checked<Cow<'_, str>> {
         if !text.contains('{') {
             return Ok(Cow::Borrowed(text));
         }
         let mut result = String::with_capacity(text.len() + 8);
         // Where in `result` each unclosed brace stood: `{len(x{i})}` is replaced from the inside out.
         let mut open = SmallVec::<[usize; 4]>::new();
-        for c in text.chars() {
+        for (at, c) in text.char_indices() {
             if c == '{' {
                 open.push(result.len());
             } else if c == '}'
@@ -85,7 +89,9 @@ impl<'a> Scope<'a> {
                     result.replace_range(start.., replacement);
                     continue;
                 }
-                let value = evaluate(inner, &self)?;
+                let is_in_word =
+                    result[..start].ends_with(is_word_character) || text[at + 1..].starts_with(is_word_character);
+                let value = evaluate(inner, if is_in_word { Wanted::Integer } else { wanted }, &self)?;
                 result.truncate(start);
                 let _infallible = match value {
                     Number::Integer(value) => write!(result, "{value}"),
@@ -128,22 +134,22 @@ impl<'a> Scope<'a> {
         Ok(self.folder.path.join(self.relative_path(node)?))
     }
 
-    fn numeric_text<'n>(self, node: Node<'n>) -> Checked<Cow<'n, str>> {
+    fn numeric_text<'n>(self, node: Node<'n>, wanted: Wanted) -> Checked<Cow<'n, str>> {
         match node.kind() {
             Kind::Number => Ok(Cow::Borrowed(node.raw())),
-            Kind::String => self.interpolate(node.raw()).at(node),
+            Kind::String => self.interpolate(node.raw(), wanted).at(node),
             _ => Err(node.expected("a number")),
         }
     }
 
-    pub fn number(self, node: Node) -> Checked<Number> {
-        let text = self.numeric_text(node)?;
-        Number::parse(text.trim()).map_or_else(|| evaluate(&text, &self).at(node), Ok)
+    pub fn number(self, node: Node, wanted: Wanted) -> Checked<Number> {
+        let text = self.numeric_text(node, wanted)?;
+        Number::parse(text.trim()).map_or_else(|| evaluate(&text, wanted, &self).at(node), Ok)
     }
 
     /// A length, a count or a position.
     pub fn size(self, node: Node) -> Checked<usize> {
-        let value = self.number(node)?.integer().at(node)?;
+        let value = self.number(node, Wanted::Integer)?.integer().at(node)?;
         let cause = if value < 0 { "negative" } else { "past the limit of 64 bits" };
         usize::try_from(value).map_err(|_| node.mistake(format!("expected a size, found {value}, which is {cause}")))
     }
@@ -157,10 +163,11 @@ impl<'a> Scope<'a> {
     }
 
     pub fn element(self, node: Node, scalar: ScalarType) -> Checked<Element> {
-        let text = self.numeric_text(node)?;
+        let wanted = Wanted::for_type(scalar);
+        let text = self.numeric_text(node, wanted)?;
         match encode_literal(text.trim(), scalar) {
             Some(element) => element.at(node),
-            None => evaluate(&text, &self).at(node)?.encode(scalar).at(node),
+            None => evaluate(&text, wanted, &self).at(node)?.encode(scalar).at(node),
         }
     }
 }
@@ -182,4 +189,8 @@ impl Names for Scope<'_> {
     fn array(&self, name: &str) -> Checked<&Array> {
         self.arrays.named("buffer", name)
     }
+}
+
+fn is_word_character(c: char) -> bool {
+    c.is_alphanumeric() || matches!(c, '_' | '.')
 }

@@ -154,6 +154,22 @@ fn arithmetic_follows_c() {
 }
 
 #[test]
+fn a_literal_with_an_exponent_is_real_in_a_float_and_whole_in_a_size() {
+    let reals = ["(i+1)/1e3", "{(i+1)/1E+3}", "1e3/16", "round_up(1, 1e3)/2e3", "len(n{1e1})/4e3", "31/0x1e"];
+    let job = loaded(json!({
+        "reals{i}": {"type": "float", "data": reals, "count": 1},
+        "drawn": {"type": "double", "len": 1, "random": {"min": "1/1e1", "max": "1/1e1"}},
+        "n10": {"type": "uchar", "len": "2*1e3"},
+        "rounded": {"type": "uchar", "shape": ["1e1", "(15 + 9)/1e1*1e1"]},
+        "exact": {"type": "long", "data": ["1e18 + 1"]},
+    }));
+    assert_eq!(job.output("reals0").values::<f32>(), [0.001, 0.001, 62.5, 0.5, 0.5, 1.0]);
+    assert_eq!(job.output("drawn").values::<f64>(), [0.1]);
+    assert_eq!([job.output("n10").shape, job.output("rounded").shape], [vec![2000], vec![10, 20]]);
+    assert_eq!(job.output("exact").integers(), [1_000_000_000_000_000_001]);
+}
+
+#[test]
 fn each_names_outputs_after_inputs_in_sorted_order() {
     let mut manifest = manifest(
         json!({
