@@ -53,6 +53,12 @@ impl<'a> Document<'a> {
         }
     }
 
+    /// Every string, keys too, in the order written.
+    pub fn strings(&self) -> impl Iterator<Item = Node<'_>> {
+        let nodes = (0..self.cells.len()).map(|index| Node { document: self, index });
+        nodes.filter(|node| node.kind() == Kind::String)
+    }
+
     pub fn root(&self) -> Node<'_> {
         Node { document: self, index: 0 }
     }

@@ -23,6 +23,7 @@ mod folder;
 mod host;
 mod images;
 mod inline;
+mod invalid_bytes;
 mod json;
 mod keys;
 mod limits;
@@ -76,12 +77,14 @@ impl Manifest {
         let path = path.as_ref();
         let text = text::read(path)?;
         let mut arrays = Arrays::default();
-        let loaded =
-            Document::parse(&text).and_then(|json| Self::build(engine, json.root(), &Folder::of(path), &mut arrays));
+        let loaded = Document::parse(&text.contents).and_then(|json| {
+            invalid_bytes::check(&text, &json)?;
+            Self::build(engine, json.root(), &Folder::of(path), &mut arrays)
+        });
         loaded.map_err(|fault| {
             let names = arrays.list.iter().map(|array| &*array.name);
             let hint = fault.missing().map(|name| suggest::hint(name, names)).unwrap_or_default();
-            fault.amend(|mistake| mistake.message += &hint).into_error(path, &text)
+            fault.amend(|mistake| mistake.message += &hint).into_error(path, &text.contents)
         })
     }
 

@@ -4,15 +4,41 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
-use encoding_rs::Encoding;
+use encoding_rs::{DecoderResult, Encoding};
 
 use super::limits;
 use crate::{Error, Result};
 
-pub fn read(path: &Path) -> Result<String> {
+/// The decoder stops at each invalid byte, and its cost for a call grows with the room that it is given.
+const PIECE_BYTES: usize = 1024;
+
+pub struct Text {
+    pub contents: String,
+    pub encoding: &'static Encoding,
+    /// In order, the offset of each U+FFFD that stands for invalid bytes. The file's own U+FFFD are not among them.
+    pub invalid: Vec<usize>,
+}
+
+pub fn read(path: &Path) -> Result<Text> {
     let bytes = read_within_limit(path)?;
-    let (text, ..) = unmarked_encoding(&bytes).decode(&bytes);
-    Ok(text.into_owned())
+    let mut decoder = unmarked_encoding(&bytes).new_decoder();
+    let mut contents = String::with_capacity(bytes.len());
+    let mut invalid = Vec::new();
+    let mut rest = &bytes[..];
+    let mut piece = "\0".repeat(PIECE_BYTES);
+    loop {
+        let (result, read, written) = decoder.decode_to_str_without_replacement(rest, &mut piece, true);
+        rest = &rest[read..];
+        contents.push_str(&piece[..written]);
+        match result {
+            DecoderResult::InputEmpty => return Ok(Text { contents, encoding: decoder.encoding(), invalid }),
+            DecoderResult::OutputFull => {}
+            DecoderResult::Malformed(..) => {
+                invalid.push(contents.len());
+                contents.push(char::REPLACEMENT_CHARACTER);
+            }
+        }
+    }
 }
 
 fn read_within_limit(path: &Path) -> Result<Vec<u8>> {

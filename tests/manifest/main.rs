@@ -2,6 +2,7 @@
 
 #![cfg(feature = "cli")]
 
+mod encoding;
 mod examples;
 mod files;
 mod format;
