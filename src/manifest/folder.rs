@@ -1,7 +1,7 @@
 //! The manifest's folder, and the files in it that an `each` stands for.
 
 use std::cell::RefCell;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -9,6 +9,7 @@ use rustc_hash::FxHashMap;
 use super::arrays::is_name_character;
 use super::fault::{Checked, quoted};
 use super::limits;
+use super::pattern::{FilePattern, WILDCARDS};
 
 /// The manifest's folder. It lists each pattern once, so that buffers, tasks and outputs all see the same files.
 pub struct Folder {
@@ -38,33 +39,28 @@ impl Folder {
 
     fn search(&self, pattern: &str) -> Checked<Vec<Match>> {
         // The pattern's leading folders are no part of a file's name, and are not matched, so they may hold `[`.
-        let fixed = pattern[..pattern.find(['*', '?', '[']).unwrap_or(pattern.len())].rfind('/').map_or(0, |at| at + 1);
+        let fixed = pattern[..pattern.find(WILDCARDS).unwrap_or(pattern.len())].rfind('/').map_or(0, |at| at + 1);
         let (prefix, wild) = pattern.split_at(fixed);
         let root = Path::new(".").join(&self.path).join(prefix);
         let root = root.canonicalize().map_err(|error| {
             format!("no file matches {}: {}: {error}", quoted(pattern), self.path.join(prefix).display())
         })?;
-        let whole = format!("{}/{wild}", glob::Pattern::escape(&root.to_string_lossy()));
-        let paths =
-            glob::glob(&whole).map_err(|error| format!("{} is not a file pattern: {}", quoted(pattern), error.msg))?;
-
-        let is_hidden =
-            |part: Component| matches!(part, Component::Normal(name) if name.as_encoded_bytes().starts_with(b"."));
-        let mut files = Vec::new();
-        for path in paths {
-            let path = path.map_err(|error| error.to_string())?;
-            let relative = path.strip_prefix(&root).unwrap_or(&path);
-            if path.is_dir() || (relative.components().any(is_hidden) && !wild.starts_with('.')) {
-                continue;
-            }
-            if files.len() == limits::ENTRIES {
+        let wild = FilePattern::new(wild)
+            .map_err(|error| format!("{} is not a file pattern: {}", quoted(pattern), error.msg))?;
+        let paths = wild.files_in(&root)?;
+        if paths.len() > limits::ENTRIES {
+            return Err(format!("{} matches more files than the limit of {}", quoted(pattern), limits::ENTRIES).into());
+        }
+        let mut files = Vec::with_capacity(paths.len());
+        for path in &paths {
+            let relative = path.strip_prefix(&root).unwrap_or(path);
+            let Some(text) = relative.to_str() else {
                 return Err(
-                    format!("{} matches more files than the limit of {}", quoted(pattern), limits::ENTRIES).into()
+                    format!("{} matches {relative:?}, whose name is not UTF-8; rename it", quoted(pattern)).into()
                 );
-            }
-            let stem = relative.with_extension("");
-            let name = stem.to_string_lossy().replace(|c| !is_name_character(c), "_");
-            files.push(Match { name, path: format!("{prefix}{}", relative.display()) });
+            };
+            let name = relative.with_extension("").to_string_lossy().replace(|c| !is_name_character(c), "_");
+            files.push(Match { name, path: format!("{prefix}{text}") });
         }
         if files.is_empty() {
             return Err(format!("no file matches {} in {}", quoted(pattern), root.display()).into());

@@ -30,6 +30,7 @@ mod limits;
 mod loops;
 mod number;
 mod outputs;
+mod pattern;
 #[cfg(test)]
 mod properties;
 mod replace;

@@ -2,6 +2,8 @@
 
 #![cfg(feature = "cli")]
 
+#[cfg(unix)]
+mod each;
 mod encoding;
 mod examples;
 mod files;
