@@ -1,5 +1,17 @@
 //! Host memory whose size the input decides.
 
+use crate::AnyBuffer;
+
+/// Values go to and from the device in pieces of at most this size, so that the host holds no second copy of them.
+/// It is a whole number of pixels of any type and any number of channels.
+pub const PIECE_BYTES: usize = 6 << 20;
+
+/// Slices of at most [`PIECE_BYTES`] that make up the buffer.
+pub fn pieces(buffer: &AnyBuffer) -> impl Iterator<Item = crate::Result<AnyBuffer>> {
+    let len = PIECE_BYTES / buffer.scalar_type().size();
+    (0..buffer.len()).step_by(len).map(move |start| buffer.slice(start..buffer.len().min(start + len)))
+}
+
 /// Appends zeros, with an error in place of an abort if the host has no room.
 pub fn grow(bytes: &mut Vec<u8>, more: usize) -> Result<(), String> {
     let reserved = bytes.try_reserve(more).or_else(|_| bytes.try_reserve_exact(more));

@@ -31,15 +31,20 @@ mod loops;
 mod number;
 mod outputs;
 mod pattern;
+mod preview;
 #[cfg(test)]
 mod properties;
+mod random;
 mod replace;
+mod save;
 mod schema;
 mod scope;
 mod selection;
 mod sources;
 mod tasks;
 mod text;
+mod uploader;
+mod values;
 mod words;
 
 use std::fmt;
@@ -53,6 +58,7 @@ use self::contents::Expectation;
 use self::fault::{Checked, Locate};
 use self::folder::Folder;
 use self::json::{Document, Node};
+use self::replace::Replacement;
 use self::scope::Scope;
 use self::selection::Selected;
 use self::sources::Kernels;
@@ -111,9 +117,9 @@ impl Manifest {
         let scope = Scope::new(folder, arrays);
         let mut batch = Batch::new();
         Recorder { engine, kernels: &kernels, batch: &mut batch }.record(tasks, scope)?;
-        let expectations = contents::upload(engine, &declarations, scope)?;
+        let files = contents::upload(engine, &declarations, scope)?;
         let outputs = listed.unwrap_or_else(|| selection::written_by(&batch, arrays));
-        Ok(Self { batch, arrays: std::mem::take(arrays), outputs, expectations })
+        Ok(Self { batch, arrays: std::mem::take(arrays), outputs, expectations: files.expectations })
     }
 
     /// The tasks, with every loop expanded.
@@ -155,6 +161,23 @@ impl Manifest {
     /// If the device fails, or `engine` is not the one that loaded the manifest.
     pub fn read_outputs(&self, engine: &Engine) -> Result<Outputs<'_>> {
         Outputs::read(engine, &self.arrays, &self.outputs)
+    }
+}
+
+/// For the command line, and no part of the API.
+#[doc(hidden)]
+impl Manifest {
+    /// Each output as [`Output`] displays it, read only when it is asked for.
+    pub fn previews(&self, engine: &Engine) -> impl ExactSizeIterator<Item = Result<String>> {
+        let Arrays { list, memory, .. } = &self.arrays;
+        self.outputs.iter().map(|output| preview::of_memory(engine, &list[output.array], &memory[output.array]))
+    }
+
+    /// Like [`Outputs::write`], without holding all the values on the host.
+    pub fn save_outputs(&self, engine: &Engine, folder: &Path) -> Result<()> {
+        let mut replacement = Replacement::in_folder(folder)?;
+        save::stage(engine, &self.arrays, &self.outputs, &mut replacement)?;
+        replacement.commit()
     }
 }
 

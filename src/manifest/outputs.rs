@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::arrays::{Array, Arrays, Memory};
 use super::data::{self, Format};
+use super::preview;
 use super::replace::Replacement;
 use super::selection::Selected;
 use crate::{Engine, Packed, Result, ScalarType};
@@ -59,10 +60,12 @@ impl<'a> Outputs<'a> {
     /// If any file cannot be written, none is, and the files that were there stay as they were.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<()> {
         let mut replacement = Replacement::in_folder(folder.as_ref())?;
-        for output in self.iter() {
-            replacement.stage(output.file, |file| output.encode(file))?;
-        }
+        self.stage(&mut replacement)?;
         replacement.commit()
+    }
+
+    pub(super) fn stage(&self, replacement: &mut Replacement) -> Result<()> {
+        self.iter().try_for_each(|output| replacement.stage(output.file, |file| output.encode(file)))
     }
 }
 
@@ -109,27 +112,17 @@ impl<'a> Output<'a> {
 
     fn encode(&self, file: &mut dyn Write) -> io::Result<()> {
         match self.format {
-            Format::Npy => data::npy::write(self.array.scalar, self.shape(), self.bytes, file),
-            Format::Png => data::png::write(self.array, self.bytes, file),
-            Format::Raw => file.write_all(self.bytes),
+            Format::Png => return data::png::write(self.array, self.bytes, file),
+            Format::Npy => data::npy::write_header(self.array.scalar, self.shape(), file)?,
+            Format::Raw => {}
         }
+        file.write_all(self.bytes)
     }
 }
 
 impl fmt::Display for Output<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        const FIRST: usize = 8;
-        const LAST: usize = 2;
-        let scalar = self.array.scalar;
-        let values = || self.bytes.chunks_exact(scalar.size());
-        let cut = values().len() > 2 * FIRST;
-        let mut shown: Vec<_> =
-            values().take(if cut { FIRST } else { usize::MAX }).map(|value| scalar.format(value)).collect();
-        if cut {
-            shown.push("...".into());
-            shown.extend(values().skip(values().len() - LAST).map(|value| scalar.format(value)));
-        }
-        write!(f, "{}: {scalar}{:?} = [{}]", self.name(), self.shape(), shown.join(", "))
+        f.write_str(&preview::of_values(self.array, self.bytes))
     }
 }
 

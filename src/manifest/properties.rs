@@ -1,6 +1,6 @@
 //! Generated tests of numbers, expressions and `.npy` files. A failure shrinks to its smallest input.
 
-use std::fs::File;
+use std::fs;
 
 use proptest::collection::vec;
 use proptest::prelude::*;
@@ -81,7 +81,9 @@ proptest! {
     fn a_written_npy_reads_back((scalar, shape, values) in array_with_values()) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a.npy");
-        data::npy::write(scalar, &shape, &values, &mut File::create(&path).unwrap()).unwrap();
+        let mut header = Vec::new();
+data::npy::write_header(scalar, &shape, &mut header).unwrap();
+fs::write(&path, [&header[..], &values].concat()).unwrap();
 
         let file = DataFile { path, ..DataFile::default() };
         let shape = Shape::from_vec(shape);

@@ -12,7 +12,7 @@ use crate::{Error, Result};
 pub struct Replacement<'a> {
     folder: &'a Path,
     staging: TempDir,
-    names: Vec<&'a str>,
+    names: Vec<String>,
 }
 
 impl<'a> Replacement<'a> {
@@ -30,14 +30,17 @@ impl<'a> Replacement<'a> {
         self.staging.path().join(format!("{age}-{index}"))
     }
 
-    pub fn stage(&mut self, name: &'a str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
+    /// `write` may wrap an [`Error`] that is not the file's, which then comes out as it went in.
+    pub fn stage(&mut self, name: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
         let written = File::create(self.staged("new", self.names.len())).and_then(|file| {
             let mut file = BufWriter::new(file);
             write(&mut file)?;
             file.flush()
         });
-        self.names.push(name);
-        written.map_err(|source| Error::Io { path: self.folder.join(name), source })
+        self.names.push(name.to_owned());
+        written.map_err(|error| {
+            error.downcast().unwrap_or_else(|source| Error::Io { path: self.folder.join(name), source })
+        })
     }
 
     pub fn commit(mut self) -> Result<()> {
@@ -71,7 +74,7 @@ impl<'a> Replacement<'a> {
 
     fn undo(&mut self, failed: usize) {
         for index in 0..=failed {
-            let (path, old) = (self.folder.join(self.names[index]), self.staged("old", index));
+            let (path, old) = (self.folder.join(&self.names[index]), self.staged("old", index));
             let undone = match fs::symlink_metadata(&old) {
                 Ok(_) => fs::rename(&old, &path),
                 Err(_) if index < failed => fs::remove_file(&path),

@@ -8,6 +8,7 @@ mod encoding;
 mod examples;
 mod files;
 mod format;
+mod large;
 mod library;
 mod mistakes;
 mod raw;

@@ -74,6 +74,22 @@ impl Job {
         Ended::wait(self.command(args).spawn().unwrap())
     }
 
+    /// The most bytes that a successful call was seen to hold.
+    #[cfg(target_os = "linux")]
+    pub fn peak_memory(&self, args: &[&str]) -> usize {
+        let child = self.command(args).spawn().unwrap();
+        let status = format!("/proc/{}/status", child.id());
+        let peak_so_far = move || -> Option<usize> {
+            let text = fs::read_to_string(&status).ok()?;
+            let kilobytes = text.split_once("VmHWM:")?.1.split_whitespace().next()?;
+            std::thread::sleep(Duration::from_millis(1));
+            Some(kilobytes.parse::<usize>().ok()? << 10)
+        };
+        let watcher = std::thread::spawn(move || std::iter::from_fn(peak_so_far).max());
+        Ended::wait(child).text();
+        watcher.join().unwrap().unwrap()
+    }
+
     /// Runs `job.json` into `out`, and gives the report.
     #[track_caller]
     pub fn run(&self) -> Value {

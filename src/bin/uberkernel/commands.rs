@@ -59,11 +59,11 @@ fn load(job: &Job, options: &Options) -> Result<(Engine, Manifest)> {
     Ok((engine, manifest))
 }
 
-/// The first lines of a list, and how many more there are.
-fn listing(lines: impl ExactSizeIterator<Item = String>, see: &str) -> String {
-    let more = lines.len().saturating_sub(LISTED);
+/// The first lines of a list of `count`, and how many more there are.
+fn listing(lines: impl IntoIterator<Item = String>, count: usize, see: &str) -> String {
+    let more = count.saturating_sub(LISTED);
     let tail = (more > 0).then(|| format!("and {more} more; {see}"));
-    lines.take(LISTED).chain(tail).map(|line| line + "\n").collect()
+    lines.into_iter().take(LISTED).chain(tail).map(|line| line + "\n").collect()
 }
 
 fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
@@ -81,10 +81,18 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
     let mut plan = engine.plan_with(manifest.batch(), strategy)?;
     // SAFETY: whoever runs a manifest vouches for its kernels, as for any program that they run.
     unsafe { plan.run()? };
-    let outputs = manifest.read_outputs(&engine)?;
-    if let Some(folder) = &args.out {
-        outputs.write(folder)?;
-    }
+    let previews = manifest.previews(&engine);
+    let outputs = previews.len();
+    let results = match &args.out {
+        Some(folder) => {
+            manifest.save_outputs(&engine, folder)?;
+            format!("wrote {} to {}", counted(outputs, "file", "files"), folder.display())
+        }
+        None => {
+            let lines: Vec<_> = previews.take(LISTED).collect::<Result<_>>()?;
+            listing(lines, outputs, "`--out DIR` saves them all")
+        }
+    };
 
     let (device, tasks) = (&engine.device().name, manifest.batch().len());
     let report = Report { device, strategy: strategy.to_string(), tasks, launches: plan.launches(), solo: plan.solo() };
@@ -92,12 +100,9 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
         let launches = counted(report.launches, "launch", "launches");
         let summary = format!("ran {} in {launches} on {device}\n", counted(tasks, "task", "tasks"));
         let solo = if strategy == uberkernel::Strategy::Separate { &[] } else { &report.solo[..] };
+        let count = solo.len();
         let solo = solo.iter().map(|solo| format!("task {} ({}) ran solo: {}", solo.task, solo.name, solo.reason));
-        let results = match &args.out {
-            Some(folder) => format!("wrote {} to {}", counted(outputs.iter().len(), "file", "files"), folder.display()),
-            None => listing(outputs.iter().map(|output| output.to_string()), "`--out DIR` saves them all"),
-        };
-        summary + &listing(solo, "`explain` lists them all") + &results
+        summary + &listing(solo, count, "`explain` lists them all") + &results
     })
 }
 

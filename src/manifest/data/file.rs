@@ -25,9 +25,28 @@ pub struct DataFile {
 }
 
 enum Reader {
-    Npy(npy::Reader),
+    Npy(Box<npy::Reader>),
     Png(Box<png::Reader>),
     Raw(BufReader<File>),
+}
+
+/// An open file, which is read in pieces.
+pub struct FileValues<'a> {
+    file: DataFile,
+    array: &'a Array,
+    reader: Reader,
+}
+
+impl FileValues<'_> {
+    /// Fills `piece` with the next values.
+    pub fn read(&mut self, piece: &mut [u8]) -> Result<(), String> {
+        let read = match &mut self.reader {
+            Reader::Npy(reader) => reader.read(piece),
+            Reader::Png(reader) => reader.read(self.array, piece),
+            Reader::Raw(file) => file.read_exact(piece).map_err(Into::into),
+        };
+        read.map_err(|cause| self.file.about(cause))
+    }
 }
 
 impl DataFile {
@@ -41,15 +60,13 @@ impl DataFile {
         Ok((scalar, shape))
     }
 
-    /// Reads a file that holds exactly the values of `array`.
-    pub fn read(&self, array: &Array, bytes: &mut [u8]) -> Result<(), String> {
-        let result = self.open(Some(array.scalar)).and_then(|(reader, _, shape)| match reader {
-            _ if shape.iter().product::<usize>() != array.len() => Err(wrong_shape(&shape, array).into()),
-            Reader::Npy(reader) => reader.read(bytes),
-            Reader::Png(reader) => reader.read(array, bytes),
-            Reader::Raw(mut file) => Ok(file.read_exact(bytes)?),
-        });
-        result.map_err(|cause| self.about(cause))
+    /// Opens a file that holds exactly the values of `array`.
+    pub fn values_of(self, array: &Array) -> Result<FileValues<'_>, String> {
+        let (reader, _, shape) = self.open(Some(array.scalar)).map_err(|cause| self.about(cause))?;
+        if shape.iter().product::<usize>() != array.len() {
+            return Err(self.about(wrong_shape(&shape, array)));
+        }
+        Ok(FileValues { file: self, array, reader })
     }
 
     /// Reads known values, which must not be the array's transpose either.
@@ -63,7 +80,7 @@ impl DataFile {
         }
         let mut bytes = Vec::new();
         grow(&mut bytes, array.bytes())?;
-        file.read(array, &mut bytes)?;
+        file.values_of(array)?.read(&mut bytes)?;
         Ok(bytes)
     }
 
@@ -87,7 +104,7 @@ impl DataFile {
                     return Err(format!("it holds `{scalar}`, but the type is `{stated}`").into());
                 }
                 let shape = reader.shape.clone();
-                Ok((Reader::Npy(reader), scalar, shape))
+                Ok((Reader::Npy(Box::new(reader)), scalar, shape))
             }
             Format::Png => {
                 let reader = png::Reader::open(file, size, stated, self.pixel)?;

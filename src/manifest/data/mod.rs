@@ -9,6 +9,6 @@ mod format;
 pub mod npy;
 pub mod png;
 
-pub use file::DataFile;
+pub use file::{DataFile, FileValues};
 pub use foreign::Foreign;
 pub use format::Format;

@@ -22,6 +22,8 @@ pub struct Reader {
     file: BufReader<File>,
     swapped: bool,
     fortran_order: bool,
+    /// Made by the first read, if the order is Fortran's.
+    transposer: Option<Transposer>,
 }
 
 impl Reader {
@@ -46,21 +48,24 @@ impl Reader {
                 format!("{cause}: shape {shape:?} of `{scalar}` takes {needed} bytes, but there are {held}").into()
             );
         }
-        Ok(Self { scalar, shape, file, swapped, fortran_order })
+        Ok(Self { scalar, shape, file, swapped, fortran_order, transposer: None })
     }
 
-    /// Fills `bytes`, which has the array's size, in C order and the host's byte order.
-    pub fn read(mut self, bytes: &mut [u8]) -> Parsed<()> {
-        if self.fortran_order && self.shape.len() > 1 {
+    /// Fills `piece` with the next values, in C order and the host's byte order.
+    pub fn read(&mut self, piece: &mut [u8]) -> Parsed<()> {
+        let size = self.scalar.size();
+        if self.fortran_order && self.shape.len() > 1 && self.transposer.is_none() {
             let mut stored = Vec::new();
-            grow(&mut stored, bytes.len())?;
+            grow(&mut stored, checked_bytes(self.scalar, &self.shape)?)?;
             self.file.read_exact(&mut stored)?;
-            transpose(&stored, &self.shape, self.scalar.size(), bytes);
-        } else {
-            self.file.read_exact(bytes)?;
+            self.transposer = Some(Transposer::new(stored, &self.shape, size));
+        }
+        match &mut self.transposer {
+            Some(transposer) => piece.chunks_exact_mut(size).for_each(|slot| transposer.copy_next(slot)),
+            None => self.file.read_exact(piece)?,
         }
         if self.swapped {
-            bytes.chunks_exact_mut(self.scalar.size()).for_each(<[u8]>::reverse);
+            piece.chunks_exact_mut(size).for_each(<[u8]>::reverse);
         }
         Ok(())
     }
@@ -123,25 +128,44 @@ fn read_shape(text: &str) -> Option<Shape> {
     extents.trim().split_terminator(',').map(|extent| extent.trim().trim_end_matches('L').parse().ok()).collect()
 }
 
-/// From Fortran order, in which the first axis varies fastest.
-fn transpose(stored: &[u8], shape: &[usize], size: usize, bytes: &mut [u8]) {
-    let strides: Shape = (0..shape.len()).map(|axis| size * shape[..axis].iter().product::<usize>()).collect();
-    let mut position = vec![0; shape.len()];
-    let mut offset = 0;
-    for slot in bytes.chunks_exact_mut(size) {
-        slot.copy_from_slice(&stored[offset..offset + size]);
-        for axis in (0..shape.len()).rev() {
-            if position[axis] + 1 < shape[axis] {
-                position[axis] += 1;
-                offset += strides[axis];
-                break;
+/// Walks in C order through values that are stored in Fortran order, in which the first axis varies fastest.
+struct Transposer {
+    stored: Vec<u8>,
+    axes: Vec<Axis>,
+    /// Of the next value in `stored`.
+    offset: usize,
+}
+
+struct Axis {
+    extent: usize,
+    stride: usize,
+    position: usize,
+}
+
+impl Transposer {
+    fn new(stored: Vec<u8>, shape: &[usize], size: usize) -> Self {
+        let axis = |axis: usize| {
+            let stride = size * shape[..axis].iter().product::<usize>();
+            Axis { extent: shape[axis], stride, position: 0 }
+        };
+        Self { stored, axes: (0..shape.len()).map(axis).collect(), offset: 0 }
+    }
+
+    fn copy_next(&mut self, slot: &mut [u8]) {
+        slot.copy_from_slice(&self.stored[self.offset..][..slot.len()]);
+        for axis in self.axes.iter_mut().rev() {
+            if axis.position + 1 < axis.extent {
+                axis.position += 1;
+                self.offset += axis.stride;
+                return;
             }
-            offset -= std::mem::take(&mut position[axis]) * strides[axis];
+            self.offset -= std::mem::take(&mut axis.position) * axis.stride;
         }
     }
 }
 
-pub fn write(scalar: ScalarType, shape: &[usize], bytes: &[u8], file: &mut dyn Write) -> io::Result<()> {
+/// The values follow this directly, in C order and the host's byte order.
+pub fn write_header(scalar: ScalarType, shape: &[usize], file: &mut dyn Write) -> io::Result<()> {
     let order = if scalar.size() == 1 { '|' } else { NATIVE };
     let extents =
         shape.iter().map(usize::to_string).collect::<Vec<_>>().join(", ") + if shape.len() == 1 { "," } else { "" };
@@ -150,6 +174,5 @@ pub fn write(scalar: ScalarType, shape: &[usize], bytes: &[u8], file: &mut dyn W
     let lead = MAGIC.len() + 4;
     let len = (lead + header.len() + 1).next_multiple_of(64) - lead;
     file.write_all(&[MAGIC, &[1, 0], &(len as u16).to_le_bytes()].concat())?;
-    writeln!(file, "{header:<0$}", len - 1)?;
-    file.write_all(bytes)
+    writeln!(file, "{header:<0$}", len - 1)
 }

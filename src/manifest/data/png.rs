@@ -19,6 +19,9 @@ pub struct Reader {
     reader: png::Reader<BufReader<File>>,
     /// The channels wanted, which may be more or fewer than the file's.
     pixel: usize,
+    /// The whole picture, decoded by the first read.
+    stored: Vec<u8>,
+    pixels_read: usize,
 }
 
 impl Reader {
@@ -52,7 +55,7 @@ impl Reader {
         if pixel < 3 && colour.samples() >= 3 {
             return Err("it is in colour, so it needs `rgba` channels".into());
         }
-        Ok(Self { scalar, reader, pixel })
+        Ok(Self { scalar, reader, pixel, stored: Vec::new(), pixels_read: 0 })
     }
 
     pub fn shape(&self) -> Shape {
@@ -60,11 +63,15 @@ impl Reader {
         [height as usize, width as usize].into_iter().chain((self.pixel > 1).then_some(self.pixel)).collect()
     }
 
-    pub fn read(mut self, array: &Array, bytes: &mut [u8]) -> Parsed<()> {
-        let mut stored = Vec::new();
-        grow(&mut stored, self.reader.output_buffer_size().ok_or("it is too large")?)?;
-        let frame = self.reader.next_frame(&mut stored).map_err(damaged)?;
-        let (samples, sample_size) = (frame.color_type.samples(), frame.bit_depth as usize / 8);
+    /// Fills `piece` with the next pixels of `array`.
+    pub fn read(&mut self, array: &Array, piece: &mut [u8]) -> Parsed<()> {
+        if self.stored.is_empty() {
+            grow(&mut self.stored, self.reader.output_buffer_size().ok_or("it is too large")?)?;
+            self.reader.next_frame(&mut self.stored).map_err(damaged)?;
+        }
+        let (colour, depth) = self.reader.output_color_type();
+        let samples = colour.samples();
+        let sample_size = depth as usize / 8;
         let full = if sample_size == 1 { u16::from(u8::MAX) } else { u16::MAX };
         // For each channel wanted, the sample that it comes from; none for an alpha that the file lacks.
         let alpha = (samples % 2 == 0).then_some(samples - 1);
@@ -73,7 +80,10 @@ impl Reader {
             if self.pixel == 2 { [Some(0), alpha, None, None] } else { [colours[0], colours[1], colours[2], alpha] };
 
         let size = self.scalar.size();
-        for (from, to) in stored.chunks_exact(samples * sample_size).zip(bytes.chunks_exact_mut(self.pixel * size)) {
+        let stored_pixels = self.stored.chunks_exact(samples * sample_size).skip(self.pixels_read);
+        let wanted_pixels = piece.chunks_exact_mut(self.pixel * size);
+        self.pixels_read += wanted_pixels.len();
+        for (from, to) in stored_pixels.zip(wanted_pixels) {
             for (origin, slot) in origins.iter().zip(to.chunks_exact_mut(size)) {
                 let value = match origin {
                     None => full,
