@@ -19,3 +19,12 @@ pub fn grow(bytes: &mut Vec<u8>, more: usize) -> Result<(), String> {
     bytes.resize(bytes.len() + more, 0);
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_failure_names_the_host() {
+        let error = super::grow(&mut Vec::new(), isize::MAX as usize).unwrap_err();
+        assert!(error.starts_with("the host has no memory"), "{error}");
+    }
+}

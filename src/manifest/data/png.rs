@@ -137,20 +137,21 @@ pub fn check_writable(array: &Array) -> Result<[usize; 3], String> {
 
 pub fn write(array: &Array, bytes: &[u8], file: &mut dyn Write) -> io::Result<()> {
     let [height, width, pixel] = check_writable(array).map_err(io::Error::other)?;
-    let values = bytes.chunks_exact(array.scalar.size());
-    let mut samples: Vec<u8> = match array.scalar {
-        ScalarType::UChar => bytes.to_vec(),
-        ScalarType::UShort => {
-            values.flat_map(|value| bytemuck::pod_read_unaligned::<u16>(value).to_be_bytes()).collect()
-        }
-        real => values.map(|value| (number::decode_real(value, real) * 255.0).round() as u8).collect(),
-    };
     let depth = if array.scalar == ScalarType::UShort { BitDepth::Sixteen } else { BitDepth::Eight };
+    let size = depth as usize / 8;
+    let mut samples = Vec::new();
+    grow(&mut samples, array.len() * size).map_err(io::Error::other)?;
+    for (sample, value) in samples.chunks_exact_mut(size).zip(bytes.chunks_exact(array.scalar.size())) {
+        match array.scalar {
+            ScalarType::UChar => sample[0] = value[0],
+            ScalarType::UShort => sample.copy_from_slice(&bytemuck::pod_read_unaligned::<u16>(value).to_be_bytes()),
+            real => sample[0] = (number::decode_real(value, real) * 255.0).round() as u8,
+        }
+    }
     if colour_order(array)[0] != 0 {
-        let size = depth as usize / 8;
-        samples
-            .chunks_exact_mut(4 * size)
-            .for_each(|pixel| (0..size).for_each(|byte| pixel.swap(byte, 2 * size + byte)));
+        for pixel in samples.chunks_exact_mut(4 * size) {
+            (0..size).for_each(|byte| pixel.swap(byte, 2 * size + byte));
+        }
     }
     let mut encoder = Encoder::new(file, width as u32, height as u32);
     encoder.set_color([ColorType::Grayscale, ColorType::GrayscaleAlpha, ColorType::Rgb, ColorType::Rgba][pixel - 1]);
