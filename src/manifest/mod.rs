@@ -41,6 +41,7 @@ mod schema;
 mod scope;
 mod selection;
 mod sources;
+mod staging;
 mod tasks;
 mod text;
 mod uploader;
@@ -174,8 +175,10 @@ impl Manifest {
     }
 
     /// Like [`Outputs::write`], without holding all the values on the host.
-    pub fn save_outputs(&self, engine: &Engine, folder: &Path) -> Result<()> {
-        let mut replacement = Replacement::in_folder(folder)?;
+    ///
+    /// Once `should_stop` says so, this soon returns, with either every file replaced or none.
+    pub fn save_outputs(&self, engine: &Engine, folder: &Path, should_stop: &dyn Fn() -> bool) -> Result<()> {
+        let mut replacement = Replacement::in_folder(folder, should_stop)?;
         save::stage(engine, &self.arrays, &self.outputs, &mut replacement)?;
         replacement.commit()
     }

@@ -59,7 +59,7 @@ impl<'a> Outputs<'a> {
     /// # Errors
     /// If any file cannot be written, none is, and the files that were there stay as they were.
     pub fn write(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let mut replacement = Replacement::in_folder(folder.as_ref())?;
+        let mut replacement = Replacement::in_folder(folder.as_ref(), &|| false)?;
         self.stage(&mut replacement)?;
         replacement.commit()
     }

@@ -2,38 +2,49 @@
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tempfile::TempDir;
-
+use super::staging::Staging;
 use crate::{Error, Result};
 
 /// New files wait in a hidden folder beside the old ones, so that only renames are left at the end.
 pub struct Replacement<'a> {
     folder: &'a Path,
-    staging: TempDir,
+    staging: Staging,
     names: Vec<String>,
+    should_stop: &'a dyn Fn() -> bool,
+}
+
+/// A file whose writes fail once the caller asks to stop.
+struct Stoppable<'a> {
+    file: File,
+    should_stop: &'a dyn Fn() -> bool,
+}
+
+impl Write for Stoppable<'_> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // Not `ErrorKind::Interrupted`, which writers take as a reason to try again.
+        if (self.should_stop)() { Err(io::Error::other("the run was interrupted")) } else { self.file.write(bytes) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
 }
 
 impl<'a> Replacement<'a> {
-    pub fn in_folder(folder: &'a Path) -> Result<Self> {
+    /// Staging heeds `should_stop`. Committing does not, since to stop then would leave old and new files mixed.
+    pub fn in_folder(folder: &'a Path, should_stop: &'a dyn Fn() -> bool) -> Result<Self> {
         let made = if folder.is_file() { Err(ErrorKind::NotADirectory.into()) } else { fs::create_dir_all(folder) };
-        let staging = made.and_then(|()| tempfile::Builder::new().prefix(".uberkernel-").tempdir_in(folder));
-        Ok(Self {
-            folder,
-            staging: staging.map_err(|source| Error::Io { path: folder.into(), source })?,
-            names: Vec::new(),
-        })
-    }
-
-    fn staged(&self, age: &str, index: usize) -> PathBuf {
-        self.staging.path().join(format!("{age}-{index}"))
+        let staging = made.and_then(|()| Staging::new(folder));
+        let staging = staging.map_err(|source| Error::Io { path: folder.into(), source })?;
+        Ok(Self { folder, staging, names: Vec::new(), should_stop })
     }
 
     /// `write` may wrap an [`Error`] that is not the file's, which then comes out as it went in.
     pub fn stage(&mut self, name: &str, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<()> {
-        let written = File::create(self.staged("new", self.names.len())).and_then(|file| {
-            let mut file = BufWriter::new(file);
+        let written = File::create(self.staging.new_file(self.names.len())).and_then(|file| {
+            let mut file = BufWriter::new(Stoppable { file, should_stop: self.should_stop });
             write(&mut file)?;
             file.flush()
         });
@@ -55,7 +66,8 @@ impl<'a> Replacement<'a> {
     }
 
     fn install(&self, index: usize, path: &Path) -> io::Result<()> {
-        let (new, old) = (self.staged("new", index), self.staged("old", index));
+        let new = self.staging.new_file(index);
+        let old = self.staging.old_file(index);
         match fs::symlink_metadata(path) {
             Ok(found) if found.is_dir() => return Err(ErrorKind::IsADirectory.into()),
             Ok(found) => {
@@ -74,19 +86,16 @@ impl<'a> Replacement<'a> {
 
     fn undo(&mut self, failed: usize) {
         for index in 0..=failed {
-            let (path, old) = (self.folder.join(&self.names[index]), self.staged("old", index));
+            let path = self.folder.join(&self.names[index]);
+            let old = self.staging.old_file(index);
             let undone = match fs::symlink_metadata(&old) {
                 Ok(_) => fs::rename(&old, &path),
                 Err(_) if index < failed => fs::remove_file(&path),
                 Err(_) => Ok(()),
             };
             if let Err(error) = undone {
-                log::error!(
-                    "cannot restore {}: {error}; earlier files are kept in {}",
-                    path.display(),
-                    self.staging.path().display()
-                );
-                self.staging.disable_cleanup(true);
+                let kept = self.staging.keep().display();
+                log::error!("cannot restore {}: {error}; earlier files are kept in {kept}", path.display());
             }
         }
     }

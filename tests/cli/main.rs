@@ -2,6 +2,8 @@
 
 #![cfg(feature = "cli")]
 
+#[cfg(unix)]
+mod signals;
 #[path = "../support/mod.rs"]
 mod support;
 

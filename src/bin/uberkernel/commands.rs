@@ -12,6 +12,7 @@ use uberkernel::{DeviceInfo, Engine, Explanation, KernelCheck, Result, SoloTask,
 
 use crate::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Verify};
 use crate::console::{self, Console, counted};
+use crate::signals::Signals;
 use crate::status::Status;
 use crate::svg;
 
@@ -76,6 +77,7 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
         solo: Vec<SoloTask>,
     }
 
+    let signals = Signals::not_ignored();
     let (engine, manifest) = load(&args.job, options)?;
     let strategy = args.planning.strategy;
     let mut plan = engine.plan_with(manifest.batch(), strategy)?;
@@ -85,7 +87,7 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
     let outputs = previews.len();
     let results = match &args.out {
         Some(folder) => {
-            manifest.save_outputs(&engine, folder)?;
+            signals.put_off_during(|has_come| manifest.save_outputs(&engine, folder, has_come))?;
             format!("wrote {} to {}", counted(outputs, "file", "files"), folder.display())
         }
         None => {
