@@ -1,5 +1,7 @@
 //! Gives buffers and images their memory and first values.
 
+use std::path::PathBuf;
+
 use rustc_hash::FxHashSet;
 
 use super::arrays::{Array, Arrays, Memory};
@@ -27,6 +29,7 @@ pub struct Expectation {
 /// The data files that buffers and images name.
 #[derive(Default)]
 pub struct Files {
+    pub inputs: Vec<PathBuf>,
     pub expectations: Vec<Expectation>,
 }
 
@@ -111,6 +114,7 @@ impl Writer<'_> {
             "random" => Random::new(node, array, scope).map(Values::Random),
             _ => {
                 let file = data_file(entry, node, array, scope)?;
+                self.files.inputs.push(file.path.clone());
                 Ok(Values::File(file.values_of(array)?))
             }
         }

@@ -29,6 +29,7 @@ mod keys;
 mod limits;
 mod loops;
 mod number;
+mod originals;
 mod outputs;
 mod pattern;
 mod preview;
@@ -59,6 +60,8 @@ use self::contents::Expectation;
 use self::fault::{Checked, Locate};
 use self::folder::Folder;
 use self::json::{Document, Node};
+use self::originals::Originals;
+use self::outputs::Fetched;
 use self::replace::Replacement;
 use self::scope::Scope;
 use self::selection::Selected;
@@ -74,6 +77,7 @@ pub struct Manifest {
     arrays: Arrays,
     outputs: Vec<Selected>,
     expectations: Vec<Expectation>,
+    originals: Originals,
 }
 
 impl Manifest {
@@ -87,7 +91,7 @@ impl Manifest {
         let mut arrays = Arrays::default();
         let loaded = Document::parse(&text.contents).and_then(|json| {
             invalid_bytes::check(&text, &json)?;
-            Self::build(engine, json.root(), &Folder::of(path), &mut arrays)
+            Self::build(engine, json.root(), path, &mut arrays)
         });
         loaded.map_err(|fault| {
             let names = arrays.list.iter().map(|array| &*array.name);
@@ -97,7 +101,8 @@ impl Manifest {
     }
 
     /// Sizes and counts are checked first, so that what is past a limit is refused before it costs anything.
-    fn build(engine: &Engine, root: Node, folder: &Folder, arrays: &mut Arrays) -> Checked<Self> {
+    fn build(engine: &Engine, root: Node, path: &Path, arrays: &mut Arrays) -> Checked<Self> {
+        let folder = &Folder::of(path);
         // A later version may have other keys, and then its version is the better complaint.
         if let Some(node) = root.get("version") {
             let version = Scope::new(folder, arrays).size(node).about(|| "`version`")?;
@@ -120,7 +125,9 @@ impl Manifest {
         Recorder { engine, kernels: &kernels, batch: &mut batch }.record(tasks, scope)?;
         let files = contents::upload(engine, &declarations, scope)?;
         let outputs = listed.unwrap_or_else(|| selection::written_by(&batch, arrays));
-        Ok(Self { batch, arrays: std::mem::take(arrays), outputs, expectations: files.expectations })
+        let expected = files.expectations.iter().map(|expectation| expectation.file.path.clone()).collect();
+        let originals = Originals { manifest: path.into(), sources: kernels.files, inputs: files.inputs, expected };
+        Ok(Self { batch, arrays: std::mem::take(arrays), outputs, expectations: files.expectations, originals })
     }
 
     /// The tasks, with every loop expanded.
@@ -161,7 +168,8 @@ impl Manifest {
     /// # Errors
     /// If the device fails, or `engine` is not the one that loaded the manifest.
     pub fn read_outputs(&self, engine: &Engine) -> Result<Outputs<'_>> {
-        Outputs::read(engine, &self.arrays, &self.outputs)
+        let values = Fetched::read(engine, &self.arrays, &self.outputs)?;
+        Ok(Outputs::new(values, &self.originals))
     }
 }
 
@@ -174,10 +182,16 @@ impl Manifest {
         self.outputs.iter().map(|output| preview::of_memory(engine, &list[output.array], &memory[output.array]))
     }
 
+    /// Refuses to write to `path` if it is the manifest or a source, and logs a warning if it is a data file.
+    pub fn check_replacing(&self, path: &Path) -> Result<()> {
+        self.originals.check_replacing([path.into()])
+    }
+
     /// Like [`Outputs::write`], without holding all the values on the host.
     ///
     /// Once `should_stop` says so, this soon returns, with either every file replaced or none.
     pub fn save_outputs(&self, engine: &Engine, folder: &Path, should_stop: &dyn Fn() -> bool) -> Result<()> {
+        self.originals.check_replacing(self.outputs.iter().map(|output| folder.join(&output.file)))?;
         let mut replacement = Replacement::in_folder(folder, should_stop)?;
         save::stage(engine, &self.arrays, &self.outputs, &mut replacement)?;
         replacement.commit()

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::arrays::{Array, Arrays, Memory};
 use super::data::{self, Format};
+use super::originals::Originals;
 use super::preview;
 use super::replace::Replacement;
 use super::selection::Selected;
@@ -13,6 +14,36 @@ use crate::{Engine, Packed, Result, ScalarType};
 
 /// The values of a manifest's outputs, from [`Manifest::read_outputs`](super::Manifest::read_outputs).
 pub struct Outputs<'a> {
+    fetched: Fetched<'a>,
+    originals: &'a Originals,
+}
+
+impl<'a> Outputs<'a> {
+    pub(super) fn new(fetched: Fetched<'a>, originals: &'a Originals) -> Self {
+        Self { fetched, originals }
+    }
+
+    /// Each output, in the manifest's order.
+    pub fn iter(&self) -> impl ExactSizeIterator<Item = Output<'_>> {
+        self.fetched.iter()
+    }
+
+    /// Writes every output to its file in `folder`, which is made if need be.
+    ///
+    /// # Errors
+    /// If any file cannot be written, none is, and the files that were there stay as they were.
+    /// The manifest and its sources are never written over.
+    pub fn write(&self, folder: impl AsRef<Path>) -> Result<()> {
+        let folder = folder.as_ref();
+        self.originals.check_replacing(self.iter().map(|output| folder.join(output.file)))?;
+        let mut replacement = Replacement::in_folder(folder, &|| false)?;
+        self.fetched.stage(&mut replacement)?;
+        replacement.commit()
+    }
+}
+
+/// The values of some outputs, read from the device together.
+pub(super) struct Fetched<'a> {
     arrays: &'a Arrays,
     selected: &'a [Selected],
     packed: Packed,
@@ -25,8 +56,8 @@ enum Values {
     Pixels(Vec<u8>),
 }
 
-impl<'a> Outputs<'a> {
-    pub(super) fn read(engine: &Engine, arrays: &'a Arrays, selected: &'a [Selected]) -> Result<Self> {
+impl<'a> Fetched<'a> {
+    pub fn read(engine: &Engine, arrays: &'a Arrays, selected: &'a [Selected]) -> Result<Self> {
         let mut buffers = Vec::new();
         let mut values = Vec::with_capacity(selected.len());
         for output in selected {
@@ -41,8 +72,7 @@ impl<'a> Outputs<'a> {
         Ok(Self { arrays, selected, packed: engine.read_many(buffers)?, values })
     }
 
-    /// Each output, in the manifest's order.
-    pub fn iter(&self) -> impl ExactSizeIterator<Item = Output<'_>> {
+    fn iter(&self) -> impl ExactSizeIterator<Item = Output<'_>> {
         self.selected.iter().zip(&self.values).map(|(selected, values)| Output {
             array: &self.arrays.list[selected.array],
             file: &selected.file,
@@ -54,17 +84,7 @@ impl<'a> Outputs<'a> {
         })
     }
 
-    /// Writes every output to its file in `folder`, which is made if need be.
-    ///
-    /// # Errors
-    /// If any file cannot be written, none is, and the files that were there stay as they were.
-    pub fn write(&self, folder: impl AsRef<Path>) -> Result<()> {
-        let mut replacement = Replacement::in_folder(folder.as_ref(), &|| false)?;
-        self.stage(&mut replacement)?;
-        replacement.commit()
-    }
-
-    pub(super) fn stage(&self, replacement: &mut Replacement) -> Result<()> {
+    pub fn stage(&self, replacement: &mut Replacement) -> Result<()> {
         self.iter().try_for_each(|output| replacement.stage(output.file, |file| output.encode(file)))
     }
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use super::arrays::{Arrays, Memory};
 use super::data::{Format, npy};
 use super::host::{self, PIECE_BYTES};
-use super::outputs::Outputs;
+use super::outputs::Fetched;
 use super::replace::Replacement;
 use super::selection::Selected;
 use crate::{AnyBuffer, Engine, Result};
@@ -23,7 +23,7 @@ pub fn stage(engine: &Engine, arrays: &Arrays, mut outputs: &[Selected], replace
                     copy_in_pieces(engine, buffer, file)
                 })?;
             }
-            _ => Outputs::read(engine, arrays, together)?.stage(replacement)?,
+            _ => Fetched::read(engine, arrays, together)?.stage(replacement)?,
         }
         outputs = rest;
     }

@@ -3,6 +3,8 @@
 #![cfg(feature = "cli")]
 
 #[cfg(unix)]
+mod originals;
+#[cfg(unix)]
 mod signals;
 #[path = "../support/mod.rs"]
 mod support;

@@ -122,6 +122,9 @@ fn verify(args: &Verify, options: &Options, console: &mut Console) -> Result<Sta
 
 fn bench(args: &Bench, options: &Options, console: &mut Console) -> Result<()> {
     let (engine, manifest) = load(&args.job, options)?;
+    if let Some(path) = &args.svg {
+        manifest.check_replacing(path)?;
+    }
     let mut settings = BenchOptions::default().per_kernel(args.per_kernel);
     if let Some(samples) = args.samples {
         settings = settings.samples(samples as usize);
@@ -151,6 +154,9 @@ fn explain(args: &Explain, options: &Options, console: &mut Console) -> Result<(
     }
 
     let (engine, manifest) = load(&args.job, options)?;
+    if let Some(path) = &args.svg {
+        manifest.check_replacing(path)?;
+    }
     let plan = engine.plan_with(manifest.batch(), args.planning.strategy)?;
     let report = Report { plan: plan.explain(), sources: args.source.then(|| plan.sources()) };
     console.result(&report, || match &report.sources {
