@@ -43,9 +43,11 @@ fn expect_is_checked_as_file_is() {
     let verify = |expect, raw| {
         let job = passing("buffers", json!({"type": "int", "data": [7], "expect": expect, "raw": raw}));
         job.write("a.txt", 7i32.to_ne_bytes()).write("a.npy", npy("<i4", "1,", &[7]));
+        job.write("long.txt", [0; 8]);
         job.call(&["verify", "job.json", "--json"])
     };
     verify("a.txt", false).refusal(&["`expect`", "a.txt", "text"]);
+    verify("long.txt", true).refusal(&["shape [2]"]);
     assert_eq!(verify("a.txt", true).json()["equal"], true);
     assert_eq!(verify("a.npy", true).json()["equal"], true);
 }

@@ -73,7 +73,8 @@ impl DataFile {
     pub fn read_expected(&self, array: &Array) -> Result<Vec<u8>, String> {
         // One `raw` stands for a buffer's `file` and its `expect`, yet may be meant for the first alone.
         let has_raw_size = fs::metadata(&self.path).is_ok_and(|found| found.len() == array.bytes() as u64);
-        let file = Self { is_raw: self.is_raw && has_raw_size, ..self.clone() };
+        let goes_by_name = !has_raw_size && Format::of(&self.path, false) != Format::Raw;
+        let file = Self { is_raw: self.is_raw && !goes_by_name, ..self.clone() };
         let (_, shape) = file.inspect(Some(array.scalar))?;
         if !fits(&shape, &array.shape) {
             return Err(self.about(wrong_shape(&shape, array)));
