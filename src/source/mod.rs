@@ -8,6 +8,7 @@
 //! - A pointer parameter that is not reported as written is not written, whatever the arguments.
 //! - A kernel that does anything the marks cannot express has an obstacle.
 
+mod attributes;
 mod builtins;
 mod constant;
 mod flow;

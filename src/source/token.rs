@@ -207,6 +207,8 @@ pub(crate) struct Tokens {
     pub list: Vec<Token>,
     pub symbols: Symbols,
     pub file_names: Vec<String>,
+    /// The warnings that some pragma ignores or keeps from being errors, each as the pragma quotes it.
+    pub silenced_warnings: Vec<Symbol>,
 }
 
 impl Tokens {

@@ -5,6 +5,11 @@ use std::ops::Range;
 use super::token::{Symbol, Tokens};
 use super::{ImageType, KernelInfo, Uses};
 
+const ATTRIBUTE_PRAGMA: &str = "#pragma clang attribute";
+/// How a pragma starts, and the one that undoes it.
+const RESETS: [(&str, &str); 2] =
+    [("#pragma pack ", "#pragma pack()"), ("#pragma clang optimize", "#pragma clang optimize on")];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct EntityId(pub(super) u32);
 
@@ -103,12 +108,27 @@ impl Unit {
         items
     }
 
+    /// The pragmas that end the effect of its own, where its text is cut off before the token `end`.
+    pub fn closing_pragmas(&self, end: usize) -> Vec<&str> {
+        let text = |&at: &usize| self.tokens.text(self.tokens.list[at]);
+        // The compiler insists on a pop for each push.
+        let later = self.lasting_pragmas.iter().filter(|&&at| at >= end).map(text);
+        let mut closing: Vec<&str> = later.filter(|pragma| pragma.starts_with(ATTRIBUTE_PRAGMA)).collect();
+        for (start, reset) in RESETS {
+            if self.lasting_pragmas.iter().any(|at| text(at).starts_with(start)) {
+                closing.push(reset);
+            }
+        }
+        closing
+    }
+
     /// Whether its text could change the meaning of another source's that follows it.
     pub fn leaks(&self) -> bool {
         let is_contained = |&index: &usize| {
             let text = self.tokens.text(self.tokens.list[index]);
             text.contains("FP_CONTRACT")
-                || text.starts_with("#pragma pack ")
+                || text.starts_with(ATTRIBUTE_PRAGMA)
+                || RESETS.iter().any(|(start, _)| text.starts_with(start))
                 || (text.starts_with("#pragma OPENCL EXTENSION") && text.ends_with("enable"))
         };
         !self.lasting_pragmas.iter().all(is_contained)

@@ -3,6 +3,8 @@
 use std::fmt::Write;
 use std::ops::Range;
 
+use rustc_hash::FxHashSet;
+
 use super::images::{Wants, handle_name};
 use crate::source::{EntityId, Item, Kind, Mark, Token, Unit, Uses, sym};
 
@@ -30,6 +32,7 @@ pub(super) fn rewrite(
 ) -> String {
     let mut writer = Writer { unit, source, wants, text: String::new(), depth: 0, last: None, pending_break: false };
     let mut pragmas = unit.lasting_pragmas.iter().copied().peekable();
+    let mut end = 0;
     for item in unit.items_needed_by(kernels).into_iter().map(|item| &unit.items[item]) {
         while let Some(pragma) = pragmas.next_if(|&pragma| pragma < item.tokens.end) {
             if pragma < item.tokens.start {
@@ -37,11 +40,24 @@ pub(super) fn rewrite(
             }
         }
         writer.item(item);
+        end = item.tokens.end;
     }
-    if unit.lasting_pragmas.iter().any(|&at| unit.tokens.text(unit.tokens.list[at]).starts_with("#pragma pack ")) {
-        writer.text.push_str("#pragma pack()");
+    writer.text.push_str(&unit.closing_pragmas(end).join("\n"));
+    with_warnings_silenced(unit, writer.text.trim())
+}
+
+/// A warning may be an error unless it is silenced. Where the user's pragma stood does not matter, since the
+/// driver has accepted the source, so it covers all of this text and no other.
+fn with_warnings_silenced(unit: &Unit, text: &str) -> String {
+    if unit.tokens.silenced_warnings.is_empty() {
+        return text.to_owned();
     }
-    writer.text.trim().to_owned()
+    let mut seen = FxHashSet::default();
+    let mut silenced = String::from("#pragma clang diagnostic push\n");
+    for &warning in unit.tokens.silenced_warnings.iter().filter(|&&warning| seen.insert(warning)) {
+        let _ = writeln!(silenced, "#pragma clang diagnostic ignored {}", unit.tokens.symbols.text(warning));
+    }
+    format!("{silenced}{text}\n#pragma clang diagnostic pop")
 }
 
 /// Every kernel that has no obstacle, as the first source of an uber-kernel.
@@ -108,6 +124,8 @@ impl Writer<'_> {
         let may_merge = |last: Token| {
             let are_alike = (last.kind == Kind::Punctuator) == (token.kind == Kind::Punctuator);
             (are_alike || last.kind == Kind::Number || (last.symbol == sym::DOT && token.kind == Kind::Number))
+                // The two halves of the `::` in an attribute's name.
+                && (last.symbol, token.symbol) != (sym::COLON, sym::COLON)
                 && !stands_alone(last)
                 && !stands_alone(token)
         };

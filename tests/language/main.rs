@@ -1,5 +1,6 @@
 //! OpenCL C as people write it, on a real device: the values, under both strategies, and what ran solo.
 
+mod attributes;
 mod declarations;
 mod errors;
 mod isolation;

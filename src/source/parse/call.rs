@@ -47,7 +47,7 @@ impl Parser {
         // A kernel may have the name of the built-in function that it wraps.
         let is_no_pointer = |argument: &Operand| !argument.may_be_pointer() && argument.value.is_none();
         let mut pairs = function.parameters.iter().zip(&call.arguments);
-        let means_builtin = function.is_kernel
+        let means_builtin = function.is_kernel()
             && function.builtin.is_some()
             && (self.body.as_ref().is_some_and(|body| body.function == entity)
                 || call.arguments.len() != function.parameters.len()
@@ -56,7 +56,7 @@ impl Parser {
         if function.builtin.is_some() {
             self.call_builtin(function.builtin, call);
             result.ty = Type::UNKNOWN;
-            if function.is_kernel && !means_builtin {
+            if function.is_kernel() && !means_builtin {
                 self.obstruct("it calls a name that is both a kernel and a built-in function");
             }
         }

@@ -80,6 +80,8 @@ impl Parser {
             }
             return;
         }
+        let defines_type = self.tokens.list[specifiers.clone()].iter().any(|token| token.symbol == sym::LBRACE);
+        body.moves_repacked_type |= defines_type && body.packing != self.pragmas.packing.current;
         for (at, value) in body.foldable.drain(..).filter(|(at, _)| *at >= specifiers.start) {
             self.marks[at] = Mark::Folded(value);
         }
@@ -115,6 +117,7 @@ impl Parser {
             }
         } else if space == Space::Local {
             variable.is_in_pool = true;
+            variable.ty.align = declarator.attributes.align.or(variable.ty.align);
         } else if variable.ty.is_pointer() {
             variable.node = Some(self.flow.node());
         }

@@ -72,7 +72,7 @@ impl Parser {
         }
         if self.token.kind == Kind::Identifier {
             found.name = Some(self.advance());
-        } else if self.sees(sym::LPAREN) && self.peek().symbol != sym::RPAREN && !self.starts_type(self.peek()) {
+        } else if self.sees_inner_declarator() {
             self.advance();
             self.nested(|this| this.steps(found, steps))?;
             self.expect(sym::RPAREN)?;
@@ -81,6 +81,7 @@ impl Parser {
             if steps.len() > super::MAX_DEPTH {
                 return Err(self.too_deep());
             }
+            self.attributes(&mut found.attributes)?;
             if self.eat(sym::LBRACKET) {
                 while self.eat(sym::STATIC) || self.qualifier(&mut { Type::UNKNOWN }) {}
                 let length = if self.sees(sym::RBRACKET) { None } else { self.nested(Self::conditional)?.value };
@@ -95,10 +96,23 @@ impl Parser {
                     found.parameters = Some((open, parameters));
                 }
                 steps.push(Step::Function);
+            } else if matches!(self.token.symbol, sym::ASM | sym::GNU_ASM | sym::GNU_ASM_SHORT) {
+                // The label may be the linker's name for any function, the driver's among them.
+                return Err(self.fault("an `asm` label renames a symbol"));
             } else {
-                return self.attributes(&mut found.attributes);
+                return Ok(());
             }
         }
+    }
+
+    /// Whether a `(` here groups a declarator, and does not open the parameters of a function with no name.
+    fn sees_inner_declarator(&mut self) -> bool {
+        if !self.sees(sym::LPAREN) {
+            return false;
+        }
+        let next = self.peek();
+        let is_attribute = matches!(next.symbol, sym::ATTRIBUTE | sym::ATTRIBUTE_SHORT);
+        is_attribute || (next.symbol != sym::RPAREN && !self.starts_type(next))
     }
 
     fn parameters(&mut self) -> Parsed<Vec<Parameter>> {

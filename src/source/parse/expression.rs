@@ -226,6 +226,10 @@ impl Parser {
                 self.advance();
                 let ty = self.type_of_operand()?;
                 let layout = self.types.layout(ty);
+                if matches!(operator, sym::ALIGNOF | sym::GNU_ALIGNOF) && ty.space == Space::Local && ty.align.is_some()
+                {
+                    self.obstruct("it asks for the alignment of a local variable, which becomes a pointer");
+                }
                 let size = |bytes| Constant::size(bytes, self.types.pointer_bytes);
                 Ok(Operand::number(match (operator, ty.shape) {
                     (sym::SIZEOF, _) => layout.map(|layout| size(layout.size)),

@@ -19,6 +19,9 @@ pub(super) struct Body {
     pub locals: Vec<(usize, u64)>,
     pub may_skip_declarations: bool,
     pub has_constants: bool,
+    /// What `#pragma pack` had set where the function starts, which is where its constants move to.
+    pub packing: Option<u64>,
+    pub moves_repacked_type: bool,
     /// The oldest thing of this function that the open declaration needs; `None` is a variable.
     pub oldest_dependency: Option<EntityId>,
     /// Uses of `const int` variables, with their values.
@@ -55,13 +58,15 @@ impl Parser {
             result,
             result_node: flow.node(),
             parameters: Vec::new(),
-            is_kernel: false,
+            kernel_keywords: Vec::new(),
+            forbids_inlining: false,
             is_defined: false,
             is_called: false,
             builtin,
             locals: Vec::new(),
         });
-        function.is_kernel |= specifiers.is_kernel;
+        function.kernel_keywords.extend(specifiers.kernel_keyword);
+        function.forbids_inlining |= declarator.attributes.forbids_inlining;
         // Overloads share their facts, so a type on which they may differ becomes unknown.
         let shared = |known: Type, new: Type| if known.shape == new.shape { known } else { Type::UNKNOWN };
         if function.result.shape != result.shape && !(function.result.is_pointer() && result.is_pointer())
@@ -90,7 +95,7 @@ impl Parser {
             return Err(self.unexpected("`;`"));
         };
         function.is_defined = true;
-        let (is_kernel, result_node) = (function.is_kernel, function.result_node);
+        let (is_kernel, result_node) = (function.is_kernel(), function.result_node);
         let parameters: Vec<_> =
             parameters.into_iter().zip(function.parameters.iter().map(|(_, node)| *node)).collect();
         self.scopes.enter();
@@ -113,6 +118,8 @@ impl Parser {
             locals: Vec::new(),
             may_skip_declarations: false,
             has_constants: false,
+            packing: self.pragmas.packing.current,
+            moves_repacked_type: false,
             oldest_dependency: None,
             foldable: Vec::new(),
         });
@@ -132,6 +139,8 @@ impl Parser {
             if !body.has_constants {
                 self.open.item.hoisted.clear();
                 self.open.item.holes.clear();
+            } else if body.moves_repacked_type {
+                self.obstruct("it has kernel-scope constants, and a type under a `#pragma pack` of its own");
             }
         }
         // Only now, so that a pragma after the brace is read as being at program scope.

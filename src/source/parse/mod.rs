@@ -9,6 +9,7 @@ mod declaration;
 mod declarator;
 mod expression;
 mod function;
+mod packing;
 mod pragma;
 mod scope;
 mod specifiers;
@@ -17,7 +18,7 @@ mod summary;
 
 use self::expression::Operand;
 use self::function::{Body, Signature};
-use self::pragma::Packing;
+use self::pragma::Pragmas;
 use self::scope::{Facts, Scopes};
 use super::flow::{Flow, Node};
 use super::token::{Kind, Symbol, Token, Tokens, sym};
@@ -42,14 +43,12 @@ pub(crate) fn parse(tokens: Tokens, pointer_bytes: u64) -> Result<Unit, Fault> {
         facts: Vec::new(),
         items: Vec::new(),
         locals: Vec::new(),
-        lasting_pragmas: Vec::new(),
         signatures: Vec::new(),
         open: OpenItem::default(),
         body: None,
         waiting: Vec::new(),
         last_value: None,
-        packing: Packing::default(),
-        next_pragma: 0,
+        pragmas: Pragmas::default(),
         tokens,
     };
     parser.skip_pragmas();
@@ -87,7 +86,6 @@ struct Parser {
     facts: Vec<Facts>,
     items: Vec<Item>,
     locals: Vec<LocalVariable>,
-    lasting_pragmas: Vec<usize>,
     signatures: Vec<Signature>,
     open: OpenItem,
     body: Option<Body>,
@@ -95,9 +93,7 @@ struct Parser {
     waiting: Vec<(Operand, Symbol)>,
     /// What the latest expression statement may point at.
     last_value: Option<Node>,
-    packing: Packing,
-    /// The pragmas before this token have had their effect, though the parser may go back over them.
-    next_pragma: usize,
+    pragmas: Pragmas,
 }
 
 impl Parser {
@@ -107,6 +103,7 @@ impl Parser {
             return Ok(());
         }
         let start = self.at;
+        self.open.obstacle = self.pragmas.obstacle.clone();
         self.declaration()?;
         let OpenItem { mut item, declares, uses, obstacle, private_bytes, constant_bytes, .. } =
             std::mem::take(&mut self.open);
@@ -194,17 +191,23 @@ impl Parser {
         Box::new(Fault::limit(self.fault(&format!("nesting passes the limit of {MAX_DEPTH} levels")).message))
     }
 
+    /// The reason, with the current file and line.
+    fn placed(&self, reason: &str) -> String {
+        format!("{reason} ({})", self.tokens.place(self.token))
+    }
+
     /// Keeps the kernels that reach the open item solo.
     fn obstruct(&mut self, reason: &str) {
         if self.open.obstacle.is_none() {
-            self.open.obstacle = Some(format!("{reason} ({})", self.tokens.place(self.token)));
+            self.open.obstacle = Some(self.placed(reason));
         }
     }
 
     /// An obstacle whose syntax the parser does not know.
     fn obstruct_with_foreign_syntax(&mut self, reason: &str) {
         self.obstruct(reason);
-        self.open.foreign_syntax.get_or_insert(format!("{reason} ({})", self.tokens.place(self.token)));
+        let placed = self.placed(reason);
+        self.open.foreign_syntax.get_or_insert(placed);
     }
 
     /// Runs `inner` one level of nesting further in, which bounds the use of the stack.

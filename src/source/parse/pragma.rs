@@ -1,49 +1,82 @@
-//! Pragmas: which of them outlast their function, and what `#pragma pack` does to layouts.
+//! Pragmas: which are kept, which of those outlast their function, and which keep a kernel solo.
+//!
+//! The preprocessor has already taken those about macros, files and warnings.
 
 use super::Parser;
+use super::packing::Packing;
+use crate::source::attributes::{Treatment, changes_layout, treatment};
 use crate::source::token::Kind;
-use crate::source::unit::Mark;
+use crate::source::unit::{EntityId, Mark};
 
-const UNPACKED: u64 = u64::MAX;
-
-/// In a function, any other pragma ends with its statement or its block.
-const OUTLAST_A_FUNCTION: [&str; 5] = ["OPENCL EXTENSION", "pack", "clang attribute", "GCC visibility", "options"];
-const LOOP_HINTS: [&str; 5] = ["unroll", "nounroll", "clang loop", "ivdep", "GCC unroll"];
-
-pub(super) struct Packing {
-    /// The largest alignment that a field may have; `None` after a form that we do not model.
-    pub current: Option<u64>,
-    saved: Vec<Option<u64>>,
+#[derive(Clone, Copy)]
+enum Pragma {
+    /// About the loop or the function that follows, and only a hint.
+    Hint,
+    /// About linking or about messages, so nothing is lost with it.
+    Needless,
+    /// Ends with its block, or with the source if it is in none.
+    Scoped,
+    /// Ends with the source, wherever it stands.
+    Lasting,
+    Pack,
+    /// Changes layouts in a way that we do not model.
+    OtherLayout,
+    Attribute,
+    Rename,
+    Unknown,
 }
 
-impl Default for Packing {
-    fn default() -> Self {
-        Self { current: Some(UNPACKED), saved: Vec::new() }
-    }
+/// Each kind with the words that start it.
+const KINDS: [(Pragma, &[&str]); 8] = [
+    (Pragma::Hint, &["unroll", "nounroll", "clang loop", "ivdep", "GCC unroll", "GCC ivdep", "omp ", "acc ", "HLS "]),
+    (Pragma::Needless, &["GCC visibility", "clang section", "clang assume_nonnull", "weak ", "unused ", "comment "]),
+    (Pragma::Lasting, &["OPENCL EXTENSION", "clang optimize"]),
+    (Pragma::Scoped, &["OPENCL ", "STDC ", "clang fp", "float_control"]),
+    (Pragma::Pack, &["pack "]),
+    (Pragma::OtherLayout, &["options ", "align ", "ms_struct"]),
+    (Pragma::Attribute, &["clang attribute"]),
+    (Pragma::Rename, &["redefine_extname"]),
+];
+
+/// What the pragmas so far have done.
+#[derive(Default)]
+pub(super) struct Pragmas {
+    pub packing: Packing,
+    /// The tokens of those whose effect lasts to the end of the source.
+    pub lasting: Vec<usize>,
+    /// Holds for every declaration that follows.
+    pub obstacle: Option<String>,
+    /// Those before this token have had their effect, though the parser may go back over them.
+    next: usize,
 }
 
-impl Packing {
-    fn apply(&mut self, operand: &str) {
-        let bytes = |word: &str| word.parse().ok().filter(|bytes| [1, 2, 4, 8, 16].contains(bytes));
-        let inside = operand.trim().strip_prefix('(').and_then(|rest| rest.strip_suffix(')'));
-        let words: Vec<&str> = inside.into_iter().flat_map(|inside| inside.split(',')).map(str::trim).collect();
-        match words[..] {
-            [""] => self.current = Some(UNPACKED),
-            ["push"] => self.saved.push(self.current),
-            ["push", word] => self.saved.push(std::mem::replace(&mut self.current, bytes(word))),
-            ["pop"] => self.current = self.saved.pop().flatten(),
-            [word] => self.current = bytes(word),
-            _ => *self = Self { current: None, saved: Vec::new() },
+fn words(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())
+}
+
+/// The attributes that `(__attribute__((a, b(1))), apply_to = ...)` or `([[gnu::a]], apply_to = ...)` names.
+fn applied_attributes(operand: &str) -> Vec<String> {
+    let list_depth = 3;
+    let mut depth = 0usize;
+    let mut list = String::new();
+    for c in operand.split("apply_to").next().unwrap_or(operand).chars() {
+        match c {
+            '(' | '[' => depth += 1,
+            ')' | ']' => depth = depth.saturating_sub(1),
+            _ if depth == list_depth => list.push(c),
+            _ => {}
         }
     }
+    let last_words = list.split(',').filter_map(|attribute| words(attribute).last());
+    last_words.map(|name| name.trim_matches('_').to_owned()).collect()
 }
 
 impl Parser {
     #[cold]
     pub(super) fn skip_pragmas(&mut self) {
         while self.token.kind == Kind::Pragma {
-            if self.at >= self.next_pragma {
-                self.next_pragma = self.at + 1;
+            if self.at >= self.pragmas.next {
+                self.pragmas.next = self.at + 1;
                 self.pragma();
             }
             self.at += 1;
@@ -52,22 +85,87 @@ impl Parser {
     }
 
     fn pragma(&mut self) {
-        let text = self.tokens.text(self.token).trim_start_matches("#pragma ");
-        if let Some(operand) = LOOP_HINTS.iter().find_map(|hint| text.strip_prefix(hint)) {
-            // A hint that names something renamed would not compile, and is only a hint.
-            let is_renamed = |word: &str| {
-                let name = self.tokens.symbols.get(word.as_bytes());
-                word.to_ascii_lowercase().starts_with("uk")
-                    || name.is_some_and(|name| self.scopes.entity(name).is_some())
-            };
-            if operand.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').any(is_renamed) {
-                self.marks[self.at] = Mark::Dropped;
+        let text = self.tokens.text(self.token).trim_start_matches("#pragma ").to_owned();
+        let known = KINDS.iter().find_map(|(kind, starts)| {
+            let operand = starts.iter().find_map(|start| text.strip_prefix(start))?;
+            Some((*kind, operand))
+        });
+        let (kind, operand) = known.unwrap_or((Pragma::Unknown, text.split_once(' ').map_or("", |(_, rest)| rest)));
+        let is_kept = match kind {
+            // One that names something renamed would not compile.
+            Pragma::Hint => !words(operand).any(|word| self.is_renamed(word)),
+            Pragma::Needless => false,
+            Pragma::Scoped | Pragma::Lasting => true,
+            Pragma::Pack => self.pragmas.packing.apply(operand),
+            Pragma::OtherLayout => {
+                self.pragmas.packing.lose_track();
+                true
             }
-        } else if self.body.is_none() || OUTLAST_A_FUNCTION.iter().any(|start| text.starts_with(start)) {
-            if let Some(operand) = text.strip_prefix("pack ") {
-                self.packing.apply(operand);
+            Pragma::Attribute => self.attribute_pragma(operand),
+            Pragma::Rename => {
+                self.obstruct_the_rest("`#pragma redefine_extname` renames a symbol");
+                false
             }
-            self.lasting_pragmas.push(self.at);
+            Pragma::Unknown => {
+                self.unknown_pragma(operand);
+                true
+            }
+        };
+        let is_lasting = match kind {
+            Pragma::Hint => false,
+            Pragma::Scoped | Pragma::Unknown => self.body.is_none(),
+            _ => true,
+        };
+        if !is_kept {
+            self.marks[self.at] = Mark::Dropped;
+        } else if is_lasting {
+            self.pragmas.lasting.push(self.at);
         }
+    }
+
+    fn entity_called(&self, word: &str) -> Option<EntityId> {
+        self.scopes.entity(self.tokens.symbols.get(word.as_bytes())?)
+    }
+
+    fn is_renamed(&self, word: &str) -> bool {
+        word.to_ascii_lowercase().starts_with("uk") || self.entity_called(word).is_some()
+    }
+
+    /// `#pragma clang attribute` follows the rules of the attributes that it applies. False if it is dropped.
+    fn attribute_pragma(&mut self, operand: &str) -> bool {
+        let names = applied_attributes(operand);
+        let treatments: Vec<Treatment> = names.iter().map(|name| treatment(name)).collect();
+        let are_all = |wanted| treatments.iter().all(|&treatment| treatment == wanted);
+        if are_all(Treatment::Keep) && !names.iter().any(|name| changes_layout(name)) {
+            return true;
+        }
+        if !are_all(Treatment::Drop) {
+            self.obstruct_the_rest("`#pragma clang attribute` applies an attribute whose meaning stitching may change");
+        }
+        // A push stays, with nothing in it, for the sake of its pop.
+        let action = operand.split('(').next().unwrap_or(operand).trim();
+        let emptied = format!("#pragma clang attribute {action}");
+        self.tokens.list[self.at].symbol = self.tokens.symbols.intern(emptied.as_bytes());
+        action.ends_with("push")
+    }
+
+    /// It is written out as it stands, so it would lose hold of anything that it names and that is renamed.
+    fn unknown_pragma(&mut self, operand: &str) {
+        for word in words(operand) {
+            let Some(entity) = self.entity_called(word) else { continue };
+            let reason = format!("an unknown pragma names `{word}`, which stitching renames");
+            if self.body.is_some() {
+                self.obstruct(&reason);
+            } else {
+                self.facts[entity.index()].obstacle = Some(self.placed(&reason));
+            }
+        }
+    }
+
+    fn obstruct_the_rest(&mut self, reason: &str) {
+        if self.body.is_some() {
+            self.obstruct(reason);
+        }
+        self.pragmas.obstacle = Some(self.placed(reason));
     }
 }

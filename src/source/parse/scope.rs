@@ -64,13 +64,21 @@ pub(super) struct Function {
     pub result: Type,
     pub result_node: Node,
     pub parameters: Vec<(Type, Node)>,
-    pub is_kernel: bool,
+    /// The token of `kernel` in each declaration that has it.
+    pub kernel_keywords: Vec<usize>,
+    pub forbids_inlining: bool,
     pub is_defined: bool,
     pub is_called: bool,
     /// The built-in function of the same name.
     pub builtin: Option<Builtin>,
     /// Indices into the unit's locals, with the alignment of each.
     pub locals: Vec<(usize, u64)>,
+}
+
+impl Function {
+    pub fn is_kernel(&self) -> bool {
+        !self.kernel_keywords.is_empty()
+    }
 }
 
 enum Hidden {
@@ -134,7 +142,7 @@ impl Scopes {
     }
 
     pub fn entity(&self, name: Symbol) -> Option<EntityId> {
-        match self.names[name.index()] {
+        match *self.names.get(name.index())? {
             Binding::Typedef(_, entity) | Binding::Variable(Variable { entity, .. }) => entity,
             Binding::Function(entity) => Some(entity),
             _ => None,
@@ -142,7 +150,7 @@ impl Scopes {
     }
 
     pub fn node(&self, name: Symbol) -> Option<Node> {
-        match self.names[name.index()] {
+        match *self.names.get(name.index())? {
             Binding::Variable(variable) => variable.node,
             _ => None,
         }

@@ -15,7 +15,8 @@ pub(super) struct Specifiers {
     pub is_typedef: bool,
     pub is_static: bool,
     pub is_extern: bool,
-    pub is_kernel: bool,
+    /// The token of `kernel`.
+    pub kernel_keyword: Option<usize>,
     pub attributes: Attributes,
     /// The token of the typedef name or tag, and the keyword before a tag.
     pub name: Option<(usize, &'static str)>,
@@ -71,13 +72,13 @@ impl Parser {
             is_typedef: false,
             is_static: false,
             is_extern: false,
-            is_kernel: false,
+            kernel_keyword: None,
             attributes: Attributes::default(),
             name: None,
         };
         let (mut words, mut named, mut access) = (Words::default(), None::<Type>, None);
         let start = self.at;
-        while self.token.kind == Kind::Identifier {
+        while self.token.kind == Kind::Identifier || (self.sees_attributes() && named.is_none() && !words.any) {
             if self.qualifier(&mut found.ty) {
                 continue;
             }
@@ -87,12 +88,12 @@ impl Parser {
                 sym::EXTERN => found.is_extern = true,
                 sym::AUTO | sym::REGISTER | sym::INLINE | sym::GNU_INLINE | sym::GNU_INLINE_SHORT | sym::EXTENSION => {}
                 sym::KERNEL | sym::KERNEL_LONG => {
-                    found.is_kernel = true;
+                    found.kernel_keyword = Some(self.at);
                     self.marks[self.at] = Mark::KernelKeyword;
                 }
                 sym::KERNEL_EXEC | sym::KERNEL_EXEC_LONG => {
                     // The standard's macro for `kernel` with two hints.
-                    found.is_kernel = true;
+                    found.kernel_keyword = Some(self.at);
                     let keyword = self.advance();
                     self.skip_group(sym::LPAREN, sym::RPAREN)?;
                     self.marks[keyword..self.at].fill(Mark::Dropped);
@@ -102,7 +103,7 @@ impl Parser {
                 sym::READ_ONLY | sym::READ_ONLY_LONG => access = Some((self.at, ImageAccess::ReadOnly)),
                 sym::WRITE_ONLY | sym::WRITE_ONLY_LONG => access = Some((self.at, ImageAccess::WriteOnly)),
                 sym::READ_WRITE | sym::READ_WRITE_LONG => access = Some((self.at, ImageAccess::ReadWrite)),
-                sym::ATTRIBUTE | sym::ATTRIBUTE_SHORT => {
+                sym::ATTRIBUTE | sym::ATTRIBUTE_SHORT | sym::LBRACKET => {
                     self.attributes(&mut found.attributes)?;
                     continue;
                 }
@@ -217,7 +218,7 @@ impl Parser {
         } else {
             fresh(self)
         };
-        let packing = self.packing.current;
+        let packing = self.pragmas.packing.current;
         if !self.eat(sym::LBRACE) {
             return Ok(ty);
         }

@@ -121,7 +121,7 @@ impl Parser {
                 sym::RETURN => self.return_statement()?,
                 sym::SEMICOLON => {}
                 sym::RBRACE => return Ok(()),
-                sym::ATTRIBUTE => {
+                _ if self.sees_attributes() => {
                     let (at, token) = (self.at, self.token);
                     self.attributes(&mut Attributes::default())?;
                     if !self.starts_type(self.token) {

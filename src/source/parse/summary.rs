@@ -21,14 +21,18 @@ impl Parser {
             .enumerate()
             .map(|(index, signature)| self.kernel(signature, shared_end, (&mut seen, index)))
             .collect();
-        let Self { tokens, marks, entities, items, locals, lasting_pragmas, .. } = self;
-        Unit { tokens, marks, entities, items, locals, lasting_pragmas, kernels }
+        let Self { tokens, marks, entities, items, locals, pragmas, .. } = self;
+        Unit { tokens, marks, entities, items, locals, lasting_pragmas: pragmas.lasting, kernels }
     }
 
     fn settle_functions(&mut self) {
         for (entity, facts) in self.entities.iter_mut().zip(&mut self.facts) {
             let Some(function) = &facts.function else { continue };
-            entity.keeps_name = function.builtin.is_some() && !function.is_kernel;
+            entity.keeps_name = function.builtin.is_some() && !function.is_kernel();
+            if function.forbids_inlining {
+                // The keyword would become `always_inline`, which contradicts the user's attribute.
+                function.kernel_keywords.iter().for_each(|&keyword| self.marks[keyword] = Mark::Dropped);
+            }
             if !function.is_defined {
                 function.parameters.iter().for_each(|(_, node)| self.flow.write(Some(*node)));
                 if function.is_called && function.builtin.is_none() {

@@ -156,6 +156,14 @@ impl Preprocessor<'_> {
                 }
                 return Ok(None);
             }
+            ("clang" | "GCC", "diagnostic") if matches!(word(2), "ignored" | "warning") => {
+                let warning = self.spell(&words[3..]);
+                self.silenced_warnings.push(self.symbols.intern(warning.as_bytes()));
+                return Ok(None);
+            }
+            // These only give messages, and the driver has had its say on the user's own text.
+            ("clang" | "GCC", "poison" | "system_header" | "warning" | "dependency")
+            | ("clang", "deprecated" | "final" | "restrict_expansion") => return Ok(None),
             ("" | "message" | "warning" | "region" | "endregion" | "mark", _) | (_, "diagnostic") => return Ok(None),
             ("OPENCL" | "STDC", _) => self.spell(words),
             (first, _) => {

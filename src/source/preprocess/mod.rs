@@ -52,6 +52,7 @@ pub(crate) fn preprocess(input: &Input, answers: &Answers, loader: Loader<'_>) -
         symbols: Symbols::default(),
         macros: Vec::new(),
         saved_macros: FxHashMap::default(),
+        silenced_warnings: Vec::new(),
         pending: Vec::new(),
         files: Vec::new(),
         file_names: Vec::new(),
@@ -69,9 +70,9 @@ pub(crate) fn preprocess(input: &Input, answers: &Answers, loader: Loader<'_>) -
     };
     let list = preprocessor.run();
     preprocessor.flatten_the_rest();
-    let Preprocessor { symbols, file_names, flattened, files, questions, .. } = preprocessor;
+    let Preprocessor { symbols, file_names, flattened, files, questions, silenced_warnings, .. } = preprocessor;
     Preprocessed {
-        tokens: list.map(|list| Tokens { list, symbols, file_names }),
+        tokens: list.map(|list| Tokens { list, symbols, file_names, silenced_warnings }),
         flattened,
         files: files.into_iter().map(|loaded| loaded.file).collect(),
         questions: questions.into_iter().collect(),
@@ -102,6 +103,7 @@ struct Preprocessor<'a> {
     /// By symbol.
     macros: Vec<MacroState>,
     saved_macros: FxHashMap<Symbol, Vec<Definition>>,
+    silenced_warnings: Vec<Symbol>,
     /// Tokens to read before the file goes on, last first.
     pending: Vec<Token>,
     files: Vec<Loaded>,

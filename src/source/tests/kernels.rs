@@ -144,6 +144,14 @@ fn obstacles_name_their_cause_and_spare_other_kernels() {
         ("", "int a[2]; constant int n = sizeof(a);", "depends on a variable"),
         ("", "work_group_broadcast(1, 0, 0);", "2-D or 3-D"),
         ("__attribute__((intel_reqd_sub_group_size(8)))", "", "sub-group size"),
+        ("__attribute__((novel(1))) void f(void) {}", "f();", "the attribute `novel`"),
+        ("void f(int *x) {}", "int x __attribute__((cleanup(f)));", "the attribute `cleanup`"),
+        ("global int a; extern global int b __attribute__((alias(\"a\")));", "int x = a;", "`a`, a program-scope"),
+        ("", "local int x __attribute__((aligned(64))); __alignof__(x);", "alignment of a local variable"),
+        ("constant int table = 1;", "_Pragma(\"novel table\")", "an unknown pragma names `table`"),
+        ("void f(void) {} _Pragma(\"novel(f)\")", "f();", "an unknown pragma names `f`"),
+        ("", "_Pragma(\"pack(1)\") struct s { char a; int b; }; constant int n = 1;", "`#pragma pack` of its own"),
+        ("", "int f(void) __asm__(\"g\");", "an `asm` label"),
         ("float dot(float a) { return get_global_id(0); }", "dot(1);", "overloads a built-in"),
     ] {
         let found = unit(&format!("{prelude} kernel void k(void) {{ {body} }} kernel void fine(void) {{}}")).kernels;

@@ -49,3 +49,69 @@ fn packing_ends_with_its_source() {
     );
     assert!(unit("#pragma clang fp contract(fast)\nkernel void k(void) {}").leaks());
 }
+
+#[test]
+fn promises_are_dropped_in_every_spelling_and_position() {
+    for declaration in [
+        "__attribute__((const)) int f(void);",
+        "int __attribute((__const__)) f(void);",
+        "int f(void) __attribute__((__const, pure));",
+        "int (__attribute__((__pure__)) f)(void);",
+        "[[gnu::const]] int f(void);",
+        "int f [[__gnu__::__const__]] (void);",
+        "int f(void) [[unsequenced]];",
+        "int f(void) __attribute__((nonnull(1), format(printf, 1, 2), alloc_size(1), weak));",
+    ] {
+        let text =
+            rewritten(&format!("{declaration} int f(void) {{ return get_work_dim(); }} kernel void k() {{ f(); }}"));
+        assert!(text.contains("uk0_k") && !text.contains("__") && !text.contains('['), "{text}");
+    }
+    let text = rewritten("[[gnu::const, gnu::noinline]] int f() { return 1; } kernel void k() { f(); }");
+    assert!(text.starts_with("[[, gnu::noinline]] int uk0_f()"), "{text}");
+}
+
+#[test]
+fn a_kernel_that_forbids_inlining_is_not_forced_inline() {
+    let text = rewritten("kernel void k(void); kernel __attribute__((optnone)) void k(void) {}");
+    assert_eq!(text, "void uk0_k(void); __attribute__((optnone)) void uk0_k(void) {}");
+}
+
+#[test]
+fn warnings_are_silenced_for_one_source() {
+    let source = r#"_Pragma("GCC diagnostic warning \"-Wa\"") _Pragma("clang diagnostic error \"-Wb\"")
+        _Pragma("clang diagnostic pop") kernel void k(void) {} _Pragma("clang diagnostic ignored \"-Wa\"")"#;
+    assert_eq!(
+        rewritten(source),
+        "#pragma clang diagnostic push #pragma clang diagnostic ignored \"-Wa\" \
+         UK_BODY void uk0_k(void) {} #pragma clang diagnostic pop"
+    );
+    assert!(!unit(source).leaks());
+}
+
+#[test]
+fn pragmas_that_apply_attributes_follow_their_rules_and_end_with_the_source() {
+    let source = |attribute| {
+        format!(
+            "#pragma clang attribute mine.push({attribute}, apply_to = any(function, variable(is_parameter)))
+            kernel void k(void) {{}}
+            #pragma clang attribute mine.pop"
+        )
+    };
+    assert_eq!(
+        rewritten(&source("__attribute__((const, nonnull(1)))")),
+        "#pragma clang attribute mine.push UK_BODY void uk0_k(void) {} #pragma clang attribute mine.pop"
+    );
+    assert!(rewritten(&source("[[clang::overloadable]]")).contains("overloadable"));
+    assert!(!unit(&source("[[clang::overloadable]]")).leaks());
+    for attribute in ["__attribute__((cleanup(f)))", "[[gnu::packed]]", "__attribute__((const, overloadable))"] {
+        assert!(unit(&source(attribute)).kernels[0].obstacle.is_some(), "{attribute}");
+    }
+}
+
+#[test]
+fn pragmas_that_would_reach_other_text_are_dropped_or_undone() {
+    for pragma in ["pack(pop)", "GCC poison uint", "GCC visibility push(hidden)", "weak k", "clang system_header"] {
+        assert_eq!(rewritten(&format!("#pragma {pragma}\nkernel void k(void) {{}}")), "UK_BODY void uk0_k(void) {}");
+    }
+    assert!(rewritten("#pragma clang optimize off\nkernel void k(void) {}").ends_with("#pragma clang optimize on"));
+}
