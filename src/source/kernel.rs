@@ -15,7 +15,7 @@ pub(crate) struct KernelInfo {
     pub entity: Option<EntityId>,
     /// The part of the local pool that its `__local` variables take.
     pub local_bytes: u64,
-    /// An estimate from the declarations, since drivers do not report large private arrays.
+    /// An estimate of the stack that one work-item takes on a CPU, which drivers do not report. At most 2^32.
     pub private_bytes: u64,
     /// The program-scope constants that it reaches.
     pub constant_bytes: u64,

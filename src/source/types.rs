@@ -1,7 +1,11 @@
 //! Types, as far as signatures, sizes and the pointer analysis need them.
 
+use super::frame::Storage;
 use super::token::Symbol;
 use super::{ImageAccess, ImageKind, ImageType, ScalarType, Space};
+
+/// What a private array or struct counts as when its size is not known.
+const UNKNOWN_AGGREGATE_BYTES: u64 = 4096;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Shape {
@@ -13,7 +17,7 @@ pub(super) enum Shape {
     /// Not a pointer and not an array, but of a size that we do not work out.
     Arithmetic,
     Pointer(TypeId),
-    Array(TypeId, Option<u64>),
+    Array(TypeId, Option<u32>),
     Function(TypeId),
     Record(usize),
     Image(ImageType),
@@ -68,6 +72,7 @@ pub(super) struct Record {
     /// With those of anonymous members among them, sorted by name.
     pub fields: Vec<(Symbol, Type)>,
     pub layout: Option<Layout>,
+    pub holds_array: bool,
 }
 
 pub(super) struct Types {
@@ -94,7 +99,7 @@ impl Types {
         Type::of(Shape::Pointer(self.add(ty)))
     }
 
-    pub fn array_of(&mut self, ty: Type, length: Option<u64>) -> Type {
+    pub fn array_of(&mut self, ty: Type, length: Option<u32>) -> Type {
         Type { shape: Shape::Array(self.add(ty), length), align: None, ..ty }
     }
 
@@ -130,7 +135,7 @@ impl Types {
     pub fn layout(&self, mut ty: Type) -> Option<Layout> {
         let (mut count, mut align) = (1u64, ty.align);
         while let Shape::Array(element, length) = ty.shape {
-            count = count.checked_mul(length?)?;
+            count = count.checked_mul(length?.into())?;
             ty = self.get(element);
             align = align.or(ty.align);
         }
@@ -146,6 +151,33 @@ impl Types {
         // Nothing real is this large, and the bound keeps sums of sizes from overflowing.
         let size = one.size.checked_mul(count).filter(|&size| size < 1 << 32)?;
         Some(Layout { size, align: align.map_or(one.align, u64::from) })
+    }
+
+    pub fn holds_array(&self, ty: Type) -> bool {
+        match ty.shape {
+            Shape::Record(record) => self.records[record].holds_array,
+            shape => matches!(shape, Shape::Array(..)),
+        }
+    }
+
+    /// How a private variable of this type is kept, and its size.
+    pub fn storage(&self, ty: Type) -> (u64, Storage) {
+        let size = |ty| self.layout(ty).map(|layout| layout.size);
+        let aggregate_bytes = || size(ty).unwrap_or(UNKNOWN_AGGREGATE_BYTES);
+        match (ty.shape, self.target(ty)) {
+            (Shape::Record(_), _) if !self.holds_array(ty) => (aggregate_bytes(), Storage::Fields),
+            (Shape::Array(..) | Shape::Record(_), _) => {
+                let element = self.innermost(ty);
+                // A struct counts as so many words.
+                let element_bytes = size(element).filter(|_| matches!(element.shape, Shape::Number(..))).unwrap_or(4);
+                (aggregate_bytes(), Storage::Elements(aggregate_bytes() / element_bytes))
+            }
+            (_, Some(target @ Type { shape: Shape::Number(..), space: Space::Private, is_const: false, .. })) => {
+                (size(target).unwrap_or(0), Storage::Reference)
+            }
+            (Shape::Void | Shape::Image(_) | Shape::Sampler, _) => (0, Storage::Value),
+            _ => (size(ty).unwrap_or(8), Storage::Value),
+        }
     }
 
     pub fn record_layout(

@@ -7,6 +7,7 @@ mod isolation;
 mod preprocessing;
 mod slices;
 mod solo;
+mod stack;
 mod standards;
 #[path = "../support/mod.rs"]
 mod support;

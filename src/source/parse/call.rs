@@ -62,6 +62,12 @@ impl Parser {
         }
         if !means_builtin {
             function.is_called = true;
+            self.frame.call(entity);
+            if function.pauses || !function.is_defined {
+                self.frame.pause();
+                // The rest of the expression may hold another such call.
+                self.frame.carry(self.types.storage(function.result).0);
+            }
             self.mention(entity, call.name);
             self.marks[call.open] = Mark::Arguments(entity);
             for (index, &argument) in call.arguments.iter().enumerate() {
@@ -91,6 +97,9 @@ impl Parser {
             Some(Builtin::Plain { uses, reads }) => {
                 self.open.uses |= uses;
                 only_reads = reads;
+                if uses.is_cooperative() {
+                    self.frame.pause();
+                }
                 if uses == Uses::COLLECTIVE && call.arguments.len() > 2 && name == "work_group_broadcast" {
                     self.obstruct("it broadcasts by a 2-D or 3-D local id");
                 }

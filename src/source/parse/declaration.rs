@@ -11,9 +11,6 @@ use crate::source::types::{Shape, Type};
 use crate::source::unit::{EntityId, LocalVariable, Mark};
 use crate::source::{Space, Uses};
 
-/// What a private variable counts as when its size is not known.
-const UNKNOWN_ARRAY_BYTES: u64 = 4096;
-
 impl Parser {
     pub(super) fn declaration(&mut self) -> Parsed {
         let (start, first_entity) = (self.at, EntityId(self.entities.len() as u32));
@@ -133,10 +130,12 @@ impl Parser {
             Space::Local => self.local_variable(declarator, name),
             Space::Constant => self.open.constant_bytes += size.unwrap_or(0),
             _ if variable.entity.is_some() => {}
-            _ if matches!(variable.ty.shape, Shape::Array(..) | Shape::Record(_)) => {
-                self.open.private_bytes += size.unwrap_or(UNKNOWN_ARRAY_BYTES)
+            _ => {
+                // Only now, since the initialiser may give an array its length.
+                let (bytes, storage) = self.types.storage(variable.ty);
+                variable.private = Some(self.frame.declare(bytes, storage));
+                self.scopes.bind(self.name_at(name), Binding::Variable(variable));
             }
-            _ => {}
         }
         Ok(())
     }
@@ -158,7 +157,7 @@ impl Parser {
     }
 
     /// Reads `{...}`, and gives the length of the array `ty` that it fills where that is plain to see.
-    pub(super) fn initialiser_list(&mut self, ty: Type) -> Parsed<Option<u64>> {
+    pub(super) fn initialiser_list(&mut self, ty: Type) -> Parsed<Option<u32>> {
         self.expect(sym::LBRACE)?;
         let holds_aggregates =
             self.types.target(ty).is_some_and(|element| matches!(element.shape, Shape::Array(..) | Shape::Record(_)));

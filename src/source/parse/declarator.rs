@@ -28,7 +28,7 @@ pub(super) struct Parameter {
 enum Step {
     /// With the pointer's own qualifiers.
     Pointer(Type),
-    Array(Option<u64>),
+    Array(Option<u32>),
     Function,
 }
 
@@ -86,7 +86,7 @@ impl Parser {
                 while self.eat(sym::STATIC) || self.qualifier(&mut { Type::UNKNOWN }) {}
                 let length = if self.sees(sym::RBRACKET) { None } else { self.nested(Self::conditional)?.value };
                 self.expect(sym::RBRACKET)?;
-                steps.push(Step::Array(length.and_then(|length| u64::try_from(length.value).ok())));
+                steps.push(Step::Array(length.and_then(|length| u32::try_from(length.value).ok())));
             } else if self.sees(sym::LPAREN) {
                 let open = self.advance();
                 self.scopes.enter();

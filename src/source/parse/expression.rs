@@ -4,6 +4,7 @@ use super::scope::{Binding, Variable};
 use super::{Parsed, Parser};
 use crate::source::constant::Constant;
 use crate::source::flow::Node;
+use crate::source::frame::PrivateId;
 use crate::source::token::{Kind, Symbol, sym};
 use crate::source::types::{Shape, Type};
 use crate::source::unit::Mark;
@@ -16,6 +17,8 @@ pub(super) struct Operand {
     /// What it may point at.
     pub points: Option<Node>,
     pub place: Place,
+    /// The private variable that it is, or is some lanes or a field of.
+    pub private: Option<PrivateId>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,7 +34,7 @@ pub(super) enum Place {
 
 impl Operand {
     pub const fn of(ty: Type) -> Self {
-        Self { ty, value: None, points: None, place: Place::Untracked }
+        Self { ty, value: None, points: None, place: Place::Untracked, private: None }
     }
 
     fn number(value: Option<Constant>) -> Self {
@@ -116,6 +119,9 @@ impl Parser {
 
     fn modify(&mut self, target: Operand) -> Operand {
         self.flow.write(target.within());
+        if let Some(private) = target.private {
+            self.frame.change(private);
+        }
         Operand { points: target.points, ..Operand::of(target.ty) }
     }
 
@@ -169,13 +175,22 @@ impl Parser {
                 && operator.precedence() >= next.precedence()
             {
                 self.waiting.pop();
+                self.note_constant(right);
                 right = self.combine(operator, left, right);
             }
+            self.note_constant(right);
             if next.precedence() == 0 {
                 return Ok(right);
             }
             self.waiting.push((right, next));
             self.advance();
+        }
+    }
+
+    /// The bound of a loop is among the constants of its header.
+    fn note_constant(&mut self, operand: Operand) {
+        if let Some(constant) = operand.value {
+            self.largest_constant = self.largest_constant.max(constant.value.unsigned_abs());
         }
     }
 
@@ -253,6 +268,9 @@ impl Parser {
             sym::STAR => self.dereference(operand),
             sym::AMP => {
                 self.flow.write(operand.points);
+                if let Some(private) = operand.private {
+                    self.frame.take_address(private);
+                }
                 Operand { points: operand.within(), ..Operand::of(self.types.pointer_to(operand.ty)) }
             }
             sym::EXTENSION => operand,
@@ -276,7 +294,7 @@ impl Parser {
         let ty = self.type_name()?;
         self.expect(sym::RPAREN)?;
         if self.sees(sym::LBRACE) {
-            self.initialiser_list(ty)?;
+            self.compound_literal(ty)?;
             return self.postfix(Operand::of(ty));
         }
         let operand = self.unary()?;
@@ -287,6 +305,16 @@ impl Parser {
         // `(int2)(1, 2).x` is read as a cast of the member, so the type of a vector cast is not to be trusted.
         let ty = if matches!(ty.shape, Shape::Number(_, 2..)) { Type::ARITHMETIC } else { ty };
         Ok(Operand { points, value: operand.value.and_then(|value| value.converted(ty)), ..Operand::of(ty) })
+    }
+
+    fn compound_literal(&mut self, ty: Type) -> Parsed {
+        let filled = match (ty.shape, self.initialiser_list(ty)?) {
+            (Shape::Array(element, None), length) => Type { shape: Shape::Array(element, length), ..ty },
+            _ => ty,
+        };
+        let (bytes, storage) = self.types.storage(filled);
+        self.frame.reserve(bytes, storage);
+        Ok(())
     }
 
     fn postfix(&mut self, mut operand: Operand) -> Parsed<Operand> {
@@ -325,7 +353,7 @@ impl Parser {
         }
         let pointee = self.pointee(index);
         let place = self.flow.either(operand.within(), pointee).map_or(Place::Untracked, Place::Within);
-        Operand { place, ..Operand::of(Type::UNKNOWN) }
+        Operand { place, private: operand.private, ..Operand::of(Type::UNKNOWN) }
     }
 
     /// A field of a struct, or some lanes of a vector.
@@ -341,7 +369,11 @@ impl Parser {
             _ => Type::UNKNOWN,
         };
         let ty = Type { is_const: ty.is_const || whole.ty.is_const, space: whole.ty.space, ..ty };
-        Operand { place: whole.within().map_or(Place::Untracked, Place::Within), ..Operand::of(ty) }
+        Operand {
+            place: whole.within().map_or(Place::Untracked, Place::Within),
+            private: whole.private,
+            ..Operand::of(ty)
+        }
     }
 
     fn primary(&mut self) -> Parsed<Operand> {
@@ -409,6 +441,10 @@ impl Parser {
                 body.foldable.push((at, value.value as i32))
             }
             _ => self.depend_on_block(None),
+        }
+        if let Some(private) = variable.private {
+            self.frame.name(private);
+            operand.private = Some(private);
         }
         if variable.is_in_pool {
             self.marks[at] = Mark::Local;

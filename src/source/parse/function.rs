@@ -7,6 +7,7 @@ use super::{Parsed, Parser};
 use crate::source::Uses;
 use crate::source::builtins::{Builtin, builtin};
 use crate::source::flow::Node;
+use crate::source::frame::FrameBuilder;
 use crate::source::token::sym;
 use crate::source::types::{Shape, Type};
 use crate::source::unit::{EntityId, Mark};
@@ -64,6 +65,8 @@ impl Parser {
             is_called: false,
             builtin,
             locals: Vec::new(),
+            frames: Vec::new(),
+            pauses: false,
         });
         function.kernel_keywords.extend(specifiers.kernel_keyword);
         function.forbids_inlining |= declarator.attributes.forbids_inlining;
@@ -99,6 +102,7 @@ impl Parser {
         let parameters: Vec<_> =
             parameters.into_iter().zip(function.parameters.iter().map(|(_, node)| *node)).collect();
         self.scopes.enter();
+        self.frame = FrameBuilder::default();
         for (parameter, node) in &parameters {
             let node = Some(*node);
             if !parameter.ty.is_pointer() {
@@ -106,8 +110,12 @@ impl Parser {
                 self.flow.write(node);
             }
             if let Some(at) = parameter.name {
-                let variable =
-                    Variable { node: node.filter(|_| parameter.ty.is_pointer()), ..Variable::new(parameter.ty) };
+                let (bytes, storage) = self.types.storage(parameter.ty);
+                let variable = Variable {
+                    node: node.filter(|_| parameter.ty.is_pointer()),
+                    private: Some(self.frame.declare(bytes, storage)),
+                    ..Variable::new(parameter.ty)
+                };
                 self.scopes.bind(self.name_at(at), Binding::Variable(variable));
             }
         }
@@ -136,6 +144,11 @@ impl Parser {
         self.scopes.leave();
         if let (Some(body), Some(function)) = (self.body.take(), &mut self.facts[entity.index()].function) {
             function.locals.extend(body.locals);
+            let (bytes, storage) = self.types.storage(body.result);
+            self.frame.reserve_result(bytes, storage);
+            let frame = std::mem::take(&mut self.frame).finish();
+            function.pauses |= frame.pauses;
+            function.frames.push(frame);
             if !body.has_constants {
                 self.open.item.hoisted.clear();
                 self.open.item.holes.clear();

@@ -9,6 +9,7 @@ mod declaration;
 mod declarator;
 mod expression;
 mod function;
+mod loops;
 mod packing;
 mod pragma;
 mod scope;
@@ -21,6 +22,7 @@ use self::function::{Body, Signature};
 use self::pragma::Pragmas;
 use self::scope::{Facts, Scopes};
 use super::flow::{Flow, Node};
+use super::frame::FrameBuilder;
 use super::token::{Kind, Symbol, Token, Tokens, sym};
 use super::types::Types;
 use super::unit::{Entity, EntityId, Item, LocalVariable, Mark, Unit};
@@ -46,6 +48,8 @@ pub(crate) fn parse(tokens: Tokens, pointer_bytes: u64) -> Result<Unit, Fault> {
         signatures: Vec::new(),
         open: OpenItem::default(),
         body: None,
+        frame: FrameBuilder::default(),
+        largest_constant: 0,
         waiting: Vec::new(),
         last_value: None,
         pragmas: Pragmas::default(),
@@ -67,7 +71,6 @@ struct OpenItem {
     obstacle: Option<String>,
     /// Says more than a syntax fault that follows it would.
     foreign_syntax: Option<String>,
-    private_bytes: u64,
     constant_bytes: u64,
 }
 
@@ -89,6 +92,10 @@ struct Parser {
     signatures: Vec<Signature>,
     open: OpenItem,
     body: Option<Body>,
+    /// Of the function whose body is being read.
+    frame: FrameBuilder,
+    /// Among the expressions since the latest loop began.
+    largest_constant: u64,
     /// Left operands and their binary operators, innermost last.
     waiting: Vec<(Operand, Symbol)>,
     /// What the latest expression statement may point at.
@@ -105,8 +112,7 @@ impl Parser {
         let start = self.at;
         self.open.obstacle = self.pragmas.obstacle.clone();
         self.declaration()?;
-        let OpenItem { mut item, declares, uses, obstacle, private_bytes, constant_bytes, .. } =
-            std::mem::take(&mut self.open);
+        let OpenItem { mut item, declares, uses, obstacle, constant_bytes, .. } = std::mem::take(&mut self.open);
         item.tokens = start..self.last_read() + 1;
         item.mentions.sort_unstable();
         item.mentions.dedup();
@@ -119,7 +125,6 @@ impl Parser {
         }
         if let Some(last) = declares.last() {
             self.entities[last.index()].uses |= uses;
-            self.facts[last.index()].private_bytes += private_bytes;
             self.facts[last.index()].constant_bytes += constant_bytes;
         }
         self.items.push(item);

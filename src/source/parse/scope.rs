@@ -7,6 +7,7 @@ use crate::source::Uses;
 use crate::source::builtins::{Builtin, builtin};
 use crate::source::constant::Constant;
 use crate::source::flow::Node;
+use crate::source::frame::{Frame, PrivateId};
 use crate::source::token::{Kind, Symbol, Token};
 use crate::source::types::Type;
 use crate::source::unit::{Entity, EntityId, Mark};
@@ -31,11 +32,12 @@ pub(super) struct Variable {
     pub entity: Option<EntityId>,
     pub value: Option<Constant>,
     pub is_in_pool: bool,
+    pub private: Option<PrivateId>,
 }
 
 impl Variable {
     pub fn new(ty: Type) -> Self {
-        Self { ty, node: None, entity: None, value: None, is_in_pool: false }
+        Self { ty, node: None, entity: None, value: None, is_in_pool: false, private: None }
     }
 }
 
@@ -50,7 +52,6 @@ pub(super) struct Tag {
 #[derive(Default)]
 pub(super) struct Facts {
     pub obstacle: Option<String>,
-    pub private_bytes: u64,
     pub constant_bytes: u64,
     /// The memory of a program-scope variable.
     pub memory: Option<Node>,
@@ -73,6 +74,10 @@ pub(super) struct Function {
     pub builtin: Option<Builtin>,
     /// Indices into the unit's locals, with the alignment of each.
     pub locals: Vec<(usize, u64)>,
+    /// One for each definition.
+    pub frames: Vec<Frame>,
+    /// Whether any of those has a pause.
+    pub pauses: bool,
 }
 
 impl Function {

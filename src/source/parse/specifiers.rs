@@ -248,7 +248,8 @@ impl Parser {
             }
         }
         named.sort_by_key(|(name, _)| name.index());
-        self.types.records[record] = Record { fields: named, layout };
+        let holds_array = fields.iter().any(|field| self.types.holds_array(field.ty));
+        self.types.records[record] = Record { fields: named, layout, holds_array };
         Ok(ty)
     }
 

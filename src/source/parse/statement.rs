@@ -20,7 +20,9 @@ impl Parser {
 
     pub(super) fn block(&mut self) -> Parsed {
         self.scopes.enter();
+        let frame_scope = self.frame.enter_scope();
         self.block_up_to_its_end()?;
+        self.frame.leave_scope(frame_scope);
         self.scopes.leave();
         self.advance();
         Ok(())
@@ -34,7 +36,7 @@ impl Parser {
         Ok(Operand { points: self.last_value, ..Operand::of(Type::UNKNOWN) })
     }
 
-    fn starts_declaration(&mut self) -> bool {
+    pub(super) fn starts_declaration(&mut self) -> bool {
         if self.token.kind != Kind::Identifier {
             return false;
         }
@@ -55,13 +57,13 @@ impl Parser {
                 && matches!(self.lookup(self.token.symbol), Binding::Undeclared(_)))
     }
 
-    fn parenthesised(&mut self) -> Parsed {
+    pub(super) fn parenthesised(&mut self) -> Parsed {
         self.expect(sym::LPAREN)?;
         self.expression()?;
         self.expect(sym::RPAREN).map(drop)
     }
 
-    fn inner_statement(&mut self) -> Parsed {
+    pub(super) fn inner_statement(&mut self) -> Parsed {
         // A block counts its own level.
         if self.sees(sym::LBRACE) { self.statement() } else { self.nested(Self::statement) }
     }
@@ -74,7 +76,9 @@ impl Parser {
 
     /// Labels and `else if` go round the loop, so that long chains of them take no stack.
     fn statement(&mut self) -> Parsed {
+        let mut attributes_start = None;
         loop {
+            let hints = attributes_start.take();
             let symbol = self.token.symbol;
             if matches!(symbol, sym::WHILE | sym::FOR | sym::DO | sym::GOTO) {
                 self.open.uses |= Uses::LOOPS;
@@ -90,19 +94,8 @@ impl Parser {
                     }
                     return Ok(());
                 }
-                sym::WHILE => {
-                    self.advance();
-                    self.parenthesised()?;
-                    continue;
-                }
+                sym::WHILE | sym::FOR | sym::DO => return self.loop_statement(hints.unwrap_or(self.at)),
                 sym::SWITCH => return self.switch(),
-                sym::FOR => return self.for_loop(),
-                sym::DO => {
-                    self.advance();
-                    self.inner_statement()?;
-                    self.expect(sym::WHILE)?;
-                    self.parenthesised()?;
-                }
                 sym::CASE => {
                     self.advance();
                     self.conditional()?;
@@ -125,6 +118,7 @@ impl Parser {
                     let (at, token) = (self.at, self.token);
                     self.attributes(&mut Attributes::default())?;
                     if !self.starts_type(self.token) {
+                        attributes_start = Some(at);
                         continue;
                     }
                     (self.at, self.token) = (at, token);
@@ -160,25 +154,6 @@ impl Parser {
         if self.locals.len() > locals {
             self.obstruct("a local variable is declared inside a switch");
         }
-        Ok(())
-    }
-
-    fn for_loop(&mut self) -> Parsed {
-        self.advance();
-        self.expect(sym::LPAREN)?;
-        self.scopes.enter();
-        let first_clause_is_declaration = self.starts_declaration();
-        if first_clause_is_declaration {
-            self.declaration()?;
-        }
-        for end in &[sym::SEMICOLON, sym::SEMICOLON, sym::RPAREN][usize::from(first_clause_is_declaration)..] {
-            if !self.sees(*end) {
-                self.expression()?;
-            }
-            self.expect(*end)?;
-        }
-        self.inner_statement()?;
-        self.scopes.leave();
         Ok(())
     }
 

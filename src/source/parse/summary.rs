@@ -4,6 +4,8 @@ use super::Parser;
 use super::declarator::Parameter;
 use super::function::Signature;
 use crate::source::flow::Node;
+use crate::source::frame::Frame;
+use crate::source::stack::{Stack, stacks};
 use crate::source::token::sym;
 use crate::source::types::Shape;
 use crate::source::unit::{EntityId, Mark, Unit};
@@ -16,13 +18,23 @@ impl Parser {
         let shared_end = self.place_called_locals();
         let signatures = std::mem::take(&mut self.signatures);
         let mut seen = vec![usize::MAX; self.entities.len() + self.items.len()];
-        let kernels = signatures
+        let mut kernels: Vec<KernelInfo> = signatures
             .iter()
             .enumerate()
             .map(|(index, signature)| self.kernel(signature, shared_end, (&mut seen, index)))
             .collect();
+        let stacks = self.stacks();
+        for (kernel, signature) in kernels.iter_mut().zip(&signatures) {
+            kernel.private_bytes = stacks[signature.entity.index()].bytes(kernel.uses);
+        }
         let Self { tokens, marks, entities, items, locals, pragmas, .. } = self;
         Unit { tokens, marks, entities, items, locals, lasting_pragmas: pragmas.lasting, kernels }
+    }
+
+    fn stacks(&self) -> Vec<Stack> {
+        let functions = self.facts.iter().map(|facts| facts.function.as_ref());
+        let frames: Vec<&[Frame]> = functions.map(|function| function.map_or(&[][..], |own| &own.frames)).collect();
+        stacks(&self.entities, &frames)
     }
 
     fn settle_functions(&mut self) {
@@ -135,7 +147,6 @@ impl Parser {
         while let Some(entity) = stack.pop() {
             let facts = &self.facts[entity.index()];
             kernel.obstacle = kernel.obstacle.or_else(|| facts.obstacle.clone());
-            kernel.private_bytes += facts.private_bytes;
             kernel.constant_bytes += facts.constant_bytes;
             match &facts.function {
                 Some(function) if function.is_called && !function.locals.is_empty() => kernel.local_bytes = shared_end,

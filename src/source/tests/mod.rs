@@ -6,6 +6,7 @@ mod limits;
 mod options;
 mod preprocessor;
 mod rewriting;
+mod stack;
 mod writes;
 
 use std::path::Path;

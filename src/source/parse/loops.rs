@@ -1,0 +1,88 @@
+//! Loops, and how many copies of its body an unrolling hint asks for.
+
+use super::{Parsed, Parser};
+use crate::source::constant::Constant;
+use crate::source::token::{Kind, sym};
+
+/// For a loop whose bound may become constant only once its function is inlined.
+const UNKNOWN_ROUNDS: u64 = 16;
+
+impl Parser {
+    /// `hints` is the first token of the attributes before the loop, or else the loop's keyword.
+    pub(super) fn loop_statement(&mut self, hints: usize) -> Parsed {
+        let unrolling = self.unrolling(hints);
+        let keyword = self.token.symbol;
+        self.advance();
+        self.scopes.enter();
+        let frame_scope = self.frame.enter_scope();
+        let header = self.at;
+        self.largest_constant = 0;
+        match keyword {
+            sym::FOR => self.for_clauses()?,
+            sym::WHILE => self.parenthesised()?,
+            _ => {}
+        }
+        let unrolled = unrolling.map(|count| count.unwrap_or_else(|| self.rounds(header)));
+        self.frame.enter_loop(unrolled);
+        self.inner_statement()?;
+        self.frame.leave_loop(unrolled);
+        if keyword == sym::DO {
+            self.expect(sym::WHILE)?;
+            self.parenthesised()?;
+            self.expect(sym::SEMICOLON)?;
+        }
+        self.frame.leave_scope(frame_scope);
+        self.scopes.leave();
+        Ok(())
+    }
+
+    fn for_clauses(&mut self) -> Parsed {
+        self.expect(sym::LPAREN)?;
+        let first_clause_is_declaration = self.starts_declaration();
+        if first_clause_is_declaration {
+            self.declaration()?;
+        }
+        for end in &[sym::SEMICOLON, sym::SEMICOLON, sym::RPAREN][usize::from(first_clause_is_declaration)..] {
+            if !self.sees(*end) {
+                self.expression()?;
+            }
+            self.expect(*end)?;
+        }
+        Ok(())
+    }
+
+    /// `Some` if a pragma or an attribute asks to unroll the loop here, with the count if it gives one.
+    fn unrolling(&self, hints: usize) -> Option<Option<u64>> {
+        let pragmas = self.tokens.list[..hints].iter().rev().take_while(|token| token.kind == Kind::Pragma).count();
+        let spellings: Vec<&str> =
+            self.tokens.list[hints - pragmas..self.at].iter().map(|&token| self.tokens.text(token)).collect();
+        let text = spellings.join(" ");
+        let (before, operand) = text.split_once("unroll")?;
+        if before.ends_with("no") || operand.contains("disable") {
+            return None;
+        }
+        let after_name = operand.trim_start_matches("_hint").trim_start_matches("_count");
+        let count = Constant::literal(after_name.trim_matches(['(', ')', ' '])).map(|count| count.value.unsigned_abs());
+        (count != Some(1)).then_some(count.filter(|&count| count > 0))
+    }
+
+    /// A guess at the rounds of the loop whose header, from that token on, has just been read.
+    fn rounds(&self, header: usize) -> u64 {
+        if self.largest_constant < 3 {
+            return UNKNOWN_ROUNDS;
+        }
+        // The end of the header is enough, and keeps the time linear where headers nest.
+        let step = &self.tokens.list[header.max(self.at.saturating_sub(8))..self.at];
+        let step = step.rsplit(|token| token.symbol == sym::SEMICOLON).next().unwrap_or(step);
+        let Some(operator) = step.iter().position(|token| token.symbol.is_assignment()) else {
+            return self.largest_constant;
+        };
+        let amount = step.get(operator + 1).and_then(|&token| Constant::literal(self.tokens.text(token)));
+        match step[operator].symbol {
+            sym::SHL_ASSIGN | sym::SHR_ASSIGN | sym::STAR_ASSIGN | sym::SLASH_ASSIGN => {
+                u64::from(self.largest_constant.ilog2()) + 1
+            }
+            _ => self.largest_constant.div_ceil(amount.map_or(1, |amount| amount.value.unsigned_abs().max(1))),
+        }
+    }
+}
