@@ -63,6 +63,8 @@ pub(super) enum Builtin {
 
 const COMPUTES: Builtin = Builtin::Plain { uses: Uses::empty(), reads: 0 };
 const READS: Builtin = Builtin::Plain { uses: Uses::empty(), reads: !0 };
+const ON_GROUP: Builtin = Builtin::Plain { uses: Uses::COLLECTIVE, reads: 0 };
+const ON_SUB_GROUP: Builtin = Builtin::Plain { uses: Uses::SUB_GROUPS.union(Uses::ID), reads: 0 };
 
 const COMPUTING: &str = "acos acosh acospi asin asinh asinpi atan atan2 atanh atanpi atan2pi cbrt ceil copysign cos cosh cospi
     erfc erf exp exp2 exp10 expm1 fabs fdim floor fma fmax fmin fmod fract frexp hypot ilogb ldexp lgamma lgamma_r log log2 log10
@@ -71,10 +73,10 @@ const COMPUTING: &str = "acos acosh acospi asin asinh asinpi atan atan2 atanh at
     upsample popcount mad24 mul24 degrees mix radians step smoothstep sign cross dot distance length normalize fast_distance
     fast_length fast_normalize isequal isnotequal isgreater isgreaterequal isless islessequal islessgreater isfinite isinf isnan
     isnormal isordered isunordered signbit any all bitselect select shuffle shuffle2 mem_fence read_mem_fence write_mem_fence
-    atomic_work_item_fence to_global to_local to_private get_fence bit_reverse bitfield_insert bitfield_extract_signed
+    atomic_work_item_fence to_global to_local to_private bit_reverse bitfield_insert bitfield_extract_signed
     bitfield_extract_unsigned dot_acc_sat ATOMIC_VAR_INIT amd_bitalign amd_bytealign amd_lerp amd_pack amd_sad amd_sad4 amd_sadhi
     amd_unpack0 amd_unpack1 amd_unpack2 amd_unpack3 amd_bfe amd_bfm amd_max3 amd_median3 amd_min3 __builtin_expect __builtin_assume
-    __builtin_unreachable __builtin_clz __builtin_ctz __builtin_popcount __builtin_bswap32 __builtin_bswap64 __builtin_memcpy
+    __builtin_unreachable __builtin_clz __builtin_ctz __builtin_popcount __builtin_bswap32 __builtin_bswap64
     __builtin_memset __builtin_inff __builtin_inf __builtin_nanf __builtin_huge_valf __builtin_constant_p";
 
 static BY_NAME: LazyLock<FxHashMap<&str, Builtin>> = LazyLock::new(|| {
@@ -82,7 +84,9 @@ static BY_NAME: LazyLock<FxHashMap<&str, Builtin>> = LazyLock::new(|| {
     let work_item = |uses| Builtin::WorkItem(Uses::WORK_ITEM | uses);
     let groups = [
         (COMPUTING, COMPUTES),
-        ("prefetch", READS),
+        ("prefetch get_fence", READS),
+        ("atomic_load atomic_load_explicit", plain(Uses::empty(), 0b1)),
+        ("__builtin_memcpy", plain(Uses::empty(), 0b10)),
         ("printf", plain(Uses::PRINTF, !0)),
         ("get_work_dim get_global_size get_global_offset", work_item(Uses::empty())),
         ("get_global_id get_global_linear_id", work_item(Uses::ID)),
@@ -94,7 +98,7 @@ static BY_NAME: LazyLock<FxHashMap<&str, Builtin>> = LazyLock::new(|| {
             "wait_group_events work_group_all work_group_any work_group_broadcast work_group_reduce_add work_group_reduce_min
             work_group_reduce_max work_group_scan_exclusive_add work_group_scan_exclusive_min work_group_scan_exclusive_max
             work_group_scan_inclusive_add work_group_scan_inclusive_min work_group_scan_inclusive_max",
-            plain(Uses::COLLECTIVE, 0),
+            ON_GROUP,
         ),
         (
             "get_sub_group_size get_max_sub_group_size get_num_sub_groups get_enqueued_num_sub_groups get_sub_group_id
@@ -102,7 +106,7 @@ static BY_NAME: LazyLock<FxHashMap<&str, Builtin>> = LazyLock::new(|| {
             sub_group_reduce_min sub_group_reduce_max sub_group_scan_exclusive_add sub_group_scan_exclusive_min
             sub_group_scan_exclusive_max sub_group_scan_inclusive_add sub_group_scan_inclusive_min sub_group_scan_inclusive_max
             sub_group_shuffle sub_group_shuffle_xor sub_group_shuffle_up sub_group_shuffle_down sub_group_ballot",
-            plain(Uses::SUB_GROUPS | Uses::ID, 0),
+            ON_SUB_GROUP,
         ),
         (
             "read_imagef read_imagei read_imageui write_imagef write_imagei write_imageui get_image_width get_image_height
@@ -114,10 +118,75 @@ static BY_NAME: LazyLock<FxHashMap<&str, Builtin>> = LazyLock::new(|| {
             Builtin::Obstacle("it uses device-side enqueue"),
         ),
     ];
-    groups.into_iter().flat_map(|(names, builtin)| names.split_whitespace().map(move |name| (name, builtin))).collect()
+    by_name(&groups)
 });
 
+const EXTENSION_COMPUTING: &str = "dot_4x8packed_uu_uint dot_4x8packed_ss_int dot_4x8packed_us_int dot_4x8packed_su_int
+    dot_acc_sat_4x8packed_uu_uint dot_acc_sat_4x8packed_ss_int dot_acc_sat_4x8packed_us_int dot_acc_sat_4x8packed_su_int
+    clock_read_device clock_read_hilo_device __builtin_expect_with_probability";
+const EXTENSION_SUB_GROUPS: &str = "sub_group_elect sub_group_non_uniform_all sub_group_non_uniform_any
+    sub_group_non_uniform_all_equal sub_group_non_uniform_broadcast sub_group_broadcast_first sub_group_inverse_ballot
+    sub_group_ballot_bit_extract sub_group_ballot_bit_count sub_group_ballot_inclusive_scan sub_group_ballot_exclusive_scan
+    sub_group_ballot_find_lsb sub_group_ballot_find_msb get_sub_group_eq_mask get_sub_group_ge_mask get_sub_group_gt_mask
+    get_sub_group_le_mask get_sub_group_lt_mask sub_group_rotate sub_group_clustered_rotate clock_read_sub_group
+    clock_read_hilo_sub_group";
+const EVENTS: &str = "retain_event release_event create_user_event is_valid_event set_user_event_status
+    capture_event_profiling_info get_kernel_work_group_size get_kernel_preferred_work_group_size_multiple
+    get_kernel_sub_group_count_for_ndrange get_kernel_max_sub_group_size_for_ndrange";
+const PIPES: &str = "read_pipe write_pipe reserve_read_pipe reserve_write_pipe commit_read_pipe commit_write_pipe
+    work_group_reserve_read_pipe work_group_reserve_write_pipe work_group_commit_read_pipe work_group_commit_write_pipe
+    sub_group_reserve_read_pipe sub_group_reserve_write_pipe sub_group_commit_read_pipe sub_group_commit_write_pipe
+    is_valid_reserve_id get_pipe_num_packets get_pipe_max_packets";
+
+pub(super) const USES_PIPES: &str = "it uses a pipe";
+pub(super) const USES_MIP_LEVELS: &str = "it uses the mip levels of an image";
+pub(super) const USES_SPECIAL_IMAGES: &str = "it uses a depth or multi-sample image";
+
+/// The functions that few drivers have, so that a source may well define its own of the same name.
+static OPTIONAL: LazyLock<FxHashMap<&str, Builtin>> = LazyLock::new(|| {
+    let plain = |uses, reads| Builtin::Plain { uses, reads };
+    by_name(&[
+        (EXTENSION_COMPUTING, COMPUTES),
+        (EXTENSION_SUB_GROUPS, ON_SUB_GROUP),
+        ("async_work_group_copy_2D2D async_work_group_copy_3D3D", plain(Uses::COLLECTIVE, 0b100)),
+        ("async_work_group_copy_fence", ON_GROUP),
+        // Its readings agree only among the items of one physical group.
+        ("clock_read_work_group clock_read_hilo_work_group", plain(Uses::BARRIER | Uses::GROUPS, 0)),
+        ("read_imageh write_imageh", Builtin::Image),
+        ("get_image_num_mip_levels", Builtin::Obstacle(USES_MIP_LEVELS)),
+        ("get_image_num_samples", Builtin::Obstacle(USES_SPECIAL_IMAGES)),
+        (EVENTS, Builtin::Obstacle("it uses device-side enqueue")),
+        (PIPES, Builtin::Obstacle(USES_PIPES)),
+    ])
+});
+
+fn by_name(groups: &[(&'static str, Builtin)]) -> FxHashMap<&'static str, Builtin> {
+    groups.iter().flat_map(|&(names, builtin)| names.split_whitespace().map(move |name| (name, builtin))).collect()
+}
+
+fn is_among(list: &str, word: &str) -> bool {
+    list.split_whitespace().any(|known| known == word)
+}
+
 pub(super) fn builtin(name: &str) -> Option<Builtin> {
+    common_builtin(name).or_else(|| optional_builtin(name))
+}
+
+fn optional_builtin(name: &str) -> Option<Builtin> {
+    if let Some(&found) = OPTIONAL.get(name) {
+        return Some(found);
+    }
+    // Reductions and scans, named by who takes part, what is done, and the operator.
+    let takers =
+        [("work_group_", ON_GROUP), ("sub_group_non_uniform_", ON_SUB_GROUP), ("sub_group_clustered_", ON_SUB_GROUP)];
+    let (action, found) = takers.iter().find_map(|&(taker, found)| Some((name.strip_prefix(taker)?, found)))?;
+    let operator =
+        ["reduce_", "scan_inclusive_", "scan_exclusive_"].iter().find_map(|done| action.strip_prefix(done))?;
+    is_among("add mul min max and or xor logical_and logical_or logical_xor", operator).then_some(found)
+}
+
+/// Those of OpenCL C itself, and of the extensions that most drivers have.
+pub(super) fn common_builtin(name: &str) -> Option<Builtin> {
     if let Some(&found) = BY_NAME.get(name) {
         return Some(found);
     }
@@ -127,13 +196,12 @@ pub(super) fn builtin(name: &str) -> Option<Builtin> {
         "vstore" | "vstore_half" | "vstorea_half" => return Some(COMPUTES),
         _ => {}
     }
-    let is_among = |list: &str, word: &str| list.split_whitespace().any(|known| known == word);
     let is_known = match unrounded.split_once('_')? {
         ("as", ty) => ScalarType::with_lanes(ty).is_some() || is_among("size_t ptrdiff_t intptr_t uintptr_t", ty),
         ("convert", ty) => ScalarType::with_lanes(ty.strip_suffix("_sat").unwrap_or(ty)).is_some(),
         ("native" | "half", function) => is_among("cos divide exp exp2 exp10 log log2 log10 powr recip rsqrt sin sqrt tan", function),
         ("atomic" | "atom", operation) => is_among(
-            "add sub xchg inc dec cmpxchg min max and or xor init store load exchange compare_exchange_strong compare_exchange_weak
+            "add sub xchg inc dec cmpxchg min max and or xor init store exchange compare_exchange_strong compare_exchange_weak
             fetch_add fetch_sub fetch_or fetch_xor fetch_and fetch_min fetch_max flag_test_and_set flag_clear",
             operation.strip_suffix("_explicit").unwrap_or(operation),
         ),

@@ -213,7 +213,21 @@ impl Types {
             "cl_mem_fence_flags" | "memory_order" | "memory_scope" | "atomic_flag" => Shape::Number(UInt, 1),
             "event_t" | "queue_t" | "clk_event_t" | "ndrange_t" | "reserve_id_t" => Shape::Arithmetic,
             "sampler_t" => Shape::Sampler,
-            _ => Shape::Image(ImageType { kind: ImageKind::from_name(name)?, access: ImageAccess::ReadOnly }),
+            _ => {
+                let kind = ImageKind::from_name(name).or_else(|| special_image(name))?;
+                Shape::Image(ImageType { kind, access: ImageAccess::ReadOnly })
+            }
         }))
+    }
+}
+
+/// For a depth or multi-sample image type, the kind of image object that it takes.
+pub(super) fn special_image(name: &str) -> Option<ImageKind> {
+    match name {
+        "image2d_depth_t" | "image2d_msaa_t" | "image2d_msaa_depth_t" => Some(ImageKind::Image2d),
+        "image2d_array_depth_t" | "image2d_array_msaa_t" | "image2d_array_msaa_depth_t" => {
+            Some(ImageKind::Image2dArray)
+        }
+        _ => None,
     }
 }

@@ -34,6 +34,8 @@ struct Overload {
     arguments: &'static str,
     /// The `#if` under which the language has it.
     condition: &'static str,
+    /// Its pixels are of a type that must be enabled.
+    is_half: bool,
 }
 
 pub(super) fn handle_name(image: ImageType) -> String {
@@ -63,11 +65,13 @@ fn overloads(name: &str, ImageType { kind, access }: ImageType) -> Vec<Overload>
         parameters,
         arguments,
         condition,
+        is_half: name.ends_with("imageh"),
     };
     let query = |result, exists: bool| Vec::from_iter(exists.then(|| overload(result, String::new(), "", "")));
     let lanes = ["", "2", "4"][kind.dimensions() - 1];
     let pixel = match name.rsplit("image").next() {
         Some("f") => "float4",
+        Some("h") => "half4",
         Some("i") => "int4",
         _ => "uint4",
     };

@@ -3,6 +3,7 @@
 mod attributes;
 mod declarations;
 mod errors;
+mod extensions;
 mod isolation;
 mod preprocessing;
 mod slices;

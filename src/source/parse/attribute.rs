@@ -13,6 +13,7 @@ pub(super) struct Attributes {
     /// Changes the type in a way that we do not model.
     pub hides_layout: bool,
     pub forbids_inlining: bool,
+    pub is_overloadable: bool,
 }
 
 impl Parser {
@@ -82,6 +83,7 @@ impl Parser {
             "packed" => found.is_packed = true,
             "ext_vector_type" | "vector_size" | "mode" => found.hides_layout = true,
             "noinline" | "optnone" => found.forbids_inlining = true,
+            "overloadable" => found.is_overloadable = true,
             "alias" | "weakref" => self.lose_sight_of_aliased(),
             _ if name.ends_with("reqd_sub_group_size") => {
                 self.open.uses |= Uses::SUB_GROUPS;

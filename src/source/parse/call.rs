@@ -6,7 +6,7 @@ use super::expression::{Operand, Place};
 use super::scope::Binding;
 use super::{Parsed, Parser};
 use crate::source::Uses;
-use crate::source::builtins::Builtin;
+use crate::source::builtins::{Builtin, USES_MIP_LEVELS};
 use crate::source::token::sym;
 use crate::source::types::Type;
 use crate::source::unit::{EntityId, Mark};
@@ -93,6 +93,10 @@ impl Parser {
             Some(Builtin::Image) => {
                 self.open.uses |= Uses::IMAGES;
                 (self.marks[call.name], self.marks[call.open]) = (Mark::Builtin, Mark::ImageArguments);
+                // Only a level or a gradient makes a fourth argument.
+                if call.arguments.len() > 3 {
+                    self.obstruct(USES_MIP_LEVELS);
+                }
             }
             Some(Builtin::Plain { uses, reads }) => {
                 self.open.uses |= uses;

@@ -5,7 +5,7 @@ use super::scope::{Binding, Function, Variable};
 use super::specifiers::Specifiers;
 use super::{Parsed, Parser};
 use crate::source::Uses;
-use crate::source::builtins::{Builtin, builtin};
+use crate::source::builtins::{Builtin, builtin, common_builtin};
 use crate::source::flow::Node;
 use crate::source::frame::FrameBuilder;
 use crate::source::token::sym;
@@ -45,8 +45,11 @@ impl Parser {
         let (Shape::Function(result), Some((open, parameters))) = (declarator.ty.shape, &declarator.parameters) else {
             return Err(self.fault("a function is declared through a typedef"));
         };
-        let builtin = builtin(self.tokens.text(self.tokens.list[name]));
-        if builtin.is_some_and(
+        let spelling = self.tokens.text(self.tokens.list[name]);
+        let common = common_builtin(spelling);
+        // A source that defines an optional function stands in for a driver that lacks it, unless it overloads it.
+        let builtin = if declarator.attributes.is_overloadable { builtin(spelling) } else { common };
+        if common.is_some_and(
             |builtin| !matches!(builtin, Builtin::Plain { uses, .. } if uses.is_empty() || uses == Uses::PRINTF),
         ) {
             return Err(self.fault("a work-item, group or image function is declared anew"));

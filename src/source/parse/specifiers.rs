@@ -3,9 +3,10 @@
 use super::attribute::Attributes;
 use super::scope::{Binding, Tag, Variable};
 use super::{Parsed, Parser};
+use crate::source::builtins::{USES_PIPES, USES_SPECIAL_IMAGES};
 use crate::source::constant::Constant;
 use crate::source::token::{Kind, Symbol, sym};
-use crate::source::types::{Field, Record, Shape, Type};
+use crate::source::types::{Field, Record, Shape, Type, special_image};
 use crate::source::unit::Mark;
 use crate::source::{ImageAccess, ImageType, ScalarType, Space};
 
@@ -77,12 +78,14 @@ impl Parser {
             name: None,
         };
         let (mut words, mut named, mut access) = (Words::default(), None::<Type>, None);
+        let mut is_pipe = false;
         let start = self.at;
         while self.token.kind == Kind::Identifier || (self.sees_attributes() && named.is_none() && !words.any) {
             if self.qualifier(&mut found.ty) {
                 continue;
             }
-            match self.token.symbol {
+            let word = self.token.symbol;
+            match word {
                 sym::TYPEDEF => found.is_typedef = true,
                 sym::STATIC => found.is_static = true,
                 sym::EXTERN => found.is_extern = true,
@@ -116,7 +119,7 @@ impl Parser {
                     named = Some(self.type_of_operand()?);
                     continue;
                 }
-                word if word.is_specifier() => {
+                _ if word.is_specifier() => {
                     if named.is_some() {
                         return Err(self.unexpected("a name"));
                     }
@@ -130,6 +133,7 @@ impl Parser {
                     }
                 }
                 _ if words.any || named.is_some() => break,
+                _ if self.sees_pipe() => is_pipe = true,
                 name => {
                     named = Some(match self.lookup(name) {
                         Binding::Typedef(ty, entity) => {
@@ -157,10 +161,25 @@ impl Parser {
         if let (Shape::Image(image), Some((at, _))) = (base.shape, found.name) {
             found.ty.shape = Shape::Image(self.mark_image(image, at, access));
         }
+        if is_pipe {
+            self.obstruct(USES_PIPES);
+            // The driver describes it as a global pointer.
+            found.ty = self.types.pointer_to(Type { space: Space::Global, ..Type::of(Shape::Void) });
+        }
         Ok(found)
     }
 
+    /// `pipe` is a keyword only from OpenCL C 2.0 on.
+    fn sees_pipe(&mut self) -> bool {
+        self.tokens.text(self.token) == "pipe"
+            && matches!(self.lookup(self.token.symbol), Binding::Undeclared(_))
+            && self.starts_type(self.peek())
+    }
+
     fn mark_image(&mut self, image: ImageType, at: usize, access: Option<(usize, ImageAccess)>) -> ImageType {
+        if special_image(self.tokens.text(self.tokens.list[at])).is_some() {
+            self.obstruct(USES_SPECIAL_IMAGES);
+        }
         let qualified = ImageType { access: access.map_or(image.access, |(_, access)| access), ..image };
         if let Some((qualifier, _)) = access {
             self.marks[qualifier] = Mark::Dropped;

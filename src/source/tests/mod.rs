@@ -1,5 +1,6 @@
 //! Tests of the front end. They need no device, but those of the preprocessor need the system's `cpp`.
 
+mod extensions;
 mod generated_macros;
 mod kernels;
 mod limits;
