@@ -78,7 +78,7 @@ impl KernelFacts {
                     element.map_or(ValueType::Bytes(None), |(scalar, lanes)| ValueType::Number(scalar, lanes)),
                 ),
             };
-            Param { name: facts.name.clone(), kind, spelling: (facts.type_name.clone(), None) }
+            Param { name: facts.name.clone(), kind, is_used: true, spelling: (facts.type_name.clone(), None) }
         };
         self.params.iter().map(param).collect()
     }

@@ -25,6 +25,8 @@ pub(crate) struct KernelInfo {
 pub(crate) struct Param {
     pub name: String,
     pub kind: ParamKind,
+    /// False only where the kernel is sure to do nothing with it.
+    pub is_used: bool,
     /// The type of a by-value parameter as the source spells it, with the entity that the last word names.
     pub spelling: (String, Option<EntityId>),
 }

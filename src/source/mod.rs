@@ -6,6 +6,7 @@
 //! - No macro of the source is left in its tokens. Macros of the driver are left as they are.
 //! - Every token that names something visible beyond one function carries [`Mark::Name`].
 //! - A pointer parameter that is not reported as written is not written, whatever the arguments.
+//! - A parameter that is not reported as used has no effect on what its kernel does.
 //! - A kernel that does anything the marks cannot express has an obstacle.
 
 mod attributes;
@@ -24,6 +25,7 @@ mod stack;
 mod token;
 mod types;
 mod unit;
+mod usage;
 
 pub(crate) use builtins::Uses;
 pub use kernel::ImageKind;

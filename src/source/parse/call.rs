@@ -26,7 +26,11 @@ impl Parser {
             self.obstruct_with_foreign_syntax(reason);
         }
         while !self.sees(sym::RPAREN) {
+            let start = self.at;
             call.arguments.push(self.assignment()?);
+            if let Binding::Function(callee) = binding {
+                self.hand_over(start, callee, call.arguments.len() - 1);
+            }
             if !self.eat(sym::COMMA) {
                 break;
             }
@@ -40,6 +44,17 @@ impl Parser {
         })
     }
 
+    /// Notes an argument, read from the token `start` on, that only passes on a parameter of the caller's.
+    fn hand_over(&mut self, start: usize, callee: EntityId, position: usize) {
+        // With a built-in function's name, the call may go to the driver.
+        let function = self.facts[callee.index()].function.as_ref().filter(|function| function.builtin.is_none());
+        if let Some(formal) = function.and_then(|function| function.parameters.get(position))
+            && let Some(parameter) = self.lone_parameter(start)
+        {
+            self.usage.hand_over(formal.id, parameter);
+        }
+    }
+
     fn call_own(&mut self, entity: EntityId, call: &Call) -> Operand {
         let Some(mut function) = self.facts[entity.index()].function.take() else {
             return self.call_builtin(None, call);
@@ -51,7 +66,7 @@ impl Parser {
             && function.builtin.is_some()
             && (self.body.as_ref().is_some_and(|body| body.function == entity)
                 || call.arguments.len() != function.parameters.len()
-                || pairs.any(|((ty, _), argument)| ty.is_pointer() && is_no_pointer(argument)));
+                || pairs.any(|(formal, argument)| formal.ty.is_pointer() && is_no_pointer(argument)));
         let mut result = Operand { points: Some(function.result_node), ..Operand::of(function.result) };
         if function.builtin.is_some() {
             self.call_builtin(function.builtin, call);
@@ -72,7 +87,7 @@ impl Parser {
             self.marks[call.open] = Mark::Arguments(entity);
             for (index, &argument) in call.arguments.iter().enumerate() {
                 match function.parameters.get(index) {
-                    Some(&(ty, node)) => self.store(ty, Some(node), argument),
+                    Some(formal) => self.store(Some(formal.node), argument),
                     None => self.escape(argument),
                 }
             }

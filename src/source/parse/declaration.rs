@@ -149,7 +149,7 @@ impl Parser {
             return Ok(());
         }
         let value = self.assignment()?;
-        self.store(variable.ty, variable.node.filter(|_| variable.entity.is_none()), value);
+        self.store(variable.node.filter(|_| variable.entity.is_none()), value);
         if variable.ty.is_const || variable.ty.space == Space::Constant {
             variable.value = value.value.and_then(|value| value.converted(variable.ty));
         }

@@ -8,6 +8,7 @@ use crate::source::frame::PrivateId;
 use crate::source::token::{Kind, Symbol, sym};
 use crate::source::types::{Shape, Type};
 use crate::source::unit::Mark;
+use crate::source::usage::ParameterId;
 use crate::source::{ScalarType, Space, Uses};
 
 #[derive(Clone, Copy)]
@@ -67,23 +68,9 @@ impl Parser {
         self.flow.write(node);
     }
 
-    /// What the operand points at once converted to `ty`. Casting `const` away counts as a write.
-    fn convert(&mut self, operand: Operand, ty: Type) -> Option<Node> {
-        let node = self.pointee(operand)?;
-        let is_const = |ty: Type| {
-            self.types.target(ty).map(|target| {
-                target.is_const || self.types.innermost(target).is_const || target.space == Space::Constant
-            })
-        };
-        if is_const(operand.ty) == Some(true) && is_const(ty) == Some(false) {
-            self.flow.write(Some(node));
-        }
-        Some(node)
-    }
-
-    /// Puts `value` in something of type `ty`, which is followed further only if it has a node.
-    pub(super) fn store(&mut self, ty: Type, node: Option<Node>, value: Operand) {
-        let source = self.convert(value, ty);
+    /// Puts `value` in something, which is followed further only if it has a node.
+    pub(super) fn store(&mut self, node: Option<Node>, value: Operand) {
+        let source = self.pointee(value);
         match node {
             Some(node) => self.flow.copy(node, source),
             None => self.flow.write(source),
@@ -113,7 +100,7 @@ impl Parser {
         }
         self.advance();
         let value = self.nested(Self::assignment)?;
-        self.store(target.ty, target.points.filter(|_| target.place == Place::PointerVariable), value);
+        self.store(target.points.filter(|_| target.place == Place::PointerVariable), value);
         Ok(self.modify(target))
     }
 
@@ -297,8 +284,14 @@ impl Parser {
             self.compound_literal(ty)?;
             return self.postfix(Operand::of(ty));
         }
+        let start = self.at;
         let operand = self.unary()?;
-        let mut points = self.convert(operand, ty);
+        if ty.shape == Shape::Void
+            && let Some(parameter) = self.lone_parameter(start)
+        {
+            self.usage.excuse(parameter);
+        }
+        let mut points = self.pointee(operand);
         if !ty.is_pointer() && ty.shape != Shape::Void {
             self.flow.write(points.take());
         }
@@ -429,6 +422,14 @@ impl Parser {
         }
     }
 
+    /// The parameter, if the expression just read from the token `start` on is its name and nothing more.
+    pub(super) fn lone_parameter(&self, start: usize) -> Option<ParameterId> {
+        let symbols = self.tokens.list[start..self.at].iter().map(|token| token.symbol);
+        let mut from_name = symbols.skip_while(|&symbol| symbol == sym::LPAREN);
+        let parameter = self.scopes.parameter(from_name.next()?)?;
+        from_name.all(|symbol| symbol == sym::RPAREN).then_some(parameter)
+    }
+
     fn variable_use(&mut self, variable: Variable, at: usize) -> Operand {
         let mut operand = Operand { value: variable.value, ..Operand::of(variable.ty) };
         if let Some(entity) = variable.entity {
@@ -442,6 +443,7 @@ impl Parser {
             }
             _ => self.depend_on_block(None),
         }
+        self.usage.name(variable.parameter);
         if let Some(private) = variable.private {
             self.frame.name(private);
             operand.private = Some(private);

@@ -1,7 +1,7 @@
 //! Declarations and definitions of functions.
 
 use super::declarator::{Declarator, Parameter};
-use super::scope::{Binding, Function, Variable};
+use super::scope::{Binding, Formal, Function, Variable};
 use super::specifiers::Specifiers;
 use super::{Parsed, Parser};
 use crate::source::Uses;
@@ -32,7 +32,7 @@ pub(super) struct Body {
 /// A kernel's definition.
 pub(super) struct Signature {
     pub entity: EntityId,
-    pub parameters: Vec<(Parameter, Node)>,
+    pub parameters: Vec<(Parameter, Formal)>,
 }
 
 impl Parser {
@@ -86,9 +86,11 @@ impl Parser {
         }
         for (index, parameter) in parameters.iter().enumerate() {
             match function.parameters.get_mut(index) {
-                Some((known, _)) if function.is_defined => *known = shared(*known, parameter.ty),
+                Some(known) if function.is_defined => known.ty = shared(known.ty, parameter.ty),
                 Some(_) => {}
-                None => function.parameters.push((parameter.ty, flow.node())),
+                None => {
+                    function.parameters.push(Formal { ty: parameter.ty, node: flow.node(), id: self.usage.parameter() })
+                }
             }
         }
         Ok(entity)
@@ -102,12 +104,11 @@ impl Parser {
         };
         function.is_defined = true;
         let (is_kernel, result_node) = (function.is_kernel(), function.result_node);
-        let parameters: Vec<_> =
-            parameters.into_iter().zip(function.parameters.iter().map(|(_, node)| *node)).collect();
+        let parameters: Vec<_> = parameters.into_iter().zip(function.parameters.iter().copied()).collect();
         self.scopes.enter();
         self.frame = FrameBuilder::default();
-        for (parameter, node) in &parameters {
-            let node = Some(*node);
+        for (parameter, formal) in &parameters {
+            let node = Some(formal.node);
             if !parameter.ty.is_pointer() {
                 // A pointer that is passed as anything else is lost from sight.
                 self.flow.write(node);
@@ -117,6 +118,7 @@ impl Parser {
                 let variable = Variable {
                     node: node.filter(|_| parameter.ty.is_pointer()),
                     private: Some(self.frame.declare(bytes, storage)),
+                    parameter: Some(formal.id),
                     ..Variable::new(parameter.ty)
                 };
                 self.scopes.bind(self.name_at(at), Binding::Variable(variable));
@@ -168,13 +170,16 @@ impl Parser {
     }
 
     /// Assumes the worst of a body that could not be parsed.
-    fn skip_body(&mut self, start: usize, parameters: &[(Parameter, Node)]) -> Parsed {
+    fn skip_body(&mut self, start: usize, parameters: &[(Parameter, Formal)]) -> Parsed {
         while self.scopes.depth() > 1 {
             self.scopes.leave();
         }
         (self.at, self.token) = (start, self.tokens.list[start]);
         self.open.uses |= Uses::UNKNOWN;
-        parameters.iter().for_each(|(_, node)| self.flow.write(Some(*node)));
+        for (_, formal) in parameters {
+            self.flow.write(Some(formal.node));
+            self.usage.name(Some(formal.id));
+        }
         self.skip_up_to_group_end(sym::LBRACE, sym::RBRACE)
     }
 }

@@ -26,6 +26,7 @@ use super::frame::FrameBuilder;
 use super::token::{Kind, Symbol, Token, Tokens, sym};
 use super::types::Types;
 use super::unit::{Entity, EntityId, Item, LocalVariable, Mark, Unit};
+use super::usage::Usage;
 use super::{Fault, Uses};
 
 const MAX_DEPTH: usize = 256;
@@ -41,6 +42,7 @@ pub(crate) fn parse(tokens: Tokens, pointer_bytes: u64) -> Result<Unit, Fault> {
         scopes: Scopes::new(tokens.symbols.len()),
         types: Types::new(pointer_bytes),
         flow: Flow::default(),
+        usage: Usage::default(),
         entities: Vec::new(),
         facts: Vec::new(),
         items: Vec::new(),
@@ -84,6 +86,7 @@ struct Parser {
     scopes: Scopes,
     types: Types,
     flow: Flow,
+    usage: Usage,
     entities: Vec<Entity>,
     /// One for each entity.
     facts: Vec<Facts>,
@@ -244,6 +247,7 @@ impl Parser {
                 symbol if symbol == close => depth -= 1,
                 symbol => {
                     self.flow.write(self.scopes.node(symbol));
+                    self.usage.name(self.scopes.parameter(symbol));
                     if let Some(entity) = self.scopes.entity(symbol) {
                         self.mention(entity, self.at);
                     }

@@ -11,6 +11,7 @@ use crate::source::frame::{Frame, PrivateId};
 use crate::source::token::{Kind, Symbol, Token};
 use crate::source::types::Type;
 use crate::source::unit::{Entity, EntityId, Mark};
+use crate::source::usage::ParameterId;
 
 #[derive(Clone, Copy, Default)]
 pub(super) enum Binding {
@@ -33,11 +34,12 @@ pub(super) struct Variable {
     pub value: Option<Constant>,
     pub is_in_pool: bool,
     pub private: Option<PrivateId>,
+    pub parameter: Option<ParameterId>,
 }
 
 impl Variable {
     pub fn new(ty: Type) -> Self {
-        Self { ty, node: None, entity: None, value: None, is_in_pool: false, private: None }
+        Self { ty, node: None, entity: None, value: None, is_in_pool: false, private: None, parameter: None }
     }
 }
 
@@ -60,11 +62,19 @@ pub(super) struct Facts {
     pub is_hoisted: bool,
 }
 
+/// A parameter as its callers see it.
+#[derive(Clone, Copy)]
+pub(super) struct Formal {
+    pub ty: Type,
+    pub node: Node,
+    pub id: ParameterId,
+}
+
 /// All overloads of a name share one.
 pub(super) struct Function {
     pub result: Type,
     pub result_node: Node,
-    pub parameters: Vec<(Type, Node)>,
+    pub parameters: Vec<Formal>,
     /// The token of `kernel` in each declaration that has it.
     pub kernel_keywords: Vec<usize>,
     pub forbids_inlining: bool,
@@ -150,6 +160,13 @@ impl Scopes {
         match *self.names.get(name.index())? {
             Binding::Typedef(_, entity) | Binding::Variable(Variable { entity, .. }) => entity,
             Binding::Function(entity) => Some(entity),
+            _ => None,
+        }
+    }
+
+    pub fn parameter(&self, name: Symbol) -> Option<ParameterId> {
+        match *self.names.get(name.index())? {
+            Binding::Variable(variable) => variable.parameter,
             _ => None,
         }
     }

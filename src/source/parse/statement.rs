@@ -162,7 +162,7 @@ impl Parser {
         if !self.sees(sym::SEMICOLON) {
             let value = self.expression()?;
             if let Some((result, node)) = self.body.as_ref().map(|body| (body.result, body.result_node)) {
-                self.store(result, result.is_pointer().then_some(node), value);
+                self.store(result.is_pointer().then_some(node), value);
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use super::Parser;
 use super::declarator::Parameter;
 use super::function::Signature;
-use crate::source::flow::Node;
+use super::scope::Formal;
 use crate::source::frame::Frame;
 use crate::source::stack::{Stack, stacks};
 use crate::source::token::sym;
@@ -46,7 +46,10 @@ impl Parser {
                 function.kernel_keywords.iter().for_each(|&keyword| self.marks[keyword] = Mark::Dropped);
             }
             if !function.is_defined {
-                function.parameters.iter().for_each(|(_, node)| self.flow.write(Some(*node)));
+                for formal in &function.parameters {
+                    self.flow.write(Some(formal.node));
+                    self.usage.name(Some(formal.id));
+                }
                 if function.is_called && function.builtin.is_none() {
                     facts.obstacle = Some(format!(
                         "it calls `{}`, which the source does not define",
@@ -56,6 +59,7 @@ impl Parser {
             }
         }
         self.flow.settle();
+        self.usage.settle();
         for (entity, facts) in self.entities.iter_mut().zip(&mut self.facts) {
             if facts.memory.is_some_and(|memory| self.flow.is_written(memory)) {
                 entity.uses |= Uses::PROGRAM_STATE;
@@ -132,7 +136,7 @@ impl Parser {
                 .parameters
                 .iter()
                 .enumerate()
-                .map(|(index, (parameter, node))| self.param(index, parameter, *node))
+                .map(|(index, (parameter, formal))| self.param(index, parameter, *formal))
                 .collect(),
             uses: entity.uses,
             obstacle: None,
@@ -176,7 +180,7 @@ impl Parser {
         kernel
     }
 
-    fn param(&self, index: usize, parameter: &Parameter, node: Node) -> Param {
+    fn param(&self, index: usize, parameter: &Parameter, formal: Formal) -> Param {
         let number = |shape| match shape {
             Shape::Number(scalar, lanes) => Some((scalar, lanes)),
             Shape::Bool => Some((ScalarType::Char, 1)),
@@ -187,7 +191,7 @@ impl Parser {
             (_, Some(target)) => ParamKind::Pointer {
                 space: if target.space == Space::Private { Space::Global } else { target.space },
                 element: number(self.types.innermost(target).shape),
-                is_written: target.space != Space::Constant && self.flow.is_written(node),
+                is_written: target.space != Space::Constant && self.flow.is_written(formal.node),
             },
             (Shape::Number(scalar, lanes), _) => ParamKind::Value(ValueType::Number(scalar, lanes)),
             (Shape::Enum, _) => ParamKind::Value(ValueType::Number(ScalarType::Int, 1)),
@@ -204,6 +208,6 @@ impl Parser {
         };
         let name =
             parameter.name.map_or_else(|| format!("#{index}"), |at| self.tokens.text(self.tokens.list[at]).to_owned());
-        Param { name, kind, spelling }
+        Param { name, kind, is_used: self.usage.is_used(formal.id), spelling }
     }
 }

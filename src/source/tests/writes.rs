@@ -193,8 +193,54 @@ fn writes_through_casts_and_statement_expressions() {
 }
 
 #[test]
-fn losing_const_counts_as_writing() {
-    check("c", "n = *(global int *)c;\nglobal int *p = c;\nn = get(c);\n*(global int *)(size_t)c = 0;");
+fn const_decides_nothing() {
+    check("", "n = *(global int *)c;\nglobal int *p = c; n = *p;\nn = get(c) + *next((pointer)c);");
+    check(
+        "c",
+        "*(global int *)c = 0;
+        *(global int *)(size_t)c = 0;
+        global int *p = c; p[n]++;
+        set(c);
+        *next((pointer)c) = 0;
+        atomic_inc((global int *)c);
+        holder h = {(pointer)c}; *h.p = 0;",
+    );
+}
+
+#[test]
+fn parameters_that_are_never_used() {
+    let helpers = "void ignore(global int *p, int n) { (void)p; } void later(global int *p);
+        void relay(global int *p) { ignore(p, 0); } OVERLOAD float fract(global int *p) { return 0; }";
+    let used = |body: &str| {
+        let found = kernel(&format!(
+            "{PRELUDE} {helpers} kernel void k(global int *a, image2d_t i) {{ {body} }}
+            void later(global int *p) {{ get(p); }}"
+        ));
+        found.params.iter().filter(|param| param.is_used).map(|param| param.name.as_str()).collect::<String>()
+    };
+    for body in ["", "(void)a; (void)((i));", "relay(a); ignore((a), 1);", "{ int a[1]; *a = 0; }", "record r; r.a;"] {
+        assert_eq!(used(body), "", "{body}");
+    }
+    for body in [
+        "int x = *a;",
+        "if (a) {}",
+        "(void)a[0];",
+        "(void)(a)[0]++;",
+        "(void)(*a = 1, a);",
+        "(void)a; get(a);",
+        "ignore(a, *a);",
+        "ignore(a + *a, 0);",
+        "later(a);",
+        "touch(a);",
+        "undefined(a);",
+        "unreadable(a);",
+        "vload4(0, a);",
+        "fract(a);",
+    ] {
+        assert_eq!(used(body), "a", "{body}");
+    }
+    assert_eq!(used("get_image_width(i);"), "i");
+    assert_eq!(used("asm(\"\");"), "ai");
 }
 
 #[test]
