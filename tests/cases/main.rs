@@ -5,32 +5,125 @@
 #[path = "../support/mod.rs"]
 mod support;
 
-use serde_json::Value;
-use support::{Job, in_repository};
+use std::fs::File;
+use std::sync::LazyLock;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+use support::{Ended, Job, Npy, assert_contains, in_repository};
+use uberkernel::Engine;
+
+/// A case's `expected.json`.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Expected {
+    shows: String,
+    max_launches: u64,
+    outputs: Map<String, Value>,
+    /// Those known to compile its source. Any other may refuse the source, and otherwise must give the values too.
+    /// Without this key, none may refuse it.
+    runtimes: Option<Vec<Runtime>>,
+    /// On the runtimes that it lists, a run may report that the device failed.
+    #[serde(default)]
+    may_fail: bool,
+    /// Those that miscompile the user's own text, so that only stitched tasks can give the values.
+    #[serde(default)]
+    wrong_alone_on: Vec<Runtime>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Runtime {
+    Pocl3,
+    Pocl7,
+    Intel,
+    Rusticl,
+    Oclgrind,
+    #[serde(skip)]
+    Other,
+}
+
+/// The one that the program will choose.
+static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
+    let _watchdog = support::watchdog();
+    let engine = Engine::builder().no_cache().build().unwrap();
+    let device = engine.device();
+    match device.platform.as_str() {
+        "Portable Computing Language" if device.driver.starts_with("3.") => Runtime::Pocl3,
+        "Portable Computing Language" if device.driver.starts_with("7.") => Runtime::Pocl7,
+        "Intel(R) OpenCL" => Runtime::Intel,
+        "rusticl" => Runtime::Rusticl,
+        "Oclgrind" => Runtime::Oclgrind,
+        _ => Runtime::Other,
+    }
+});
+
+/// Whether the driver refuses the case's own source, in which case the error must say so clearly.
+fn driver_refuses(manifest: &str) -> bool {
+    let job = Job::empty();
+    let mut command = job.command(&["run", manifest, "--out", "out", "--strategy", "separate"]);
+    // Through a file, since what Oclgrind says of a function that it lacks would count as an alarm.
+    command.stderr(File::create(job.path("errors")).unwrap());
+    let status = Ended::wait(command.spawn().unwrap()).status;
+    let errors = String::from_utf8(job.read("errors")).unwrap();
+    if errors.contains("does not compile") {
+        assert_eq!(status, Some(2), "{errors}");
+        assert_contains(&errors, &["error: ", ".cl:"]);
+    } else if *RUNTIME == Runtime::Oclgrind && errors.contains("Undefined external function") {
+        // It finds that out only when the kernel is made.
+        assert_eq!(status, Some(1), "{errors}");
+    } else {
+        return false;
+    }
+    assert!(!job.path("out").exists());
+    true
+}
+
+fn assert_values(output: &Npy, values: &Value, context: &str) {
+    let values = values.to_string();
+    if output.descr == "<f4" {
+        assert_eq!(output.values::<f32>(), serde_json::from_str::<Vec<f32>>(&values).unwrap(), "{context}");
+    } else {
+        assert_eq!(output.integers(), serde_json::from_str::<Vec<i128>>(&values).unwrap(), "{context}");
+    }
+}
 
 fn check(case: &str) {
     let folder = in_repository(&format!("tests/cases/known/{case}"));
-    let expected: Value = serde_json::from_slice(&std::fs::read(format!("{folder}/expected.json")).unwrap()).unwrap();
+    let expected: Expected =
+        serde_json::from_slice(&std::fs::read(format!("{folder}/expected.json")).unwrap()).unwrap();
     let manifest = format!("{folder}/manifest.json");
+    let is_listed = expected.runtimes.as_ref().is_none_or(|runtimes| runtimes.contains(&RUNTIME));
+    if !is_listed && driver_refuses(&manifest) {
+        return;
+    }
     for strategy in ["separate", "stitched", "auto"] {
         for warp in [&[][..], &["--warp", "32"], &["--warp", "64"]] {
+            let context = format!("{strategy} {warp:?} on {:?} ({})", *RUNTIME, expected.shows);
             let job = Job::empty();
-            let report = job
-                .call(&[&["run", &manifest, "--out", "out", "--json", "--strategy", strategy], warp].concat())
-                .json();
-            let outputs = expected["outputs"].as_object().unwrap();
-            assert_eq!(job.list("out").len(), outputs.len());
-            for (name, values) in outputs {
-                let values: Vec<i128> = serde_json::from_str(&values.to_string()).unwrap();
-                assert_eq!(job.output(name).integers(), values, "{name}, {strategy} {warp:?}");
+            let ended =
+                job.call(&[&["run", &manifest, "--out", "out", "--json", "--strategy", strategy], warp].concat());
+            if expected.may_fail && is_listed && ended.status == Some(1) {
+                assert_contains(&ended.stderr, &["error: "]);
+                assert!(!job.path("out").exists(), "a failed run wrote outputs: {context}");
+                continue;
             }
+            let report = ended.json();
             let launches = report["launches"].as_u64().unwrap();
-            let allowed = match (strategy, report["tasks"].as_u64().unwrap()) {
-                ("separate", tasks) => tasks..=tasks,
-                ("stitched", _) => 1..=expected["max_launches"].as_u64().unwrap(),
-                (_, tasks) => 1..=tasks,
+            let tasks = report["tasks"].as_u64().unwrap();
+            let allowed = match strategy {
+                "separate" => tasks..=tasks,
+                "stitched" => 1..=expected.max_launches,
+                _ => 1..=tasks,
             };
-            assert!(allowed.contains(&launches), "{strategy} {warp:?} may take {allowed:?} launches: {report}");
+            assert!(allowed.contains(&launches), "{context} may take {allowed:?} launches: {report}");
+            assert_eq!(job.list("out").len(), expected.outputs.len());
+            if strategy != "stitched" && launches > 1 && expected.wrong_alone_on.contains(&RUNTIME) {
+                continue;
+            }
+            for (name, values) in &expected.outputs {
+                assert_values(&job.output(name), values, &format!("{name}, {context}"));
+            }
         }
     }
 }
@@ -52,8 +145,14 @@ macro_rules! cases {
 cases! {
     barrier_tails
     by_value
+    const_helper
     constant_parameters
     defines
+    diagnostic_pragma
+    failed_launch
+    group_above_reported_limit
+    half_image_read
+    helper_array_many_calls
     ids_in_helpers
     kernel_calls_kernel
     local_forms
