@@ -2,6 +2,7 @@
 
 #![cfg(feature = "cli")]
 
+mod computed;
 #[path = "../support/mod.rs"]
 mod support;
 
