@@ -2,6 +2,7 @@
 
 mod builds;
 mod embedding;
+mod faults;
 mod functions;
 mod harness;
 mod images;

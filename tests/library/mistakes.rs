@@ -19,7 +19,7 @@ fn a_refused_task_is_explained_and_leaves_the_batch_as_it_was() {
     let (ints, floats, strangers) =
         (engine.buffer::<i32>(8).unwrap(), engine.buffer::<f32>(8).unwrap(), other.buffer::<i32>(8).unwrap());
     let mut batch = Batch::new();
-    batch.push(add.task(8).arg(&ints).arg(&ints).arg(1u64)).unwrap();
+    let first = batch.push(add.task(8).arg(&ints).arg(&ints).arg(1u64)).unwrap();
     let two = |range: [usize; 2]| add.task(range).arg(&ints).arg(&ints);
     for (task, expected) in [
         (
@@ -70,7 +70,6 @@ fn a_refused_task_is_explained_and_leaves_the_batch_as_it_was() {
     }
     assert!(message(other.plan(&batch)).contains("another engine"));
     let mut plan = engine.plan_with(&batch, Strategy::Separate).unwrap();
-    let first = Batch::new().push(add.task(0).arg(&ints).arg(&ints).arg(1)).unwrap();
     assert!(message(plan.set_arg(first, "too", &ints)).ends_with("has no parameter `too`; did you mean `to`?"));
     assert!(message(plan.set_arg(first, "k", &ints)).contains("but was given a buffer"));
     assert!(message(plan.swap(&ints, &floats)).contains("the same size and type"));
