@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::ScalarType;
+use super::scalar::ScalarType;
 
 bitflags::bitflags! {
     /// What a function, or anything that it calls, does.

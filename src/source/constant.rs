@@ -1,7 +1,7 @@
 //! Integer constant expressions, in the widths and signs that OpenCL C gives them.
 
-use super::ScalarType;
 use super::lexer::{apply_operator, integer_value};
+use super::scalar::ScalarType;
 use super::token::{Symbol, sym};
 use super::types::{Shape, Type};
 

@@ -8,7 +8,7 @@
 //!
 //! [`super::stack`] adds the frames up along the calls.
 
-use super::unit::EntityId;
+use super::entity::EntityId;
 
 /// Compilers split an array this short into plain values, unasked.
 const SPLIT_ELEMENTS: u64 = 64;

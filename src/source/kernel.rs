@@ -2,7 +2,9 @@
 
 use std::fmt;
 
-use super::{EntityId, ScalarType, Uses};
+use super::builtins::Uses;
+use super::entity::EntityId;
+use super::scalar::ScalarType;
 
 #[derive(Clone, Debug)]
 pub(crate) struct KernelInfo {

@@ -12,6 +12,8 @@
 mod attributes;
 mod builtins;
 mod constant;
+mod entity;
+mod fault;
 mod flow;
 mod frame;
 mod kernel;
@@ -28,6 +30,7 @@ mod unit;
 mod usage;
 
 pub(crate) use builtins::Uses;
+pub(crate) use entity::EntityId;
 pub use kernel::ImageKind;
 pub(crate) use kernel::{ImageAccess, ImageType, KernelInfo, Param, ParamKind, Space, ValueType};
 pub(crate) use options::Options;
@@ -36,30 +39,11 @@ pub(crate) use preprocess::{File, Input, MAX_SOURCE_BYTES, Preprocessed, preproc
 pub(crate) use probe::{Answers, probe_text, read_probe};
 pub use scalar::ScalarType;
 pub(crate) use token::{Kind, Token, sym};
-pub(crate) use unit::{EntityId, Item, Mark, Unit};
-
-/// Why the front end stopped.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Fault {
-    /// The cause, after the file and line where there is one.
-    pub message: String,
-    /// A stated limit was passed, so the text must not reach the driver either.
-    pub is_limit: bool,
-}
-
-impl Fault {
-    fn syntax(message: String) -> Self {
-        Self { message, is_limit: false }
-    }
-
-    fn limit(message: String) -> Self {
-        Self { message, is_limit: true }
-    }
-}
+pub(crate) use unit::{Item, Mark, Unit};
 
 /// Runs the whole front end on one text with no includes and no driver macros.
 #[cfg(any(test, feature = "internals"))]
-pub(crate) fn analyse_text(text: &[u8]) -> Result<Unit, Fault> {
+pub(crate) fn analyse_text(text: &[u8]) -> Result<Unit, fault::Fault> {
     let input = Input { files: vec![File::new("source.cl", None, text)], ..Input::default() };
     parse(preprocess(&input, &Answers::default(), &mut |_| None).tokens?, 8)
 }

@@ -1,6 +1,6 @@
 //! The stack that a kernel needs for each work-item, were every call in it inlined.
 
-use super::Uses;
+use super::builtins::Uses;
 use super::frame::Frame;
 use super::unit::Entity;
 

@@ -1,8 +1,9 @@
 //! Types, as far as signatures, sizes and the pointer analysis need them.
 
 use super::frame::Storage;
+use super::kernel::{ImageAccess, ImageKind, ImageType, Space};
+use super::scalar::ScalarType;
 use super::token::Symbol;
-use super::{ImageAccess, ImageKind, ImageType, ScalarType, Space};
 
 /// What a private array or struct counts as when its size is not known.
 const UNKNOWN_AGGREGATE_BYTES: u64 = 4096;

@@ -2,22 +2,15 @@
 
 use std::ops::Range;
 
+use super::builtins::Uses;
+use super::entity::EntityId;
+use super::kernel::{ImageType, KernelInfo};
 use super::token::{Symbol, Tokens};
-use super::{ImageType, KernelInfo, Uses};
 
 const ATTRIBUTE_PRAGMA: &str = "#pragma clang attribute";
 /// How a pragma starts, and the one that undoes it.
 const RESETS: [(&str, &str); 2] =
     [("#pragma pack ", "#pragma pack()"), ("#pragma clang optimize", "#pragma clang optimize on")];
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct EntityId(pub(super) u32);
-
-impl EntityId {
-    pub fn index(self) -> usize {
-        self.0 as usize
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) enum Mark {

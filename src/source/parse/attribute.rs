@@ -1,8 +1,8 @@
 //! `__attribute__((...))` and `[[...]]`.
 
-use super::{Parsed, Parser};
-use crate::source::Uses;
+use super::parser::{Parsed, Parser};
 use crate::source::attributes::{Treatment, treatment};
+use crate::source::builtins::Uses;
 use crate::source::token::{Kind, sym};
 use crate::source::unit::Mark;
 

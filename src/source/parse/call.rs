@@ -2,14 +2,14 @@
 
 use smallvec::SmallVec;
 
-use super::expression::{Operand, Place};
+use super::operand::{Operand, Place};
+use super::parser::{Parsed, Parser};
 use super::scope::Binding;
-use super::{Parsed, Parser};
-use crate::source::Uses;
-use crate::source::builtins::{Builtin, USES_MIP_LEVELS};
+use crate::source::builtins::{Builtin, USES_MIP_LEVELS, Uses};
+use crate::source::entity::EntityId;
 use crate::source::token::sym;
 use crate::source::types::Type;
-use crate::source::unit::{EntityId, Mark};
+use crate::source::unit::Mark;
 
 struct Call {
     name: usize,

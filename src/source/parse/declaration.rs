@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use super::declarator::Declarator;
+use super::parser::{Parsed, Parser};
 use super::scope::{Binding, Variable};
 use super::specifiers::Specifiers;
-use super::{Parsed, Parser};
+use crate::source::builtins::Uses;
+use crate::source::entity::EntityId;
+use crate::source::kernel::Space;
 use crate::source::token::{Kind, sym};
 use crate::source::types::{Shape, Type};
-use crate::source::unit::{EntityId, LocalVariable, Mark};
-use crate::source::{Space, Uses};
+use crate::source::unit::{LocalVariable, Mark};
 
 impl Parser {
     pub(super) fn declaration(&mut self) -> Parsed {

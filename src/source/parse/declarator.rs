@@ -3,9 +3,10 @@
 use smallvec::SmallVec;
 
 use super::attribute::Attributes;
+use super::parser::{MAX_DEPTH, Parsed, Parser};
+use super::records::Parameter;
 use super::scope::{Binding, Variable};
 use super::specifiers::Specifiers;
-use super::{Parsed, Parser};
 use crate::source::token::{Kind, sym};
 use crate::source::types::{Shape, Type};
 
@@ -17,12 +18,6 @@ pub(super) struct Declarator {
     pub attributes: Attributes,
     /// The token of the `(`, and the parameters.
     pub parameters: Option<(usize, Vec<Parameter>)>,
-}
-
-pub(super) struct Parameter {
-    pub name: Option<usize>,
-    pub ty: Type,
-    pub type_name: Option<(usize, &'static str)>,
 }
 
 enum Step {
@@ -52,7 +47,7 @@ impl Parser {
                 Step::Function => self.types.function_returning(found.ty),
             };
         }
-        if self.types.dimensions(found.ty) > super::MAX_DEPTH {
+        if self.types.dimensions(found.ty) > MAX_DEPTH {
             return Err(self.too_deep());
         }
         Ok(found)
@@ -78,7 +73,7 @@ impl Parser {
             self.expect(sym::RPAREN)?;
         }
         loop {
-            if steps.len() > super::MAX_DEPTH {
+            if steps.len() > MAX_DEPTH {
                 return Err(self.too_deep());
             }
             self.attributes(&mut found.attributes)?;

@@ -1,58 +1,17 @@
 //! Expressions, each reduced to its type, its constant value and the pointers that it stems from.
 
+use super::operand::{Operand, Place};
+use super::parser::{Parsed, Parser};
 use super::scope::{Binding, Variable};
-use super::{Parsed, Parser};
+use crate::source::builtins::Uses;
 use crate::source::constant::Constant;
 use crate::source::flow::Node;
-use crate::source::frame::PrivateId;
+use crate::source::kernel::Space;
+use crate::source::scalar::ScalarType;
 use crate::source::token::{Kind, Symbol, sym};
 use crate::source::types::{Shape, Type};
 use crate::source::unit::Mark;
 use crate::source::usage::ParameterId;
-use crate::source::{ScalarType, Space, Uses};
-
-#[derive(Clone, Copy)]
-pub(super) struct Operand {
-    pub ty: Type,
-    pub value: Option<Constant>,
-    /// What it may point at.
-    pub points: Option<Node>,
-    pub place: Place,
-    /// The private variable that it is, or is some lanes or a field of.
-    pub private: Option<PrivateId>,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
-    /// A value, or memory that no argument leads to.
-    Untracked,
-    /// The pointer variable whose node is in `points`.
-    PointerVariable,
-    Within(Node),
-    /// The name at this token, which may be about to be called.
-    Callee(u32),
-}
-
-impl Operand {
-    pub const fn of(ty: Type) -> Self {
-        Self { ty, value: None, points: None, place: Place::Untracked, private: None }
-    }
-
-    fn number(value: Option<Constant>) -> Self {
-        Self { value, ..Self::of(Type::ARITHMETIC) }
-    }
-
-    fn within(self) -> Option<Node> {
-        match self.place {
-            Place::Within(node) => Some(node),
-            _ => None,
-        }
-    }
-
-    pub fn may_be_pointer(self) -> bool {
-        matches!(self.ty.shape, Shape::Pointer(_) | Shape::Array(..) | Shape::Unknown)
-    }
-}
 
 impl Parser {
     /// What the operand points at once it is used as a value: an array then points into itself.

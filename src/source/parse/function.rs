@@ -1,39 +1,16 @@
 //! Declarations and definitions of functions.
 
-use super::declarator::{Declarator, Parameter};
+use super::declarator::Declarator;
+use super::parser::{Parsed, Parser};
+use super::records::{Body, Parameter, Signature};
 use super::scope::{Binding, Formal, Function, Variable};
 use super::specifiers::Specifiers;
-use super::{Parsed, Parser};
-use crate::source::Uses;
-use crate::source::builtins::{Builtin, builtin, common_builtin};
-use crate::source::flow::Node;
+use crate::source::builtins::{Builtin, Uses, builtin, common_builtin};
+use crate::source::entity::EntityId;
 use crate::source::frame::FrameBuilder;
 use crate::source::token::sym;
 use crate::source::types::{Shape, Type};
-use crate::source::unit::{EntityId, Mark};
-
-/// The function whose body is being read.
-pub(super) struct Body {
-    pub function: EntityId,
-    pub result: Type,
-    pub result_node: Node,
-    pub locals: Vec<(usize, u64)>,
-    pub may_skip_declarations: bool,
-    pub has_constants: bool,
-    /// What `#pragma pack` had set where the function starts, which is where its constants move to.
-    pub packing: Option<u64>,
-    pub moves_repacked_type: bool,
-    /// The oldest thing of this function that the open declaration needs; `None` is a variable.
-    pub oldest_dependency: Option<EntityId>,
-    /// Uses of `const int` variables, with their values.
-    pub foldable: Vec<(usize, i32)>,
-}
-
-/// A kernel's definition.
-pub(super) struct Signature {
-    pub entity: EntityId,
-    pub parameters: Vec<(Parameter, Formal)>,
-}
+use crate::source::unit::Mark;
 
 impl Parser {
     pub(super) fn declare_function(

@@ -1,6 +1,6 @@
 //! Loops, and how many copies of its body an unrolling hint asks for.
 
-use super::{Parsed, Parser};
+use super::parser::{Parsed, Parser};
 use crate::source::constant::Constant;
 use crate::source::token::{Kind, sym};
 

@@ -2,11 +2,11 @@
 //!
 //! The preprocessor has already taken those about macros, files and warnings.
 
-use super::Parser;
-use super::packing::Packing;
+use super::parser::Parser;
 use crate::source::attributes::{Treatment, changes_layout, treatment};
+use crate::source::entity::EntityId;
 use crate::source::token::Kind;
-use crate::source::unit::{EntityId, Mark};
+use crate::source::unit::Mark;
 
 #[derive(Clone, Copy)]
 enum Pragma {
@@ -37,18 +37,6 @@ const KINDS: [(Pragma, &[&str]); 8] = [
     (Pragma::Attribute, &["clang attribute"]),
     (Pragma::Rename, &["redefine_extname"]),
 ];
-
-/// What the pragmas so far have done.
-#[derive(Default)]
-pub(super) struct Pragmas {
-    pub packing: Packing,
-    /// The tokens of those whose effect lasts to the end of the source.
-    pub lasting: Vec<usize>,
-    /// Holds for every declaration that follows.
-    pub obstacle: Option<String>,
-    /// Those before this token have had their effect, though the parser may go back over them.
-    next: usize,
-}
 
 fn words(text: &str) -> impl Iterator<Item = &str> {
     text.split(|c: char| !c.is_ascii_alphanumeric() && c != '_').filter(|word| !word.is_empty())

@@ -1,14 +1,15 @@
 //! Declaration specifiers: storage, qualifiers and the base type, with structs, unions and enums.
 
 use super::attribute::Attributes;
+use super::parser::{Parsed, Parser};
 use super::scope::{Binding, Tag, Variable};
-use super::{Parsed, Parser};
 use crate::source::builtins::{USES_PIPES, USES_SPECIAL_IMAGES};
 use crate::source::constant::Constant;
+use crate::source::kernel::{ImageAccess, ImageType, Space};
+use crate::source::scalar::ScalarType;
 use crate::source::token::{Kind, Symbol, sym};
 use crate::source::types::{Field, Record, Shape, Type, special_image};
 use crate::source::unit::Mark;
-use crate::source::{ImageAccess, ImageType, ScalarType, Space};
 
 #[derive(Clone, Copy)]
 pub(super) struct Specifiers {

@@ -1,10 +1,10 @@
 //! Statements.
 
 use super::attribute::Attributes;
-use super::expression::Operand;
+use super::operand::Operand;
+use super::parser::{Parsed, Parser};
 use super::scope::Binding;
-use super::{Parsed, Parser};
-use crate::source::Uses;
+use crate::source::builtins::Uses;
 use crate::source::token::{Kind, sym};
 use crate::source::types::Type;
 

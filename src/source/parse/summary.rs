@@ -1,15 +1,17 @@
 //! From what the parser gathered to the facts of each kernel.
 
-use super::Parser;
-use super::declarator::Parameter;
-use super::function::Signature;
+use super::parser::Parser;
+use super::records::{Parameter, Signature};
 use super::scope::Formal;
+use crate::source::builtins::Uses;
+use crate::source::entity::EntityId;
 use crate::source::frame::Frame;
+use crate::source::kernel::{KernelInfo, Param, ParamKind, Space, ValueType};
+use crate::source::scalar::ScalarType;
 use crate::source::stack::{Stack, stacks};
 use crate::source::token::sym;
 use crate::source::types::Shape;
-use crate::source::unit::{EntityId, Mark, Unit};
-use crate::source::{KernelInfo, Param, ParamKind, ScalarType, Space, Uses, ValueType};
+use crate::source::unit::{Mark, Unit};
 
 impl Parser {
     pub(super) fn into_unit(mut self) -> Unit {

@@ -1,8 +1,8 @@
 //! The arithmetic of `#if`.
 
 use super::expand::balanced;
-use super::{Definition, Preprocessor};
-use crate::source::Fault;
+use super::state::{Definition, Preprocessor};
+use crate::source::fault::Fault;
 use crate::source::lexer::{apply_operator, integer_value};
 use crate::source::probe::Answer;
 use crate::source::token::{Kind, Symbol, Token, sym};

@@ -2,9 +2,9 @@
 
 use std::rc::Rc;
 
-use super::expand::Macro;
-use super::{Definition, Preprocessor};
-use crate::source::Fault;
+use super::macros::Macro;
+use super::state::{Definition, Preprocessor};
+use crate::source::fault::Fault;
 use crate::source::token::{Kind, Token, sym};
 
 impl Preprocessor<'_> {

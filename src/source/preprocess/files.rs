@@ -1,11 +1,10 @@
 //! The stack of open files: reading tokens from it, `#include`, and the flattened text.
 
-use std::path::{Path, PathBuf};
 use std::rc::Rc;
-use std::sync::Arc;
 
-use super::{Definition, Preprocessor};
-use crate::source::Fault;
+use super::input::{File, Loaded, Reading};
+use super::state::{Definition, Preprocessor};
+use crate::source::fault::Fault;
 use crate::source::lexer::lex;
 use crate::source::token::{Kind, Token, sym};
 
@@ -13,57 +12,6 @@ use crate::source::token::{Kind, Token, sym};
 pub(crate) const MAX_SOURCE_BYTES: usize = 64 << 20;
 const MAX_INCLUDE_DEPTH: usize = 200;
 const MAX_NAME_BYTES: usize = 4096;
-
-#[derive(Clone, Debug)]
-pub(crate) struct File {
-    /// The name in messages. It holds nothing that a string literal would have to escape.
-    pub name: String,
-    /// Where `#include "x"` looks first.
-    pub folder: Option<PathBuf>,
-    /// The same for two paths to one file.
-    pub identity: Option<PathBuf>,
-    pub bytes: Arc<[u8]>,
-}
-
-impl File {
-    pub fn new(name: &str, folder: Option<&Path>, bytes: &[u8]) -> Self {
-        let plain = |c: char| match c {
-            '\\' => '/',
-            '"' | '?' => '_',
-            _ if c.is_control() => '_',
-            _ => c,
-        };
-        Self {
-            name: name.chars().map(plain).collect(),
-            folder: folder.map(Path::to_owned),
-            identity: None,
-            bytes: bytes.strip_prefix(b"\xef\xbb\xbf").unwrap_or(bytes).into(),
-        }
-    }
-}
-
-pub(super) struct Loaded {
-    pub file: File,
-    tokens: Rc<Vec<Token>>,
-    pub is_once: bool,
-}
-
-pub(super) struct Reading {
-    pub file: usize,
-    tokens: Rc<Vec<Token>>,
-    next: usize,
-    /// The name and the shift of line numbers that `#line` may have set.
-    pub name: u16,
-    pub line_shift: u32,
-    /// How many bytes of the file are in the flattened text.
-    copied: usize,
-}
-
-impl Reading {
-    fn placed(&self, token: Token) -> Token {
-        Token { file: self.name, line: token.line.wrapping_add(self.line_shift), ..token }
-    }
-}
 
 impl Preprocessor<'_> {
     /// The next token of the open files, acting on directives on the way.

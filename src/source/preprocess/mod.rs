@@ -7,29 +7,20 @@ mod condition;
 mod directive;
 mod expand;
 mod files;
+mod input;
+mod macros;
+mod state;
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
-use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use self::expand::Macro;
-pub(crate) use self::files::{File, MAX_SOURCE_BYTES};
-use self::files::{Loaded, Reading};
-use super::Fault;
-use super::probe::{Answer, Answers};
-use super::token::{Kind, Symbol, Symbols, Token, Tokens};
-
-/// The most tokens that macro expansion may handle in one source.
-const MAX_TOKENS: usize = 16 << 20;
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Input {
-    /// Read one after another, as one translation unit.
-    pub files: Vec<File>,
-    pub include_dirs: Vec<PathBuf>,
-}
+pub(crate) use self::files::MAX_SOURCE_BYTES;
+pub(crate) use self::input::{File, Input};
+use self::state::{Loader, Preprocessor};
+use super::fault::Fault;
+use super::probe::Answers;
+use super::token::{Kind, Symbols, Token, Tokens};
 
 pub(crate) struct Preprocessed {
     pub tokens: Result<Tokens, Fault>,
@@ -40,8 +31,6 @@ pub(crate) struct Preprocessed {
     /// If there are any, the rest rests on guesses.
     pub questions: Vec<String>,
 }
-
-type Loader<'a> = &'a mut dyn FnMut(&Path) -> Option<File>;
 
 pub(crate) fn preprocess(input: &Input, answers: &Answers, loader: Loader<'_>) -> Preprocessed {
     let mut preprocessor = Preprocessor {
@@ -79,51 +68,6 @@ pub(crate) fn preprocess(input: &Input, answers: &Answers, loader: Loader<'_>) -
     }
 }
 
-#[derive(Clone, Default)]
-enum Definition {
-    /// The source has not mentioned it, so the driver may define it.
-    #[default]
-    Unknown,
-    Undefined,
-    Macro(Rc<Macro>),
-}
-
-#[derive(Clone, Default)]
-struct MacroState {
-    definition: Definition,
-    is_expanding: bool,
-}
-
-struct Preprocessor<'a> {
-    input: &'a Input,
-    answers: &'a Answers,
-    loader: Loader<'a>,
-    questions: BTreeSet<String>,
-    symbols: Symbols,
-    /// By symbol.
-    macros: Vec<MacroState>,
-    saved_macros: FxHashMap<Symbol, Vec<Definition>>,
-    silenced_warnings: Vec<Symbol>,
-    /// Tokens to read before the file goes on, last first.
-    pending: Vec<Token>,
-    files: Vec<Loaded>,
-    file_names: Vec<String>,
-    file_numbers: FxHashMap<String, u16>,
-    bytes_opened: usize,
-    /// The open files, innermost last.
-    reading: Vec<Reading>,
-    next_root: usize,
-    /// For each open `#if`, whether one of its branches has been taken.
-    conditionals: Vec<bool>,
-    flattened: Vec<u8>,
-    work: usize,
-    depth: usize,
-    counter: u32,
-    in_condition: bool,
-    /// The latest condition used `__has_include`.
-    has_looked_for_file: bool,
-}
-
 impl Preprocessor<'_> {
     fn run(&mut self) -> Result<Vec<Token>, Fault> {
         let mut output = Vec::with_capacity(self.input.files.iter().map(|file| file.bytes.len() / 3).sum());
@@ -142,71 +86,5 @@ impl Preprocessor<'_> {
             }
             output.push(token);
         }
-    }
-
-    fn place(&self, token: Token) -> String {
-        format!("{}:{}", self.file_names.get(usize::from(token.file)).map_or("", String::as_str), token.line)
-    }
-
-    fn fault(&self, token: Token, message: &str) -> Fault {
-        Fault::syntax(format!("{}: {message}", self.place(token)))
-    }
-
-    fn over_limit(&self, token: Token, message: &str) -> Fault {
-        Fault::limit(format!("{}: {message}", self.place(token)))
-    }
-
-    fn spend(&mut self, tokens: usize, at: Token) -> Result<(), Fault> {
-        self.work += tokens;
-        if self.work > MAX_TOKENS {
-            return Err(self.over_limit(at, &format!("macro expansion passes the limit of {MAX_TOKENS} tokens")));
-        }
-        Ok(())
-    }
-
-    /// What handling these tokens counts as. A long one counts as many, or copies of it could fill the memory.
-    fn weight(&self, tokens: &[Token]) -> usize {
-        tokens.iter().map(|token| 1 + self.symbols.text(token.symbol).len() / 16).sum()
-    }
-
-    /// Runs `inner` one level of nesting further in, which bounds the use of the stack.
-    fn nested<T>(&mut self, at: Token, inner: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Result<T, Fault> {
-        const MAX_DEPTH: usize = 256;
-        if self.depth == MAX_DEPTH {
-            return Err(self.over_limit(at, &format!("nesting passes the limit of {MAX_DEPTH} levels")));
-        }
-        self.depth += 1;
-        let result = inner(self);
-        self.depth -= 1;
-        result
-    }
-
-    fn ask(&mut self, question: String, at: Token) -> Result<Answer, Fault> {
-        match self.answers.get(&question) {
-            Some(answer) => answer.ok_or_else(|| self.fault(at, &format!("the driver has no number for `{question}`"))),
-            None => {
-                self.questions.insert(question);
-                Ok(Answer::default())
-            }
-        }
-    }
-
-    fn state_mut(&mut self, name: Symbol) -> &mut MacroState {
-        if self.macros.len() <= name.index() {
-            self.macros.resize(self.symbols.len(), MacroState::default());
-        }
-        &mut self.macros[name.index()]
-    }
-
-    /// The tokens as written, with single spaces where they had any.
-    fn spell(&self, tokens: &[Token]) -> String {
-        let mut text = String::new();
-        for token in tokens {
-            if token.has(Token::SPACE_BEFORE) && !text.is_empty() {
-                text.push(' ');
-            }
-            text.push_str(self.symbols.text(token.symbol));
-        }
-        text
     }
 }

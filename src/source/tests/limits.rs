@@ -1,7 +1,8 @@
 //! Input past a limit is refused as such, on a small stack; long but ordinary code passes.
 
 use super::preprocess_files;
-use crate::source::{Answers, Fault, MAX_SOURCE_BYTES, analyse_text};
+use crate::source::fault::Fault;
+use crate::source::{Answers, MAX_SOURCE_BYTES, analyse_text};
 use crate::stitch::rewrite_all;
 
 /// Gives the number of kernels that stitch.
