@@ -8,6 +8,7 @@ mod originals;
 mod signals;
 #[path = "../support/mod.rs"]
 mod support;
+mod volume;
 
 use serde_json::{Value, json};
 use support::{Ended, Job, assert_contains, in_repository, manifest, npy};
