@@ -64,9 +64,16 @@ impl Cache {
     }
 
     pub(super) fn store(&self, key: Hash, entry: &Entry) {
-        if let Err(error) = self.write(key, entry).and_then(|()| self.trim()) {
+        let trim = |()| if self.is_due_for_trim(key, entry) { self.trim() } else { Ok(()) };
+        if let Err(error) = self.write(key, entry).and_then(trim) {
             log::info!("the cache in {} could not be written: {error}", self.folder.display());
         }
+    }
+
+    /// True about once for each sixteenth of the limit that is written, by whichever processes, since a key is random.
+    fn is_due_for_trim(&self, key: Hash, entry: &Entry) -> bool {
+        let [draw, ..]: [u64; 4] = bytemuck::cast(*key.as_bytes());
+        draw % (self.max_bytes / 16) < (entry.binary.len() as u64).max(LEAST_FILE_BYTES)
     }
 
     fn write(&self, key: Hash, entry: &Entry) -> io::Result<()> {

@@ -70,12 +70,14 @@ pub(super) fn all(cl: &'static Functions) -> Result<Vec<(DeviceId, DeviceInfo)>>
         let ids = list("clGetDeviceIDs", ffi::CL_DEVICE_NOT_FOUND, |room, ids, count| unsafe {
             (cl.clGetDeviceIDs)(platform, ffi::CL_DEVICE_TYPE_ALL, room, ids, count)
         });
-        // One broken platform must not hide the others.
+        // One broken platform or device must not hide the others.
         for id in ids.inspect_err(|error| log::warn!("a platform is skipped: {error}")).unwrap_or_default() {
             // SAFETY: the platform has just listed it.
             let id = unsafe { DeviceId::retain(cl, id) };
-            let info = describe(&id, found.len())?;
-            found.push((id, info));
+            match describe(&id, found.len()) {
+                Ok(info) => found.push((id, info)),
+                Err(error) => log::warn!("a device is skipped: {error}"),
+            }
         }
     }
     if found.is_empty() {

@@ -1,5 +1,7 @@
 //! Owning handles. Dropping one ignores the driver's answer, which after a fault is always an error.
 
+use std::time::{Duration, Instant};
+
 use ocl::ffi;
 
 use super::functions::{Functions, Raw};
@@ -136,8 +138,25 @@ impl Event {
         check("clWaitForEvents", unsafe { (self.cl.clWaitForEvents)(1, &self.raw) })
     }
 
-    /// Whether its command has finished or failed, so that it no longer touches host memory.
+    /// 0 once its command has finished, and negative once it has failed.
+    pub(super) fn final_status(&self) -> Option<i32> {
+        self.info(ffi::CL_EVENT_COMMAND_EXECUTION_STATUS).value().ok().filter(|&status| status <= ffi::CL_COMPLETE)
+    }
+
+    /// Whether its command no longer touches host memory.
     pub fn has_ended(&self) -> bool {
-        self.info(ffi::CL_EVENT_COMMAND_EXECUTION_STATUS).value().is_ok_and(|status: i32| status <= ffi::CL_COMPLETE)
+        self.final_status().is_some()
+    }
+
+    /// Whether it ended in time. It is for commands that may stand behind a user event. Flush their queue first.
+    pub fn wait_at_most(&self, limit: Duration) -> bool {
+        let start = Instant::now();
+        while !self.has_ended() {
+            if start.elapsed() > limit {
+                return false;
+            }
+            std::thread::sleep(start.elapsed() / 8);
+        }
+        true
     }
 }

@@ -8,7 +8,7 @@ use super::context::Device;
 use super::handle::Mem;
 use super::queue::Queue;
 use super::status::create;
-use crate::error::{Error, Result};
+use crate::error::{Error, Invariant, Result};
 
 pub(crate) struct HostBlock {
     start: NonNull<u8>,
@@ -27,19 +27,29 @@ unsafe impl Send for HostBlock {}
 // SAFETY: shared access only reads.
 unsafe impl Sync for HostBlock {}
 
+/// Zeros, with an error in place of an abort if the host has no room.
+pub(crate) fn host_zeros<T: bytemuck::Zeroable>(len: usize) -> Result<Vec<T>> {
+    let bytes = len.saturating_mul(size_of::<T>());
+    bytemuck::try_zeroed_vec(len).map_err(|()| Error::host_full(format!("{bytes} bytes were needed")))
+}
+
 impl Device {
     /// Zeroed memory. `mapper` is a queue with no other work, so that mapping never waits.
     pub fn host_block(&self, len: usize, mapper: &Queue) -> Result<HostBlock> {
-        let no_room = || Error::OutOfMemory(format!("{len} bytes of host memory were needed for a transfer"));
         if !self.profile.pins_host_memory {
-            let mut words = bytemuck::try_zeroed_vec::<u128>(len.div_ceil(16)).map_err(|()| no_room())?;
+            let mut words = host_zeros::<u128>(len.div_ceil(16))?;
             return Ok(HostBlock {
                 start: NonNull::from(words.as_mut_slice()).cast(),
                 len,
                 owner: Owner::Plain(words),
             });
         }
-        let mem = self.buffer_with(ffi::CL_MEM_READ_WRITE | ffi::CL_MEM_ALLOC_HOST_PTR, len as u64)?;
+        let pinned = self.buffer_with(ffi::CL_MEM_READ_WRITE | ffi::CL_MEM_ALLOC_HOST_PTR, len as u64);
+        let blame_host = |error| match error {
+            Error::OutOfMemory(_) => Error::host_full(format!("{len} bytes could not be pinned")),
+            other => other,
+        };
+        let mem = pinned.map_err(blame_host)?;
         let flags = ffi::CL_MAP_READ | ffi::CL_MAP_WRITE;
         // SAFETY: the map blocks, and covers exactly the new buffer.
         let start = create("clEnqueueMapBuffer", |status| unsafe {
@@ -55,8 +65,8 @@ impl Device {
                 null_mut(),
                 status,
             )
-        })?;
-        let start = NonNull::new(start.cast::<u8>()).ok_or_else(no_room)?;
+        });
+        let start = NonNull::new(start.map_err(blame_host)?.cast::<u8>()).or_internal("a mapping is null")?;
         // SAFETY: `len` bytes are mapped for writing.
         unsafe { start.write_bytes(0, len) };
         Ok(HostBlock { start, len, owner: Owner::Pinned(mem, mapper.clone()) })

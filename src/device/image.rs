@@ -7,6 +7,7 @@ use ocl::ffi;
 use super::context::Device;
 use super::format::ImageFormat;
 use super::handle::Mem;
+use super::host::host_zeros;
 use super::info::Query;
 use super::queue::Queue;
 use crate::error::{Mistake, Result};
@@ -81,7 +82,7 @@ impl Device {
         status != ffi::CL_SUCCESS || formats.contains(&shape.format)
     }
 
-    /// An image whose contents are undefined, or are those of the buffer that it lies over.
+    /// An image of zeros, or of the buffer that it lies over. It takes no command, and so waits for none.
     pub fn image(&self, shape: &ImageShape, over: Option<&Mem>) -> Result<Mem> {
         if !self.supports(shape) {
             return Err(Mistake::PixelFormat(shape.kind).into());
@@ -103,15 +104,18 @@ impl Device {
             num_samples: 0,
             buffer: over.map_or(null_mut(), Mem::raw),
         };
-        // SAFETY: both descriptions outlive the call, no host pointer is passed, and the new object is ours.
+        let mut zeros = over.is_none().then(|| host_zeros::<u8>(shape.bytes() as usize)).transpose()?;
+        let (copies, pixels) =
+            zeros.as_mut().map_or((0, null_mut()), |zeros| (ffi::CL_MEM_COPY_HOST_PTR, zeros.as_mut_ptr()));
+        // SAFETY: the descriptions and any pixels, which fill the image, outlive the call; the new object is ours.
         unsafe {
             Mem::create(self.cl, "clCreateImage", |status| {
                 (self.cl.clCreateImage)(
                     self.context.raw(),
-                    ffi::CL_MEM_READ_WRITE,
+                    ffi::CL_MEM_READ_WRITE | copies,
                     &format,
                     &description,
-                    null_mut(),
+                    pixels.cast(),
                     status,
                 )
             })

@@ -13,6 +13,7 @@ use super::queue::Queue;
 use super::sampler::Sampler;
 use crate::error::{Error, Mistake, Result};
 use crate::source::ImageKind;
+use crate::work::Forbidden;
 
 /// A buffer of the caller's, as some bytes of its root.
 pub(crate) struct ImportedBuffer {
@@ -38,6 +39,22 @@ impl Mem {
         (answer != 0).then(|| unsafe { Self::retain(self.cl, answer as Raw) })
     }
 
+    fn forbidden(&self) -> Result<Forbidden> {
+        let flags: u64 = self.info(ffi::CL_MEM_FLAGS).value()?;
+        let mut forbidden = Forbidden::empty();
+        forbidden.set(Forbidden::KERNEL_READS, flags & ffi::CL_MEM_WRITE_ONLY != 0);
+        forbidden.set(Forbidden::KERNEL_WRITES, flags & ffi::CL_MEM_READ_ONLY != 0);
+        forbidden.set(Forbidden::HOST_READS, flags & (ffi::CL_MEM_HOST_NO_ACCESS | ffi::CL_MEM_HOST_WRITE_ONLY) != 0);
+        forbidden.set(Forbidden::HOST_WRITES, flags & (ffi::CL_MEM_HOST_NO_ACCESS | ffi::CL_MEM_HOST_READ_ONLY) != 0);
+        // Our kernels move up to 16 bytes at a time, and a CPU works on the host's memory where it lies.
+        if flags & ffi::CL_MEM_USE_HOST_PTR != 0
+            && !self.info(ffi::CL_MEM_HOST_PTR).value::<usize>()?.is_multiple_of(16)
+        {
+            forbidden |= Forbidden::KERNEL_READS | Forbidden::KERNEL_WRITES;
+        }
+        Ok(forbidden)
+    }
+
     fn into_imported(self) -> Result<ImportedBuffer> {
         let word = |mem: &Self, name| mem.info(name).value::<usize>();
         let bytes = word(&self, ffi::CL_MEM_SIZE)? as u64;
@@ -46,11 +63,10 @@ impl Mem {
             Some(parent) => (word(&self, ffi::CL_MEM_OFFSET)? as u64, parent, Some(self)),
             None => (0, self, None),
         };
-        let flags: u64 = root.info(ffi::CL_MEM_FLAGS).value()?;
         let buffer = RootBuffer {
             root_bytes: if part.is_some() { word(&root, ffi::CL_MEM_SIZE)? as u64 } else { bytes },
             context: word(&root, ffi::CL_MEM_CONTEXT)?,
-            is_one_way: flags & (ffi::CL_MEM_READ_ONLY | ffi::CL_MEM_WRITE_ONLY) != 0,
+            forbidden: root.forbidden()?,
             root,
             part,
         };
@@ -131,11 +147,14 @@ impl Device {
         // A sub-device is in no list.
         let index = discovery::all(cl)?.iter().position(|(other, _)| other.key() == id.key()).unwrap_or(0);
         let info = discovery::describe(&id, index)?;
-        Ok((Self::in_context(id, info, context)?, Queue::new(queue, is_in_order)))
+        let mut queue = Queue::new(queue, is_in_order);
+        queue.share_with_caller();
+        Ok((Self::in_context(id, info, context)?, queue))
     }
 
     /// `ocl` cannot wrap an existing queue or buffer, so one is made and its handle is replaced.
-    pub fn export_queue(&self, queue: &Queue) -> Result<ocl::Queue> {
+    pub fn export_queue(&self, queue: &mut Queue) -> Result<ocl::Queue> {
+        queue.share_with_caller();
         // SAFETY: all three are alive, and the `copied` constructors retain them.
         let (context, device, queue) = unsafe {
             (
@@ -149,7 +168,7 @@ impl Device {
         Ok(exported)
     }
 
-    pub fn export_buffer<T: OclPrm>(&self, mem: &Mem, len: usize, queue: &Queue) -> Result<ocl::Buffer<T>> {
+    pub fn export_buffer<T: OclPrm>(&self, mem: &Mem, len: usize, queue: &mut Queue) -> Result<ocl::Buffer<T>> {
         let mut exported =
             ocl::Buffer::builder().queue(self.export_queue(queue)?).len(len).build().map_err(from_ocl)?;
         // SAFETY: `mem` is alive, and the constructor retains it.

@@ -11,6 +11,7 @@ use super::context::Device;
 use super::handle::Mem;
 use super::status::check;
 use crate::error::Result;
+use crate::work::Forbidden;
 
 /// A buffer that is not one of the engine's, as its root, which alone is ever bound.
 #[derive(Clone, Debug)]
@@ -20,8 +21,7 @@ pub(crate) struct RootBuffer {
     /// The sub-buffer that was given, where it holds its place in the root.
     pub part: Option<Mem>,
     pub context: usize,
-    /// Its flags forbid kernels to read it or to write it.
-    pub is_one_way: bool,
+    pub forbidden: Forbidden,
 }
 
 impl Device {
@@ -37,7 +37,7 @@ impl Device {
             root_bytes: bytes,
             part: None,
             context: self.context_key(),
-            is_one_way: false,
+            forbidden: Forbidden::empty(),
         })
     }
 

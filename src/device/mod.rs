@@ -2,7 +2,7 @@
 //!
 //! `handle` owns the driver's objects, and a function that takes a raw one is `unsafe`. `discovery` finds a
 //! device, `vendors` fills in its profile, and `context` opens it as a [`Device`], which makes buffers,
-//! images, programs and [`Queue`]s. `interop` passes objects to and from `ocl`, and `baseline` has what only
+//! images, programs and [`Queue`]s, whose failed commands a `ledger` finds. `interop` passes objects to and from `ocl`, and `baseline` has what only
 //! the benchmark needs.
 //!
 //! The wrappers of `ocl` are not used, because they sleep when there is no platform, panic on unlisted
@@ -22,6 +22,7 @@ mod image;
 mod info;
 mod interop;
 mod kernel;
+mod ledger;
 mod memory;
 mod program;
 mod queue;
@@ -37,10 +38,11 @@ pub(crate) use facts::KernelFacts;
 pub use format::{ChannelType, Channels, ImageFormat};
 pub use functions::Functions;
 pub(crate) use handle::{Event, Mem, Program, SamplerObject};
-pub(crate) use host::HostBlock;
+pub(crate) use host::{HostBlock, host_zeros};
 pub(crate) use image::ImageShape;
 pub(crate) use interop::{ImportedBuffer, import_buffer, import_image, import_sampler};
 pub(crate) use kernel::{KernelObject, Setter};
+pub(crate) use ledger::Ledger;
 pub(crate) use memory::RootBuffer;
 pub(crate) use program::{Build, BuildError, Built};
 pub(crate) use queue::{Geometry, Queue};

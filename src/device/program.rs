@@ -58,13 +58,26 @@ impl From<BuildError> for Error {
 impl Device {
     fn cached(&self, build: Build<'_>) -> Option<(&Cache, blake3::Hash)> {
         let cache = self.cache.as_ref().filter(|_| build.may_be_cached)?;
-        let version = self.id().info(ffi::CL_DEVICE_VERSION).text().unwrap_or_default();
-        let (ours, info) = (env!("CARGO_PKG_VERSION"), &self.info);
         let mut hasher = blake3::Hasher::new();
-        for part in [ours, &info.name, &info.platform, &info.driver, &version, build.options] {
+        hasher.update(self.compiler_identity().as_bytes()).update(build.options.as_bytes()).update(&[0]);
+        Some((cache, hasher.update(build.text).finalize()))
+    }
+
+    /// All of the device that a program can depend on, through the driver's macros too.
+    fn compiler_identity(&self) -> blake3::Hash {
+        const OPENCL_C_FEATURES: u32 = 0x106f;
+        let mut hasher = blake3::Hasher::new();
+        let texts = [ffi::CL_DEVICE_VERSION, ffi::CL_DEVICE_OPENCL_C_VERSION, ffi::CL_DEVICE_EXTENSIONS]
+            .map(|name| self.id().info(name).text().unwrap_or_default());
+        let names = [env!("CARGO_PKG_VERSION"), &self.info.name, &self.info.platform, &self.info.driver];
+        for part in texts.iter().map(String::as_str).chain(names) {
             hasher.update(part.as_bytes()).update(&[0]);
         }
-        Some((cache, hasher.update(build.text).finalize()))
+        // Each is a version, and a name in 64 bytes.
+        for feature in self.id().info(OPENCL_C_FEATURES).list::<u8>().unwrap_or_default().chunks_exact(68) {
+            hasher.update(feature[4..].split(|&byte| byte == 0).next().unwrap_or_default()).update(&[0]);
+        }
+        hasher.update(&[self.info.images.into(), self.profile.pointer_bytes as u8]).finalize()
     }
 
     /// The kernels of a text, and its program if it had to be compiled to find out. No binary is

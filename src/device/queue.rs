@@ -1,14 +1,15 @@
 //! Command queues.
 
-use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
+use std::time::Duration;
 
 use ocl::ffi;
 
 use super::functions::{Functions, Raw};
 use super::handle::{CommandQueue, Event, Mem};
 use super::kernel::KernelObject;
+use super::ledger::Ledger;
 use super::status::check;
 use crate::error::Result;
 
@@ -42,12 +43,49 @@ pub(crate) struct Queue {
     wants_event: bool,
     /// The event of the last command, if it has one.
     last: Option<Event>,
+    ledger: Ledger,
+    /// The caller has had a hand in it, so a command may wait for a user event that is never set.
+    may_be_gated: bool,
 }
 
 impl Queue {
     /// Its commands run in order: by themselves if `is_in_order`, and otherwise through their events.
     pub(super) fn new(queue: impl Into<Arc<CommandQueue>>, is_in_order: bool) -> Self {
-        Self { queue: queue.into(), chains: !is_in_order, waits: Vec::new(), wants_event: false, last: None }
+        Self {
+            queue: queue.into(),
+            chains: !is_in_order,
+            waits: Vec::new(),
+            wants_event: false,
+            last: None,
+            ledger: Ledger::default(),
+            may_be_gated: false,
+        }
+    }
+
+    /// From now on every command has an event, by which a later wait finds out whether it failed.
+    pub fn keep_ledger(&mut self) {
+        self.ledger = Ledger::kept();
+    }
+
+    pub fn ledger(&self) -> &Ledger {
+        &self.ledger
+    }
+
+    pub(super) fn share_with_caller(&mut self) {
+        self.may_be_gated = true;
+    }
+
+    /// Waits for all commands, since some runtimes crash at exit when work is in flight; but not for ever.
+    pub fn close(&mut self) {
+        const PATIENCE: Duration = Duration::from_secs(1);
+        if !self.may_be_gated {
+            return drop(self.completion()());
+        }
+        let Ok(end) = self.event().and_then(|end| self.flush().map(|()| end)) else { return };
+        if !end.wait_at_most(PATIENCE) {
+            // To release a queue is to wait for it, on some drivers.
+            std::mem::forget(self.queue.clone());
+        }
     }
 
     pub(super) fn raw(&self) -> Raw {
@@ -56,6 +94,7 @@ impl Queue {
 
     /// Runs commands of which the first, and so all, wait for `events`. If none is enqueued, no later one waits.
     pub fn after<T>(&mut self, events: Vec<Event>, commands: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.may_be_gated |= !events.is_empty();
         self.waits.extend(events);
         let outcome = commands(self);
         self.waits.clear();
@@ -95,20 +134,25 @@ impl Queue {
         let waits: smallvec::SmallVec<[Raw; 4]> = self.waits.iter().chain(previous).map(Event::raw).collect();
         let mut event = null_mut();
         let wants_event = std::mem::take(&mut self.wants_event) || self.chains;
+        let needs_event = wants_event || self.ledger.is_kept();
         let status = enqueue(
             self.queue.cl,
             self.raw(),
             waits.len() as u32,
             if waits.is_empty() { null() } else { waits.as_ptr() },
-            if wants_event { &mut event } else { null_mut() },
+            if needs_event { &mut event } else { null_mut() },
         );
         check(call, status)?;
         self.waits.clear();
-        if wants_event && event.is_null() {
+        self.last = None;
+        if !event.is_null() {
+            // SAFETY: the command gave us this event.
+            let event = unsafe { Event::own(self.queue.cl, event) };
+            self.last = wants_event.then(|| event.clone());
+            self.ledger.note(call, event);
+        } else if wants_event {
             return check(call, ffi::CL_INVALID_EVENT);
         }
-        // SAFETY: the command gave us this event.
-        self.last = wants_event.then(|| unsafe { Event::own(self.queue.cl, event) });
         Ok(())
     }
 
@@ -125,10 +169,13 @@ impl Queue {
     /// A wait for all commands so far that does not borrow the queue, so that no lock is held during it.
     pub fn completion(&self) -> impl FnOnce() -> Result<()> + use<> {
         let (queue, last) = (Self::new(self.queue.clone(), true), self.chains.then(|| self.last.clone()));
-        move || match last {
-            // It waits even if the flush fails, since a command may be using host memory.
-            Some(last) => queue.flush().and(last.map_or(Ok(()), |event| event.wait())),
-            None => queue.finish(),
+        let ledger = self.ledger.clone();
+        move || {
+            ledger.after_wait(match last {
+                // It waits even if the flush fails, since a command may be using host memory.
+                Some(last) => queue.flush().and(last.map_or(Ok(()), |event| event.wait())),
+                None => queue.finish(),
+            })
         }
     }
 
@@ -221,13 +268,18 @@ impl Queue {
 
     /// Both `start` and `bytes` are multiples of 16.
     pub fn zero(&mut self, mem: &Mem, start: u64, bytes: u64) -> Result<()> {
-        // SAFETY: the driver checks the range, and the pattern is static.
+        self.fill((mem, start), bytes, &[0; 16])
+    }
+
+    /// Both `start` and `bytes` are multiples of the pattern's length.
+    pub fn fill(&mut self, (mem, start): (&Mem, u64), bytes: u64, pattern: &[u8]) -> Result<()> {
+        // SAFETY: the driver checks the range, and copies the pattern.
         self.submit("clEnqueueFillBuffer", |cl, queue, count, waits, event| unsafe {
             (cl.clEnqueueFillBuffer)(
                 queue,
                 mem.raw(),
-                std::ptr::from_ref(&0u128).cast::<c_void>(),
-                16,
+                pattern.as_ptr().cast(),
+                pattern.len(),
                 start as usize,
                 bytes as usize,
                 count,

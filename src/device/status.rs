@@ -10,9 +10,8 @@ use crate::error::{Error, Result};
 pub(super) fn check(call: &'static str, status: i32) -> Result<()> {
     match status {
         ffi::CL_SUCCESS => Ok(()),
-        ffi::CL_MEM_OBJECT_ALLOCATION_FAILURE | ffi::CL_OUT_OF_HOST_MEMORY => {
-            Err(Error::OutOfMemory(format!("{call} gave status {status}")))
-        }
+        ffi::CL_MEM_OBJECT_ALLOCATION_FAILURE => Err(Error::device_full(format!("{call} gave status {status}"))),
+        ffi::CL_OUT_OF_HOST_MEMORY => Err(Error::host_full(format!("{call} gave status {status}"))),
         _ => Err(Error::Device { call, status }),
     }
 }

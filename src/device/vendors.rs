@@ -8,6 +8,8 @@ use super::info::Query;
 use crate::error::Result;
 use crate::work::{Costs, Profile, RegisterReport};
 
+const INTEL: u32 = 0x8086;
+const EUS_PER_SUB_SLICE_INTEL: u32 = 0x4254;
 const REGISTERS_PER_BLOCK_NV: u32 = 0x4002;
 const WARP_SIZE_NV: u32 = 0x4003;
 const WAVEFRONT_WIDTH_AMD: u32 = 0x4043;
@@ -29,14 +31,16 @@ pub(super) fn warp_width(id: &DeviceId) -> u32 {
 pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
     let is_cpu = info.kind == DeviceKind::Cpu;
     let is_pocl = info.platform.contains("Portable Computing Language");
-    let is_pocl_cpu = is_pocl && is_cpu;
+    // Its faults stay when a test has it report itself as a GPU.
+    let is_pocl_cpu = is_pocl && (is_cpu || ["pthread", "cpu", "basic"].iter().any(|name| info.name.starts_with(name)));
     let driver_major = info.driver.split('.').next().and_then(|major| major.parse::<u32>().ok());
     let is_new_pocl = is_pocl_cpu && driver_major >= Some(6);
     let is_nvidia = id.has_extension("cl_nv_compiler_options");
+    let compute_units = compute_units(id, info);
     let sides: Vec<usize> = id.info(ffi::CL_DEVICE_MAX_WORK_ITEM_SIZES).list()?;
     Ok(Profile {
         warp: info.warp,
-        compute_units: info.compute_units,
+        compute_units,
         max_group: info.max_group_size.min(4096),
         max_group_sides: [0, 1, 2].map(|axis| sides.get(axis).map_or(1, |&side| side as u64)),
         local_bytes: info.local_memory,
@@ -50,6 +54,9 @@ pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
         allows_uneven_groups: allows_uneven_groups(id),
         loops_over_items: is_cpu,
         pins_host_memory: !is_cpu,
+        takes_table_by_value: is_cpu || is_nvidia,
+        finish_reports_failures: is_nvidia,
+        barriers_slow_queue: is_pocl,
         needs_case_markers: is_pocl_cpu,
         spare_items_may_exit: is_nvidia,
         sub_buffers_may_overlap: !is_nvidia && !is_new_pocl,
@@ -61,9 +68,18 @@ pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
         renamed_kernel_prefix: is_pocl.then_some("_cl_"),
         whole_text_name: is_nvidia.then_some("<kernel>"),
         register_report: is_nvidia.then(|| nvidia_register_report(id)),
-        private_bytes_per_group: is_cpu.then_some(1 << 20),
-        costs: if is_cpu { Costs::cpu(info.compute_units) } else { Costs::gpu(info.compute_units) },
+        private_bytes_per_group: (is_cpu || is_pocl_cpu).then_some(1 << 20),
+        costs: if is_cpu { Costs::cpu(compute_units) } else { Costs::gpu(compute_units) },
     })
+}
+
+/// How many groups can each have a part of the device to themselves. Intel's GPUs report something smaller.
+fn compute_units(id: &DeviceId, info: &DeviceInfo) -> u32 {
+    if info.kind != DeviceKind::Gpu || id.info(ffi::CL_DEVICE_VENDOR_ID).value::<u32>().ok() != Some(INTEL) {
+        return info.compute_units;
+    }
+    let per_sub_slice = id.info(EUS_PER_SUB_SLICE_INTEL).value::<u32>().ok().filter(|&units| units > 0);
+    info.compute_units.div_ceil(per_sub_slice.unwrap_or(8))
 }
 
 fn allows_uneven_groups(id: &DeviceId) -> bool {

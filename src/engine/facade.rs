@@ -78,10 +78,12 @@ impl Engine {
 
     /// The engine's queue, and through it its context, for ordinary `ocl` code.
     pub fn queue(&self) -> Result<ocl::Queue> {
-        self.heap().device().export_queue(&self.heap().session().queue())
+        self.heap().device().export_queue(&mut self.heap().session().queue())
     }
 
     /// Waits for everything that the engine has enqueued.
+    ///
+    /// Once a command has failed on the device, this and every other call that waits is an error.
     pub fn finish(&self) -> Result<()> {
         self.heap().session().finish()
     }

@@ -11,7 +11,10 @@ pub(crate) struct Session {
 }
 
 impl Session {
-    pub fn new(device: Device, queue: Queue) -> Self {
+    pub fn new(device: Device, mut queue: Queue) -> Self {
+        if !device.profile().finish_reports_failures {
+            queue.keep_ledger();
+        }
         Self { queue: Mutex::new(queue), device }
     }
 
@@ -41,8 +44,7 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        // Some runtimes crash at exit when work is still in flight.
-        let _ = self.finish();
+        self.queue().close();
     }
 }
 

@@ -138,12 +138,18 @@ pub(crate) enum Mistake {
     CopySizes { from: u64, to: u64 },
     #[error("the two buffers overlap")]
     CopyOverlaps,
+    #[error("a fill or a copy cannot take a null pointer")]
+    NullBuffer,
+    #[error("the range reaches past the {len} values of its buffer")]
+    RangePastBuffer { len: u64 },
     #[error("the buffer is not made of whole, aligned values of {0} bytes")]
     FillWidth(u64),
 
     // Changes to a plan.
     #[error("there is no task {task} in a plan of {count}")]
     NoSuchTask { task: Id<Task>, count: usize },
+    #[error("the id is that of a task in another batch")]
+    TaskOfAnotherBatch,
     #[error("the kernel has no parameter `{wanted}`{hint}")]
     NoSuchParameter { wanted: String, hint: String },
     #[error("the buffers must have the same size and type, and must not overlap")]
@@ -228,6 +234,8 @@ pub(crate) enum Given {
     Bytes(usize),
     #[error("an {}", .0.map_or("image", ImageKind::name))]
     Image(Option<ImageKind>),
+    #[error("a struct through `Arg::ocl`, which cannot read padding; pass it with `Arg::bytes`")]
+    OclStruct,
     #[error("a sampler")]
     Sampler,
 }

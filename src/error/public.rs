@@ -1,5 +1,6 @@
 //! The one error type.
 
+use std::fmt::Display;
 use std::path::PathBuf;
 
 /// The result of anything in this crate that can fail.
@@ -28,10 +29,10 @@ pub enum Error {
     /// There is no OpenCL platform or device. Install the GPU's driver, or PoCL to run on the CPU.
     #[error("{0}: install your GPU's OpenCL driver, or PoCL to run on the CPU (pocl-opencl-icd on Debian and Ubuntu)")]
     NoDevice(String),
-    /// The device has no room. Drop buffers and plans that are done with, or use smaller ones.
-    #[error("the device is out of memory ({0}): use fewer or smaller buffers, or close other programs that use it")]
+    /// The device or the host has no room. Drop buffers and plans that are done with, or use smaller ones.
+    #[error("{0}")]
     OutOfMemory(String),
-    /// An OpenCL call failed. After a fault inside a kernel, most drivers need a new process.
+    /// An OpenCL call failed, or later the command that it enqueued. After a fault inside a kernel, most drivers need a new process.
     #[error("{call} failed with {}", super::status::describe(*status))]
     #[non_exhaustive]
     Device {
@@ -49,6 +50,18 @@ pub enum Error {
 }
 
 impl Error {
+    pub(crate) fn device_full(detail: impl Display) -> Self {
+        Self::OutOfMemory(format!(
+            "the device is out of memory ({detail}): use fewer or smaller buffers, or close other programs that use it"
+        ))
+    }
+
+    pub(crate) fn host_full(detail: impl Display) -> Self {
+        Self::OutOfMemory(format!(
+            "the host is out of memory ({detail}): move less data at a time, or close other programs"
+        ))
+    }
+
     /// Whether the fault lies with the input, not with the device or the results.
     pub fn is_bad_input(&self) -> bool {
         matches!(self, Self::Input(_) | Self::Compile(_) | Self::Io { .. })

@@ -6,6 +6,7 @@ pub(super) fn describe(status: i32) -> String {
         look for it with `uberkernel verify` or Oclgrind, and restart the program, since the driver may not recover";
     const GROUP: &str = "give the task a smaller `local` size";
     let (name, advice) = match status {
+        -1 => ("a failure on the device", "results since then are not valid; restart the program"),
         -2 => ("CL_DEVICE_NOT_AVAILABLE", "another program may hold the device"),
         -3 => ("CL_COMPILER_NOT_AVAILABLE", "install the driver's compiler"),
         -5 => ("CL_OUT_OF_RESOURCES", FAULT),

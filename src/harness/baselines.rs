@@ -6,7 +6,7 @@ use std::rc::Rc;
 use super::replica::Replica;
 use crate::Result;
 use crate::device::baseline::CommandBuffer;
-use crate::device::{Device, KernelObject, Queue};
+use crate::device::{Device, Event, KernelObject, Queue};
 use crate::engine::{Preparer, SoloLaunch};
 use crate::schedule::{Graph, Levels};
 use crate::work::{Id, Task};
@@ -69,7 +69,7 @@ impl Launches {
     }
 
     /// Copies for unaligned slices must stay in order with their launch, and with other tasks' copies.
-    fn check_can_reorder(&self) -> Result<(), String> {
+    pub fn check_can_reorder(&self) -> Result<(), String> {
         if self.tasks.iter().any(|task| task.launch.has_copies()) {
             Err("some slices need copies, which must run in order".into())
         } else {
@@ -101,14 +101,22 @@ impl Launches {
             .collect()
     }
 
-    /// A barrier between waves.
+    /// A barrier between waves, or events where barriers are slow.
     pub fn out_of_order(self: &Rc<Self>) -> Ways {
+        const FEW_WAVES: u32 = 32;
         self.check_can_reorder()?;
         let (this, mut queue) = (self.clone(), self.new_queue(false)?);
         let mut order: Vec<usize> = (0..this.len()).collect();
         order.sort_by_key(|&task| this.tasks[task].wave);
+        let uses_events =
+            self.device().profile().barriers_slow_queue && self.tasks.iter().any(|task| task.wave > FEW_WAVES);
         Ok(vec![Box::new(move || {
+            let mut last_wave = None;
             for (number, wave) in order.chunk_by(|&a, &b| this.tasks[a].wave == this.tasks[b].wave).enumerate() {
+                if uses_events {
+                    last_wave = Some(this.enqueue_after(last_wave, wave, &mut queue)?);
+                    continue;
+                }
                 if number > 0 {
                     queue.barrier()?;
                 }
@@ -116,6 +124,20 @@ impl Launches {
             }
             queue.finish()
         })])
+    }
+
+    /// Gives an event that ends when all these tasks have.
+    fn enqueue_after(&self, earlier: Option<Event>, tasks: &[usize], queue: &mut Queue) -> Result<Event> {
+        let mut events = Vec::with_capacity(tasks.len());
+        for &task in tasks {
+            queue.want_event();
+            queue.after(earlier.iter().cloned().collect(), |queue| self.enqueue(&self.tasks[task], queue))?;
+            events.push(queue.event()?);
+        }
+        match &events[..] {
+            [only] => Ok(only.clone()),
+            _ => queue.after(events, Queue::event),
+        }
     }
 
     /// Recorded for an in-order queue, and for an out-of-order one with a chain for each set of dependent tasks.

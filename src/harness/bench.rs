@@ -336,7 +336,9 @@ unsafe fn on_sub_devices(engine: &Engine, recording: &Recording) -> Result<Optio
     }
     let replica = Rc::new(Replica::new(&Engine::on_device(device, queues[0].clone())?, recording, Placement::Apart)?);
     // SAFETY: the caller's promise.
-    Ok(Some((unsafe { Launches::new(replica.clone())? }.over_queues(queues), replica)))
+    let launches = unsafe { Launches::new(replica.clone())? };
+    launches.check_can_reorder().map_err(Error::Input)?;
+    Ok(Some((launches.over_queues(queues), replica)))
 }
 
 /// Records through the public API, as a program does each frame. Dropping the last plan is timed too.

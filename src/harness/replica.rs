@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::device::host_zeros;
 use crate::engine::{Memory, Recording, View};
 use crate::error::Invariant;
 use crate::work::{By, Id, Resource};
@@ -36,7 +37,7 @@ fn read(engine: &Engine, views: &By<Resource, View>, wanted: impl Fn(Id<Resource
         if is_packed(view) {
             contents[resource] = pieces.next().or_internal("a packed read lacks a buffer")?.to_vec();
         } else {
-            contents[resource] = vec![0; view.bytes as usize];
+            contents[resource] = host_zeros(view.bytes as usize)?;
             view.read(engine.heap(), &mut contents[resource])?;
         }
     }

@@ -18,14 +18,13 @@ pub struct Kernels {
     qualified: FxHashMap<String, Kernel>,
     /// The qualified names that each bare name may mean.
     bare: FxHashMap<String, Vec<String>>,
-    /// The files that the sources were read from.
+    /// The files that the sources were read from, headers too.
     pub files: Vec<PathBuf>,
 }
 
 impl Kernels {
     pub fn register(engine: &Engine, section: Option<Node>, scope: Scope) -> Checked<Self> {
         let mut sources = Vec::new();
-        let mut files = Vec::new();
         let mut names = FxHashSet::default();
         for (key, entry) in section.map(Node::entries).transpose()?.into_iter().flatten() {
             let subject = || format!("source {}", quoted(key.raw()));
@@ -39,14 +38,15 @@ impl Kernels {
                     return Err(key.mistake(format!("source {} is declared twice", quoted(&name))));
                 }
                 sources.push((describe(&name, entry, scope).at(entry).about(subject)?, name, entry));
-                files.extend(files_named_by_path(entry, scope)?);
                 Ok(())
             })?;
         }
 
-        let mut kernels = Self { files, ..Self::default() };
+        let mut kernels = Self::default();
         for (source, name, entry) in sources {
-            for kernel in engine.register(source).at(entry).about(|| format!("source {}", quoted(&name)))?.kernels() {
+            let module = engine.register(source).at(entry).about(|| format!("source {}", quoted(&name)))?;
+            kernels.files.extend_from_slice(module.files());
+            for kernel in module.kernels() {
                 let qualified = format!("{name}.{}", kernel.name());
                 kernels.bare.entry(kernel.name().to_owned()).or_default().push(qualified.clone());
                 kernels.qualified.insert(qualified, kernel);
@@ -78,11 +78,6 @@ impl Kernels {
             }
         }
     }
-}
-
-/// The files under a source's `path`, without those that they include.
-fn files_named_by_path(entry: Node, scope: Scope) -> Checked<Vec<PathBuf>> {
-    entry.get("path").into_iter().flat_map(Node::one_or_many).map(|path| scope.path(path)).collect()
 }
 
 fn listing(names: &[impl AsRef<str>], separator: &str) -> String {

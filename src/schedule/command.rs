@@ -32,6 +32,8 @@ pub(crate) struct Solo {
 /// Why a task runs solo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Reason {
+    #[error("the flags or the alignment of its buffer rule out a kernel, so the driver does it")]
+    DriverCall,
     #[error("the strategy is `separate`")]
     Separate,
     #[error("it is marked solo")]

@@ -13,7 +13,7 @@ pub(super) struct Edge {
     pub on: Set,
     /// The parameter that causes it; `None` for output or program state.
     pub parameter: Option<u16>,
-    /// The data passes a cache that only a new launch refreshes.
+    /// The data passes a cache that only a new launch refreshes, or fills the launch's `printf` buffer.
     pub needs_new_launch: bool,
 }
 
@@ -40,7 +40,8 @@ impl Graph {
         for (id, task) in work.tasks().entries().filter(|(_, task)| task.range.items() > 0) {
             // All of a task's edges come before any of its updates, or it would wait for itself.
             for (parameter, argument) in (0..).zip(work.arguments_of(task)) {
-                let Some(span) = argument.span() else { continue };
+                let is_used = cases[task.case].kernel.params[usize::from(parameter)].is_used;
+                let Some(span) = argument.span().filter(|_| is_used) else { continue };
                 let needs_new_launch =
                     history.usage[span.resource].has_image || matches!(argument, Argument::Constant(_));
                 let edge = Edge { task: id, on: Set::EMPTY, parameter: Some(parameter), needs_new_launch };
@@ -54,7 +55,7 @@ impl Graph {
             }
             if cases[task.case].has_side_effects() {
                 let (cell, edge) =
-                    (SIDE_EFFECTS, Edge { task: id, on: Set::EMPTY, parameter: None, needs_new_launch: false });
+                    (SIDE_EFFECTS, Edge { task: id, on: Set::EMPTY, parameter: None, needs_new_launch: true });
                 graph.wait_for(&history.cells[cell], true, Touch::Write, edge);
                 touches.push((cell, true, Touch::Write));
             }

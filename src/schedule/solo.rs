@@ -22,7 +22,9 @@ pub(super) fn reason(problem: Problem<'_>, task: &Task, bundle: &Bundle) -> Opti
             || problem.work.is_direct(task, profile)
             || !problem.work.has_partial_overlap(task)
     };
-    Some(if problem.strategy == Strategy::Separate && can_be_solo() {
+    Some(if problem.work.needs_driver_call(task) {
+        Reason::DriverCall
+    } else if problem.strategy == Strategy::Separate && can_be_solo() {
         Reason::Separate
     } else if case.has_obstacle {
         Reason::Obstacle

@@ -6,7 +6,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::source::{KernelInfo, analyse_text};
-use crate::work::{Argument, By, Case, Costs, Id, NdRange, Profile, Resource, Span, Task, Touch, Work};
+use crate::work::{Argument, By, Case, Costs, Forbidden, Id, NdRange, Profile, Resource, Span, Task, Touch, Work};
 
 const FREE: Id<Case> = Id::new(0);
 const BARRIER: Id<Case> = Id::new(1);
@@ -14,10 +14,10 @@ const CONSTANT: Id<Case> = Id::new(2);
 const HUNGRY: Id<Case> = Id::new(3);
 
 fn kernels() -> Vec<KernelInfo> {
-    let code = "kernel void free(global int *a, global int *b) {}
-        kernel void waits(global int *a, global int *b) { barrier(0); }
-        kernel void taps(constant int *a, global int *b) {}
-        kernel void hungry(global int *a, global int *b) {}";
+    let code = "kernel void free(global int *a, global int *b) { *b = *a; }
+        kernel void waits(global int *a, global int *b) { barrier(0); *b = *a; }
+        kernel void taps(constant int *a, global int *b) { *b = *a; }
+        kernel void hungry(global int *a, global int *b) { *b = *a; }";
     analyse_text(code.as_bytes()).unwrap().kernels
 }
 
@@ -48,7 +48,12 @@ impl Builder {
         let mut work = Work::default();
         for index in 0..resources {
             let root = Id::new((index % roots) as usize);
-            work.push_resource(Resource { root, base: u64::from(index) << 30, bytes: 1 << 30 });
+            work.push_resource(Resource {
+                root,
+                base: u64::from(index) << 30,
+                bytes: 1 << 30,
+                forbidden: Forbidden::empty(),
+            });
         }
         Self(work)
     }

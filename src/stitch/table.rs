@@ -55,12 +55,12 @@ fn write_bytes(words: &mut [u32], bytes: &[u8]) {
     }
 }
 
-/// Whether the table of these launches is small enough to be passed by value.
+/// Whether the table of these launches is to be passed by value.
 pub(crate) fn fits_inline(problem: Problem<'_>, launches: &[&Stitched]) -> Result<bool> {
     let room = inline_words(problem.profile);
     let least_words =
         |launch: &&Stitched| launch.places.len() * HEADER_WORDS + (launch.work_items / launch.group) as usize;
-    if launches.iter().map(least_words).sum::<usize>() > room {
+    if !problem.profile.takes_table_by_value || launches.iter().map(least_words).sum::<usize>() > room {
         return Ok(false);
     }
     let mut trial = Encoder::new(problem, Table::default());
@@ -205,7 +205,7 @@ mod tests {
     use super::*;
     use crate::schedule::{Schedule, Strategy};
     use crate::source::analyse_text;
-    use crate::work::{NdRange, Profile, Span, Touch, Work};
+    use crate::work::{Forbidden, NdRange, Profile, Span, Touch, Work};
 
     fn kernel() -> Arc<KernelInfo> {
         Arc::new(analyse_text(b"kernel void k(char c, global int *p, long l) {}").unwrap().kernels.remove(0))
@@ -217,7 +217,8 @@ mod tests {
         for &(items, c, l) in tasks {
             let start = work.checkpoint();
             let base = (work.resources().len() as u64) << 32 | 256;
-            let resource = work.push_resource(Resource { root: Id::new(0), base, bytes: 64 });
+            let resource =
+                work.push_resource(Resource { root: Id::new(0), base, bytes: 64, forbidden: Forbidden::empty() });
             let [c, l] = [&c.to_ne_bytes()[..], &l.to_ne_bytes()].map(|bytes| work.push_value(bytes).unwrap());
             work.push_argument(Argument::Value(c));
             work.push_argument(Argument::Global(Span { resource, touch: Touch::Write, start: 8, bytes: 8 }));

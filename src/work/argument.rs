@@ -17,6 +17,18 @@ pub(crate) struct Resource {
     /// Its start in its root.
     pub base: u64,
     pub bytes: u64,
+    pub forbidden: Forbidden,
+}
+
+bitflags::bitflags! {
+    /// What the flags or the alignment of a caller's buffer rule out for our own fills, copies and transfers.
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Forbidden: u8 {
+        const KERNEL_READS = 1;
+        const KERNEL_WRITES = 2;
+        const HOST_READS = 4;
+        const HOST_WRITES = 8;
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

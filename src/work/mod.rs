@@ -5,13 +5,15 @@
 //! by [`Id`], and a list that has something for each is a [`By`]. The [`Profile`] describes the device.
 
 mod argument;
+mod builtin;
 mod case;
 mod ids;
 mod profile;
 mod range;
 mod tasks;
 
-pub(crate) use argument::{Argument, Image, Resource, Root, Span, Touch, Value};
+pub(crate) use argument::{Argument, Forbidden, Image, Resource, Root, Span, Touch, Value};
+pub(crate) use builtin::{Builtin, Verb};
 pub(crate) use case::{Case, carve};
 pub(crate) use ids::{By, Id};
 pub(crate) use profile::{Costs, Profile, RegisterReport};

@@ -22,6 +22,12 @@ pub(crate) struct Profile {
     pub pins_host_memory: bool,
     /// Work-items are iterations of a loop on one core, so each should take a long run of a free task.
     pub loops_over_items: bool,
+    /// Reading a struct argument at a variable index is known not to copy it into each item's private memory.
+    pub takes_table_by_value: bool,
+    /// After a command has failed, every wait is an error, so commands need no events to find that out.
+    pub finish_reports_failures: bool,
+    /// Each barrier on an out-of-order queue makes all later commands slower to enqueue.
+    pub barriers_slow_queue: bool,
     /// The optimiser merges similar endings of barrier code wrongly unless each has its own marker.
     pub needs_case_markers: bool,
     /// A barrier does not wait for work-items that have returned.
@@ -34,7 +40,7 @@ pub(crate) struct Profile {
     pub needs_constant_axes: bool,
     /// A kernel's local variables stay its group's own when another kernel calls it.
     pub calls_keep_locals: bool,
-    /// Asking for a program's binary generates code for all its kernels, which for some with barriers takes minutes.
+    /// Asking for a program's binary generates code for all its kernels, used or not, which for some with barriers takes minutes.
     pub binary_compiles_all: bool,
     /// Sub-groups depend only on the size of a 1-D group, not on the kernel.
     pub keeps_sub_groups: bool,
@@ -151,6 +157,9 @@ impl Profile {
             allows_uneven_groups: false,
             pins_host_memory: true,
             loops_over_items: false,
+            takes_table_by_value: true,
+            finish_reports_failures: false,
+            barriers_slow_queue: false,
             needs_case_markers: false,
             spare_items_may_exit: false,
             sub_buffers_may_overlap: true,

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use super::argument::{Argument, Resource, Root, Span, Value};
+use super::argument::{Argument, Forbidden, Resource, Root, Span, Value};
+use super::builtin::Builtin;
 use super::case::Case;
 use super::ids::{By, Id};
 use super::profile::Profile;
@@ -15,6 +16,7 @@ pub(crate) struct Task {
     pub is_solo: bool,
     /// The user chose the local size, so it stays when the range changes.
     pub keeps_local: bool,
+    pub builtin: Option<Builtin>,
     first_argument: u32,
     argument_count: u16,
 }
@@ -23,7 +25,7 @@ impl Task {
     /// One with no arguments yet.
     #[inline]
     pub fn new(case: Id<Case>, range: NdRange) -> Self {
-        Self { range, case, is_solo: false, keeps_local: false, first_argument: 0, argument_count: 0 }
+        Self { range, case, is_solo: false, keeps_local: false, builtin: None, first_argument: 0, argument_count: 0 }
     }
 
     /// The local size and the offset, where the user gave them.
@@ -112,6 +114,16 @@ impl Work {
 
 /// What a solo launch can be given.
 impl Work {
+    /// Whether it is a fill or a copy that only the driver's own commands may do.
+    #[inline]
+    pub fn needs_driver_call(&self, task: &Task) -> bool {
+        let is_forbidden = |span: Span| {
+            let needed = if span.touch.writes() { Forbidden::KERNEL_WRITES } else { Forbidden::KERNEL_READS };
+            self.resources[span.resource].forbidden.contains(needed)
+        };
+        task.builtin.is_some() && self.arguments_of(task).iter().filter_map(Argument::buffer).any(is_forbidden)
+    }
+
     /// Whether a span can be a sub-buffer of its own.
     pub fn can_be_cut(&self, span: Span, profile: &Profile) -> bool {
         profile.sub_buffers_may_overlap && self.address(span).1.is_multiple_of(profile.base_align)

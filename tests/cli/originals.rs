@@ -4,6 +4,8 @@ use serde_json::json;
 
 use crate::support::{Job, KERNELS, assert_contains, npy};
 
+const SOURCE: &str = "#include \"k.h\"\n";
+
 fn writing_to(file: &str) -> Job {
     let job = Job::new(json!({
         "sources": {"k": {"path": "k.cl"}},
@@ -11,7 +13,10 @@ fn writing_to(file: &str) -> Job {
         "tasks": [{"kernel": "set", "global": 1, "args": ["a", 7]}],
         "outputs": [{"buffer": "a", "file": "first.npy"}, {"buffer": "a", "file": file, "raw": !file.ends_with("npy")}],
     }));
-    job.write("k.cl", KERNELS).write("in.npy", npy("<i4", "1,", &[1])).write("known.npy", npy("<i4", "1,", &[2]));
+    job.write("k.cl", SOURCE)
+        .write("k.h", KERNELS)
+        .write("in.npy", npy("<i4", "1,", &[1]))
+        .write("known.npy", npy("<i4", "1,", &[2]));
     job
 }
 
@@ -25,19 +30,19 @@ fn a_picture_never_replaces_the_manifest_or_a_source() {
         job.call(&["explain", "job.json", "--svg", path]).refusal(&[path, "is the manifest"]);
     }
     job.call(&["bench", "job.json", "--svg", "k.cl"]).refusal(&["k.cl is a source"]);
-    assert_eq!((job.read("job.json"), job.read("k.cl")), (manifest, KERNELS.into()));
+    assert_eq!((job.read("job.json"), job.read("k.cl")), (manifest, SOURCE.into()));
 }
 
 #[test]
 fn an_output_never_replaces_the_manifest_or_a_source() {
-    for (file, role) in [("job.json", "is the manifest"), ("k.cl", "is a source")] {
+    for (file, role) in [("job.json", "is the manifest"), ("k.cl", "is a source"), ("k.h", "is a source")] {
         let job = writing_to(file);
         let before = job.read(file);
         for folder in [".", "new/.."] {
             job.call(&["run", "job.json", "--out", folder]).refusal(&[file, role]);
         }
         assert_eq!(job.read(file), before);
-        assert_eq!(job.list("."), ["in.npy", "job.json", "k.cl", "known.npy"]);
+        assert_eq!(job.list("."), ["in.npy", "job.json", "k.cl", "k.h", "known.npy"]);
     }
 }
 

@@ -27,6 +27,7 @@ impl Console {
     }
 
     pub fn text(&mut self, text: impl Display) -> Result<()> {
+        flush_driver_output();
         let written = self.out.write_all(text.to_string().trim_end().as_bytes());
         self.end_line(written)
     }
@@ -39,6 +40,15 @@ impl Console {
             _ => Ok(()),
         }
     }
+}
+
+/// A kernel's `printf` goes through C's buffer, so without this our text could land within one of its lines.
+fn flush_driver_output() {
+    // SAFETY: a null stream means all of them.
+    #[cfg(unix)]
+    unsafe {
+        libc::fflush(std::ptr::null_mut())
+    };
 }
 
 /// Keeps standard output for the JSON alone: what a kernel's `printf` or the driver prints goes to standard error.

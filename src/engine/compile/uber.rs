@@ -65,6 +65,10 @@ impl Uber {
         self.max_group
     }
 
+    pub fn constant_room(&self) -> u64 {
+        self.constant_room
+    }
+
     pub fn build(&self) -> Build<'_> {
         Build { text: self.text.as_bytes(), options: &self.options, may_be_cached: true, needs_registers: true }
     }

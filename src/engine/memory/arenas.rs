@@ -153,7 +153,7 @@ impl Arenas {
         let room = info.global_memory.saturating_sub(held);
         if needed > room {
             let all = info.global_memory;
-            return Err(Error::OutOfMemory(format!("{needed} bytes were asked for, with {held} of its {all} in use")));
+            return Err(Error::device_full(format!("{needed} bytes were asked for, with {held} of its {all} in use")));
         }
         let least = (info.global_memory / 1024).min(64 << 20);
         let most = (info.global_memory / 16).min(info.max_buffer_bytes).min(room);

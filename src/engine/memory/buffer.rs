@@ -8,6 +8,7 @@ use std::sync::Arc;
 use super::element::Element;
 use super::heap::{Allocation, Contents, Heap};
 use super::view::{Memory, View};
+use crate::device::host_zeros;
 use crate::engine::session::lock;
 use crate::error::{Error, Mistake, Result};
 use crate::source::ScalarType;
@@ -113,8 +114,7 @@ impl<T: Element> Buffer<T> {
 
     /// Its values, after everything that the engine has enqueued so far.
     pub fn read(&self) -> Result<Vec<T>> {
-        let mut values = bytemuck::try_zeroed_vec(self.len())
-            .map_err(|()| Error::OutOfMemory(format!("the host has no room for {self:?}")))?;
+        let mut values = host_zeros(self.len())?;
         self.any.clone().into_view().read(&self.allocation.heap, bytemuck::cast_slice_mut(&mut values))?;
         Ok(values)
     }

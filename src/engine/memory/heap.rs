@@ -8,7 +8,7 @@ use super::arenas::Arenas;
 pub(crate) use super::arenas::Contents;
 use super::free_list::Block;
 use super::staging::{Lease, Staging};
-use crate::device::{Device, Mem};
+use crate::device::{Device, Mem, Queue};
 use crate::engine::session::{Session, lock};
 use crate::error::{Mistake, Result};
 use crate::source::ScalarType;
@@ -64,6 +64,11 @@ impl Heap {
 
     pub fn lease(&self, bytes: usize) -> Result<Lease> {
         self.staging.lease(self.device(), bytes)
+    }
+
+    /// Enqueues a write of bytes that may change as soon as this returns.
+    pub fn upload(&self, queue: &mut Queue, to: (&Mem, u64), bytes: &[u8]) -> Result<()> {
+        self.staging.upload(self.device(), queue, to, bytes)
     }
 
     pub fn allocate(self: &Arc<Self>, scalar: ScalarType, len: usize, contents: Contents) -> Result<Arc<Allocation>> {

@@ -8,7 +8,7 @@ use super::element::Element;
 use super::heap::{Contents, Heap};
 use super::region::Region;
 use super::view::{ImageObject, View};
-use crate::device::{Device, ImageFormat, ImageShape};
+use crate::device::{Device, ImageFormat, ImageShape, host_zeros};
 use crate::engine::session::lock;
 use crate::error::{Mistake, Result};
 use crate::source::{ImageKind, ScalarType};
@@ -29,9 +29,7 @@ impl Image {
             let pixels = AnyBuffer::new(heap, scalar, shape.bytes() as usize / scalar.size(), Contents::ZerosAlone)?;
             return Self::over(heap, &pixels, format);
         }
-        let image = Self { object: ImageObject::new(heap, shape, None, Some(scalar))?, format, heap: heap.clone() };
-        image.write(&vec![0u8; shape.bytes() as usize])?;
-        Ok(image)
+        Ok(Self { object: ImageObject::new(heap, shape, None, Some(scalar))?, format, heap: heap.clone() })
     }
 
     pub(crate) fn over(heap: &Arc<Heap>, buffer: &AnyBuffer, format: ImageFormat) -> Result<Self> {
@@ -82,7 +80,7 @@ impl Image {
     /// Every channel of every pixel, row by row, in the type that stores them or as bytes.
     pub fn read<T: Element>(&self) -> Result<Vec<T>> {
         let view = self.view_as::<T>()?;
-        let mut values = vec![T::zeroed(); view.bytes as usize / size_of::<T>()];
+        let mut values = host_zeros(view.bytes as usize / size_of::<T>())?;
         view.read(&self.heap, bytemuck::cast_slice_mut(&mut values))?;
         Ok(values)
     }

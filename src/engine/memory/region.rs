@@ -59,7 +59,7 @@ pub(crate) fn export<T: Element + OclPrm>(heap: &Arc<Heap>, buffer: &Buffer<T>) 
     queue.hold_back_others()?;
     // Work on other queues is ordered by its owner, but cannot be ordered after a queue that was never flushed.
     queue.flush()?;
-    heap.device().export_buffer(&mem, buffer.len(), &queue)
+    heap.device().export_buffer(&mem, buffer.len(), &mut queue)
 }
 
 impl<T: OclPrm> From<&ocl::Buffer<T>> for Region {

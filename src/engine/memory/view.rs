@@ -11,6 +11,7 @@ use crate::device::{ImageShape, ImportedBuffer, Mem, RootBuffer, import_image};
 use crate::engine::session::lock;
 use crate::error::{Mistake, Result};
 use crate::source::ScalarType;
+use crate::work::Forbidden;
 
 /// Memory that shares no byte with any other.
 #[derive(Clone)]
@@ -71,6 +72,10 @@ impl Memory {
             Self::Caller(_) => None,
             Self::Image(image) => image.scalar,
         }
+    }
+
+    pub fn forbidden(&self) -> Forbidden {
+        if let Self::Caller(buffer) = self { buffer.forbidden } else { Forbidden::empty() }
     }
 
     pub fn is_image(&self) -> bool {
@@ -229,7 +234,7 @@ pub(crate) struct ImageObject {
 }
 
 impl ImageObject {
-    /// Its contents are undefined, or are those of the buffer.
+    /// It holds zeros, or the contents of the buffer.
     pub fn new(heap: &Heap, shape: ImageShape, over: Option<View>, scalar: Option<ScalarType>) -> Result<Arc<Self>> {
         // Some drivers make no image over a sub-buffer, so one is used only where it must be.
         let buffer = match &over {

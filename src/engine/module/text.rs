@@ -33,8 +33,8 @@ pub(super) struct KernelText {
 impl Text {
     pub fn build(&self, profile: &Profile) -> Build<'_> {
         // A kernel that no task uses must not hold up those that do.
-        let has_barriers = self.kernels.iter().any(|kernel| kernel.info.uses.is_cooperative());
-        let may_be_cached = self.is_whole && !(has_barriers && profile.binary_compiles_all);
+        let is_quick = matches!(&self.kernels[..], [only] if !only.info.uses.is_cooperative());
+        let may_be_cached = self.is_whole && (is_quick || !profile.binary_compiles_all);
         Build { text: &self.flattened, options: &self.own_options, may_be_cached, needs_registers: true }
     }
 }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::constants::Constants;
+use super::driver_call;
 use super::programs::Programs;
 use super::solo::{Preparer, SoloLaunch};
 use super::stitched::{StitchedLaunch, TableArgument};
@@ -18,6 +19,7 @@ use crate::stitch::{Encoder, Table, inline_words};
 /// A command of the schedule, with what it takes to enqueue it.
 pub(super) enum Launch {
     Solo(Solo, Box<SoloLaunch>),
+    DriverCall(Solo),
     Stitched(StitchedLaunch),
 }
 
@@ -47,10 +49,12 @@ impl Bound {
     ) -> Result<Self> {
         let mut encoder = Encoder::new(problem, spare);
         let mut constants = Constants::default();
+        let constant_room = programs.constant_room();
         let mut preparer = Preparer::new(heap, recording);
         let mut launches = Vec::with_capacity(schedule.commands().len());
         for command in schedule.commands() {
             launches.push(match command {
+                Command::Solo(solo) if solo.reason == Reason::DriverCall => Launch::DriverCall(*solo),
                 Command::Solo(solo) => Launch::Solo(*solo, Box::new(preparer.prepare(solo.task)?)),
                 Command::Stitched(command) => {
                     let program = programs.of(command)?;
@@ -58,7 +62,7 @@ impl Bound {
                         command: command.clone(),
                         uber: program.uber.clone(),
                         map: encoder.launch(command, &program.numbers)?,
-                        constant_arena: constants.arena_for(heap, recording, &command.bindings)?,
+                        constant_arena: constants.arena_for(heap, recording, &command.bindings, constant_room)?,
                     })
                 }
             });
@@ -133,13 +137,16 @@ impl Bound {
         match &self.launches[index] {
             // SAFETY: the caller's promise.
             Launch::Solo(_, launch) => unsafe { launch.enqueue(queue, recording, wants_event) },
+            Launch::DriverCall(solo) => driver_call::enqueue(queue, recording, solo.task),
             Launch::Stitched(launch) => {
                 let table = match self.is_inline {
                     true => TableArgument::Inline(self.table.words()),
                     false => TableArgument::Buffer(resident.or_internal("a table was never uploaded")?),
                 };
-                let constants =
-                    launch.constant_arena.map(|arena| self.constants.refresh(arena, queue, recording)).transpose()?;
+                let constants = launch
+                    .constant_arena
+                    .map(|arena| self.constants.refresh(arena, &launch.command.bindings, queue, recording))
+                    .transpose()?;
                 // SAFETY: the caller's promise.
                 unsafe { launch.enqueue(queue, recording, table, constants, wants_event) }
             }

@@ -9,10 +9,12 @@ use crate::error::Result;
 use crate::schedule::{Bindings, ConstantEntry};
 use crate::work::{By, Id, Resource};
 
+/// Once a plan's arenas take this much, further launches take turns in one, which costs copies at each run.
+const MAX_DEDICATED_BYTES: u64 = 8 << 20;
+
 /// When a copy was made.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stamp {
-    Never,
     /// At this count of writes to an engine's buffer.
     Version(u64),
     /// In this run, from memory that other code may write between runs.
@@ -21,7 +23,8 @@ enum Stamp {
 
 pub(super) struct ConstantArena {
     mem: Mem,
-    entries: Vec<(ConstantEntry, Stamp)>,
+    bytes: u64,
+    held: Vec<(ConstantEntry, Stamp)>,
 }
 
 /// The constant arenas of one plan. Launches with the same constants share one.
@@ -29,6 +32,9 @@ pub(super) struct ConstantArena {
 pub(super) struct Constants {
     arenas: By<ConstantArena>,
     by_entries: FxHashMap<Vec<ConstantEntry>, Id<ConstantArena>>,
+    dedicated_bytes: u64,
+    /// The one that launches take turns in.
+    common: Option<Id<ConstantArena>>,
     /// Whether the plan itself may write to each; worked out when first needed.
     is_written: Option<By<Resource, bool>>,
     /// The resources that the plan writes and any plan keeps a copy of.
@@ -39,11 +45,13 @@ pub(super) struct Constants {
 }
 
 impl Constants {
+    /// `room` is the largest arena that any program of the plan can take.
     pub fn arena_for(
         &mut self,
         heap: &Heap,
         recording: &Recording,
         bindings: &Bindings,
+        room: u64,
     ) -> Result<Option<Id<ConstantArena>>> {
         if bindings.constants.is_empty() {
             return Ok(None);
@@ -58,10 +66,22 @@ impl Constants {
             }
         }
         drop(queue);
-        let entries = bindings.constants.iter().map(|&entry| (entry, Stamp::Never)).collect();
-        let id = self.arenas.push(ConstantArena { mem: heap.device().buffer(bindings.constant_bytes())?, entries });
-        self.by_entries.insert(bindings.constants.clone(), id);
-        Ok(Some(id))
+        let needed = bindings.constant_bytes();
+        let common_bytes = self.common.map_or(0, |common| self.arenas[common].bytes);
+        let mut open = |bytes| {
+            heap.device().buffer(bytes).map(|mem| self.arenas.push(ConstantArena { mem, bytes, held: Vec::new() }))
+        };
+        if self.dedicated_bytes < MAX_DEDICATED_BYTES {
+            let id = open(needed)?;
+            self.dedicated_bytes += needed;
+            self.by_entries.insert(bindings.constants.clone(), id);
+            return Ok(Some(id));
+        }
+        if self.common.is_none() || common_bytes < needed {
+            // It doubles, so that needs that keep growing leave few behind.
+            self.common = Some(open(needed.max((2 * common_bytes).min(room)))?);
+        }
+        Ok(self.common)
     }
 
     /// Tells other plans that what this one writes has changed. A count for every written buffer
@@ -80,18 +100,31 @@ impl Constants {
     }
 
     /// Brings an arena up to date for the next launch.
-    pub fn refresh(&mut self, id: Id<ConstantArena>, queue: &mut Queue, recording: &Recording) -> Result<&Mem> {
+    pub fn refresh(
+        &mut self,
+        id: Id<ConstantArena>,
+        bindings: &Bindings,
+        queue: &mut Queue,
+        recording: &Recording,
+    ) -> Result<&Mem> {
         let is_written = self.is_written.get_or_insert_with(|| recording.work().written_resources());
         let arena = &mut self.arenas[id];
-        for (entry, stamp) in arena.entries.iter_mut().filter(|(entry, _)| entry.bytes > 0) {
+        // If a copy fails, nothing is known to be held.
+        let mut held = std::mem::take(&mut arena.held);
+        held.truncate(bindings.constants.len());
+        for (index, &entry) in bindings.constants.iter().enumerate() {
             let memory = &recording.memories()[entry.resource];
             let version = if let Memory::Own(allocation) = memory { allocation.version() } else { None };
-            let now = version.map_or(Stamp::Run(self.runs), Stamp::Version);
-            if *stamp != now || is_written[entry.resource] {
+            let wanted = (entry, version.map_or(Stamp::Run(self.runs), Stamp::Version));
+            if entry.bytes > 0 && (held.get(index) != Some(&wanted) || is_written[entry.resource]) {
                 queue.copy((memory.root(), memory.base() + entry.start), (&arena.mem, entry.offset), entry.bytes)?;
-                *stamp = now;
+            }
+            match held.get_mut(index) {
+                Some(old) => *old = wanted,
+                None => held.push(wanted),
             }
         }
+        arena.held = held;
         Ok(&arena.mem)
     }
 }

@@ -2,7 +2,6 @@
 
 use super::bound::Launch;
 use super::report::{LaunchReport, SoloTask, TaskReport, Wait};
-use super::solo::SoloLaunch;
 use crate::engine::record::{Recording, Stale};
 use crate::schedule::{Graph, Levels, LongestWait, Place, Reason, Schedule, Solo, Stitched};
 use crate::source::Uses;
@@ -33,17 +32,18 @@ impl<'a> Explainer<'a> {
 
     pub fn launch(&self, launch: &Launch) -> LaunchReport {
         match launch {
-            Launch::Solo(solo, launch) => self.solo(solo, launch),
+            Launch::Solo(solo, launch) => self.solo(solo, launch.range().local.iter().product::<usize>() as u64),
+            Launch::DriverCall(solo) => self.solo(solo, 1),
             Launch::Stitched(launch) => self.stitched(&launch.command),
         }
     }
 
-    fn solo(&self, solo: &Solo, launch: &SoloLaunch) -> LaunchReport {
+    fn solo(&self, solo: &Solo, group_size: u64) -> LaunchReport {
         LaunchReport {
             stitched: false,
             wave: solo.wave as usize,
-            work_items: launch.range().global.iter().product::<usize>() as u64,
-            group_size: launch.range().local.iter().product::<usize>() as u64,
+            work_items: self.recording.work().task(solo.task).range.items(),
+            group_size,
             reason: Some(solo_task(self.recording, solo).reason),
             tasks: vec![self.task(solo.task)],
         }

@@ -2,7 +2,7 @@
 //!
 //! The [`Planner`] works in three steps: it schedules the recording, gets the `programs` for that schedule
 //! from the store, and binds addresses and scalars. The result, `bound`, is a task table and one list of
-//! launches, each `stitched` or `solo`, with the `constants` that they need.
+//! launches, each `stitched`, `solo` or a `driver_call`, with the `constants` that they need.
 //!
 //! A [`Plan`] runs that list, and redoes as few steps as it can after a change. `resident` is its table on
 //! the device, and `dirty` tracks which words of that are old. `explain` describes it as a `report`.
@@ -10,6 +10,7 @@
 mod bound;
 mod constants;
 mod dirty;
+mod driver_call;
 mod explain;
 mod planner;
 mod programs;

@@ -51,7 +51,8 @@ impl Programs {
     ) -> Result<Answer<Self>> {
         let costs = problem.profile.costs;
         let mut commands: Vec<&Stitched> = schedule.commands().iter().filter_map(Command::stitched).collect();
-        let is_inline = commands.iter().all(|command| is_light(command)) && fits_inline(problem, &commands)?;
+        let all_are_light = commands.iter().all(|command| is_light(command));
+        let is_inline = commands.is_empty() || (all_are_light && fits_inline(problem, &commands)?);
         commands.sort_by_key(|command| Kind::of(command, &costs));
         let mut chosen = Vec::new();
         for alike in commands.chunk_by(|a, b| Kind::of(a, &costs) == Kind::of(b, &costs)) {
@@ -70,6 +71,11 @@ impl Programs {
             chosen.push((Kind::of(alike[0], &costs), Program { uber, numbers }));
         }
         Ok(Answer::Ready(Self { is_inline, costs, chosen }))
+    }
+
+    /// What the kernels' own constants leave, in the program where that is least.
+    pub fn constant_room(&self) -> u64 {
+        self.chosen.iter().map(|(_, program)| program.uber.constant_room()).fold(u64::MAX, u64::min)
     }
 
     pub fn of(&self, command: &Stitched) -> Result<&Program> {

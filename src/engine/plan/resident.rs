@@ -53,14 +53,7 @@ impl Resident {
             }
         };
         for piece in self.dirty.pieces(words.len()) {
-            let changed: &[u8] = bytemuck::cast_slice(&words[piece.clone()]);
-            let mut lease = heap.lease(changed.len())?;
-            lease.bytes_mut()[..changed.len()].copy_from_slice(changed);
-            queue.want_event();
-            // SAFETY: the lease keeps the block unchanged until the copy has ended.
-            lease.transfer(queue, |queue, block| unsafe {
-                queue.write(&buffer.mem, 4 * piece.start as u64, block.part(0, changed.len()))
-            })?;
+            heap.upload(queue, (&buffer.mem, 4 * piece.start as u64), bytemuck::cast_slice(&words[piece.clone()]))?;
         }
         self.dirty.clear();
         Ok(())

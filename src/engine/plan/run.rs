@@ -128,12 +128,13 @@ impl Plan {
     /// Changes one argument, by its parameter's name.
     ///
     /// A scalar is patched in place. Anything else has the dependencies checked again, once, at the next run.
+    ///
+    /// A fill or a copy is checked as when it was made, and a fill then covers its new target, whatever its size.
     pub fn set_arg(&mut self, task: TaskId, parameter: &str, value: impl Into<Arg>) -> Result<()> {
-        let task = task.within(&self.recording)?;
         let recording = Arc::make_mut(&mut self.recording);
         match recording.set_arg(task, parameter, value.into())? {
             ArgumentChange::Other(stale) => self.stale = self.stale.max(stale),
-            ArgumentChange::Value { position, value } => {
+            ArgumentChange::Value { task, position, value } => {
                 let (kernel, bytes) = (recording.kernel(task).info(), recording.work().value(value));
                 let words = self.bound.table.set_value(task, kernel, position, bytes);
                 if let Some(words) = words.filter(|_| !self.bound.is_inline) {
@@ -146,8 +147,7 @@ impl Plan {
 
     /// Changes a task's global range; 0 skips the task. Its offset stays, and its local size if it was given one.
     pub fn set_range(&mut self, task: TaskId, global: impl Into<Dims>) -> Result<()> {
-        let task = task.within(&self.recording)?;
-        let range = self.recording.resized(task, global.into())?;
+        let (task, range) = self.recording.resized(task, global.into())?;
         if range != self.recording.work().task(task).range {
             Arc::make_mut(&mut self.recording).set_range(task, range);
             self.stale = self.stale.max(Stale::Schedule);
@@ -198,7 +198,7 @@ impl Plan {
     /// The tasks that run solo, and why.
     pub fn solo(&self) -> Vec<SoloTask> {
         let solo = self.bound.launches.iter().filter_map(|launch| match launch {
-            Launch::Solo(solo, _) => Some(solo_task(&self.recording, solo)),
+            Launch::Solo(solo, _) | Launch::DriverCall(solo) => Some(solo_task(&self.recording, solo)),
             Launch::Stitched(_) => None,
         });
         solo.collect()

@@ -33,17 +33,25 @@ pub(crate) struct SoloLaunch {
     staged: Vec<Staged>,
 }
 
-/// Makes solo launches, which share their sub-buffers and samplers.
+/// Makes solo launches, which share their sub-buffers, samplers and the buffers for their copies.
 pub(crate) struct Preparer<'a> {
     heap: &'a Heap,
     recording: &'a Recording,
     parts: FxHashMap<(Id<Resource>, u64, u64), Arc<Mem>>,
     samplers: FxHashMap<Sampler, SamplerObject>,
+    /// By its place among the copies of a launch, and its size.
+    copies: FxHashMap<(usize, u64), Arc<Mem>>,
 }
 
 impl<'a> Preparer<'a> {
     pub fn new(heap: &'a Heap, recording: &'a Recording) -> Self {
-        Self { heap, recording, parts: FxHashMap::default(), samplers: FxHashMap::default() }
+        Self {
+            heap,
+            recording,
+            parts: FxHashMap::default(),
+            samplers: FxHashMap::default(),
+            copies: FxHashMap::default(),
+        }
     }
 
     pub fn prepare(&mut self, id: Id<Task>) -> Result<SoloLaunch> {
@@ -73,7 +81,7 @@ impl<'a> Preparer<'a> {
             } else if work.binds_directly(argument, profile) {
                 (self.part(span)?, 0)
             } else {
-                (launch.stage(self.heap, span)?, 0)
+                (self.stage(&mut launch.staged, span)?, 0)
             };
             launch.buffers.push(bound);
         }
@@ -94,6 +102,25 @@ impl<'a> Preparer<'a> {
             return Err(Mistake::OverlapWithoutWrapper.about(Subject::Task(self.recording.label(id))).into());
         }
         Ok(wrapper)
+    }
+
+    fn stage(&mut self, staged: &mut Vec<Staged>, span: Span) -> Result<Arc<Mem>> {
+        let is_written = span.touch.writes();
+        if let Some(same) = staged.iter_mut().find(|staged| staged.span.key() == span.key()) {
+            same.is_written |= is_written;
+            return Ok(same.copy.clone());
+        }
+        // Sizes are rounded up, so that few buffers serve all launches, but never past a limit of the device.
+        let device = self.heap.device();
+        let limits = [device.profile().constant_bytes, device.info().max_buffer_bytes];
+        let rounded = span.bytes.next_multiple_of((span.bytes.next_power_of_two() / 8).max(1));
+        let bytes = limits.into_iter().filter(|&limit| limit >= span.bytes).fold(rounded, u64::min);
+        let copy = match self.copies.entry((staged.len(), bytes)) {
+            Entry::Occupied(known) => known.get().clone(),
+            Entry::Vacant(new) => new.insert(Arc::new(device.buffer(bytes)?)).clone(),
+        };
+        staged.push(Staged { span, copy: copy.clone(), is_written });
+        Ok(copy)
     }
 
     fn sampler(&mut self, sampler: Sampler) -> Result<SamplerObject> {
@@ -130,17 +157,6 @@ impl<'a> Preparer<'a> {
 }
 
 impl SoloLaunch {
-    fn stage(&mut self, heap: &Heap, span: Span) -> Result<Arc<Mem>> {
-        let is_written = span.touch.writes();
-        if let Some(same) = self.staged.iter_mut().find(|staged| staged.span.key() == span.key()) {
-            same.is_written |= is_written;
-            return Ok(same.copy.clone());
-        }
-        let copy = Arc::new(heap.device().buffer(span.bytes)?);
-        self.staged.push(Staged { span, copy: copy.clone(), is_written });
-        Ok(copy)
-    }
-
     pub fn task(&self) -> Id<Task> {
         self.task
     }

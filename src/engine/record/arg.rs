@@ -33,6 +33,7 @@ pub(super) enum Value {
     Local(usize),
     /// With its scalar type and lanes, unless it was given as bytes.
     Plain(Option<(ScalarType, u8)>, SmallVec<[u8; 32]>),
+    OclStruct,
     Image(Result<Arc<ImageObject>, Box<Mistake>>),
     Sampler(Result<Sampler, Box<Mistake>>),
 }
@@ -56,6 +57,7 @@ impl Value {
             Self::Plain(Some((scalar, lanes)), _) => Given::Vector(*scalar, *lanes),
             Self::Plain(None, bytes) => Given::Bytes(bytes.len()),
             Self::Image(image) => Given::Image(image.as_ref().ok().map(|image| image.shape().kind)),
+            Self::OclStruct => Given::OclStruct,
             Self::Sampler(_) => Given::Sampler,
         }
     }
@@ -108,9 +110,9 @@ impl Arg {
 
     /// One of `ocl`'s scalars or vectors, such as `ocl::prm::Float4`.
     ///
-    /// A struct may have padding, which cannot be read soundly: pass it with [`Self::bytes`].
+    /// A struct may have padding, which cannot be read soundly, so its task is refused: pass it with [`Self::bytes`].
     pub fn ocl<T: OclPrm>(value: T) -> Self {
-        let Some(ty) = ocl_type::<T>() else { return Self::bytes(&[]) };
+        let Some(ty) = ocl_type::<T>() else { return Self::new(Value::OclStruct) };
         // SAFETY: the types that `ocl_type` knows are arrays of numbers, with no padding.
         Self::new(Value::Plain(
             Some(ty),

@@ -5,25 +5,10 @@ use std::sync::{Arc, OnceLock};
 
 use super::recording::Recording;
 use super::task::{Failure, Task};
+use super::task_id::{Author, TaskId};
 use crate::engine::memory::{Image, Region, View};
-use crate::error::{Error, Mistake, Result, Subject};
-use crate::work::{self, By, Id, Resource};
-
-/// A task's place in its batch, by which a plan changes it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct TaskId(Id<work::Task>);
-
-impl TaskId {
-    /// The number by which errors and explanations call it, from 0.
-    pub fn index(self) -> usize {
-        self.0.index()
-    }
-
-    pub(crate) fn within(self, recording: &Recording) -> Result<Id<work::Task>, Mistake> {
-        let count = recording.work().tasks().len();
-        if self.index() < count { Ok(self.0) } else { Err(Mistake::NoSuchTask { task: self.0, count }) }
-    }
-}
+use crate::error::{Error, Result, Subject};
+use crate::work::{By, Id, Resource};
 
 /// A list of tasks, whose results are those of enqueuing them one by one on an in-order queue.
 ///
@@ -33,6 +18,7 @@ impl TaskId {
 pub struct Batch {
     /// Plans share it until either side changes.
     recording: Arc<Recording>,
+    author: Author,
     /// Worked out when first asked for.
     written: OnceLock<By<Resource, bool>>,
 }
@@ -55,9 +41,10 @@ impl Batch {
             });
         };
         self.written.take();
-        let id = Arc::make_mut(&mut self.recording).push(kernel, &mut task.description).map_err(|mistake| *mistake)?;
+        let recording = Arc::make_mut(&mut self.recording);
+        let id = recording.push(kernel, &mut task.description).map_err(|mistake| *mistake)?;
         task.recycle();
-        Ok(TaskId(id))
+        Ok(recording.authors.issue(&self.author, id))
     }
 
     pub(crate) fn recording(&self) -> &Arc<Recording> {

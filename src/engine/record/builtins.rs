@@ -3,11 +3,13 @@
 use std::sync::{Arc, OnceLock};
 
 use super::arg::Arg;
+use super::builtin_rules::{check_copy, check_fill};
 use super::task::{Failure, Task};
 use crate::engine::memory::{Heap, Region, View};
 use crate::engine::module::{Kernel, Source, register};
 use crate::error::{Mistake, Result};
 use crate::source::ScalarType;
+use crate::work::{Builtin, Verb};
 
 /// The kernels are registered when first needed.
 pub(crate) struct Builtins {
@@ -43,19 +45,20 @@ impl Builtins {
         Ok(self.kernels()?.empty.task(1))
     }
 
-    /// `scalar` is the type of `value`, where that is known.
-    pub fn fill(&self, to: Region, value: &[u8], scalar: Option<ScalarType>) -> Task<'_> {
+    /// `element` is the type of `value`, where that is known.
+    pub fn fill(&self, to: Region, value: &[u8], element: Option<ScalarType>) -> Task<'_> {
         let width = value.len() as u64;
-        let to = match to.view_in(&self.heap).and_then(|to| check_fill(&to, width, scalar).map(|()| to)) {
-            Ok(to) => to,
-            Err(mistake) => return Task::failed(Failure::Mistake("fill", mistake)),
+        let checked = || {
+            let to = to.view_in(&self.heap)?;
+            check_fill(&to, width, element)?;
+            if width > 8 { Err(Mistake::FillWidth(width)) } else { Ok(to) }
         };
-        match self.kernels() {
-            Ok(kernels) => {
-                let task = kernels.fills[width.ilog2() as usize].task((to.bytes / width) as usize);
-                task.arg(Region::from(to)).arg(Arg::bytes(value))
+        match checked() {
+            Ok(to) => {
+                let fill = Builtin { verb: Verb::Fill, width: width as u8, element };
+                self.task(fill, to.bytes).arg(Region::from(to)).arg(Arg::bytes(value))
             }
-            Err(error) => Task::failed(Failure::Error(error)),
+            Err(mistake) => Task::failed(Failure::Mistake("fill", mistake)),
         }
     }
 
@@ -80,28 +83,18 @@ impl Builtins {
     }
 
     fn copy_by(&self, width: u64, from: View, to: View) -> Task<'_> {
-        match self.kernels() {
-            Ok(kernels) => {
-                let task = kernels.copies[width.ilog2() as usize].task((from.bytes / width) as usize);
-                task.arg(Region::from(from)).arg(Region::from(to))
-            }
-            Err(error) => Task::failed(Failure::Error(error)),
-        }
+        let copy = Builtin { verb: Verb::Copy, width: width as u8, element: to.scalar.or(from.scalar) };
+        self.task(copy, to.bytes).arg(Region::from(from)).arg(Region::from(to))
     }
-}
 
-fn check_fill(to: &View, width: u64, scalar: Option<ScalarType>) -> Result<(), Mistake> {
-    if let Some(scalar) = scalar.filter(|&scalar| !to.scalar.is_some_and(|own| own.same_but_for_sign(scalar))) {
-        to.check_type(scalar)?;
+    fn task(&self, builtin: Builtin, bytes: u64) -> Task<'_> {
+        let by_width = match self.kernels() {
+            Ok(kernels) if builtin.verb == Verb::Fill => &kernels.fills,
+            Ok(kernels) => &kernels.copies,
+            Err(error) => return Task::failed(Failure::Error(error)),
+        };
+        let mut task = by_width[builtin.width.ilog2() as usize].task(bytes as usize / usize::from(builtin.width));
+        task.description.builtin = Some(builtin);
+        task
     }
-    let is_whole = matches!(width, 1 | 2 | 4 | 8) && (to.address() | to.bytes).is_multiple_of(width);
-    if is_whole { Ok(()) } else { Err(Mistake::FillWidth(width)) }
-}
-
-fn check_copy(from: &View, to: &View) -> Result<(), Mistake> {
-    from.scalar.map_or(Ok(()), |scalar| to.check_type(scalar))?;
-    if from.bytes != to.bytes {
-        return Err(Mistake::CopySizes { from: from.bytes, to: to.bytes });
-    }
-    if from.overlaps(to) { Err(Mistake::CopyOverlaps) } else { Ok(()) }
 }

@@ -3,11 +3,12 @@
 //! A [`Task`] is described with [`Arg`]s and pushed to a [`Batch`], whose contents are a [`Recording`]: plain
 //! data for the scheduler, and the `cases` and `objects` that it numbers. `push` appends a task, with `binding`
 //! to check its arguments and `range` its range. `changes` and `swap` alter a recording that a plan holds.
-//! `builtins` makes the tasks that fill and copy, and `replay` has what the harness needs to run a batch elsewhere.
+//! `builtins` makes the tasks that fill and copy, under `builtin_rules`, and `replay` has what the harness needs to run a batch elsewhere.
 
 mod arg;
 mod batch;
 mod binding;
+mod builtin_rules;
 mod builtins;
 mod cases;
 mod changes;
@@ -19,11 +20,13 @@ mod replay;
 mod span_index;
 mod swap;
 mod task;
+mod task_id;
 
 pub use arg::{Access, Arg};
-pub use batch::{Batch, TaskId};
+pub use batch::Batch;
 pub(super) use builtins::Builtins;
 pub(super) use cases::CaseKernel;
 pub(super) use changes::{ArgumentChange, Stale};
 pub(crate) use recording::Recording;
 pub use task::Task;
+pub use task_id::TaskId;

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use crate::device::Mem;
 use crate::engine::memory::{Allocation, ImageObject, Memory, View};
-use crate::work::{By, Id, Image, Resource, Root, Span, Touch, Work};
+use crate::work::{By, Forbidden, Id, Image, Resource, Root, Span, Touch, Work};
 
 #[derive(Clone, Default)]
 pub(super) struct Objects {
@@ -99,7 +99,12 @@ impl Objects {
             && key == allocation.root().key()
             && let Some(entry) = self.resource_by_id.get_mut(allocation.id())
         {
-            *entry = work.push_resource(Resource { root, base: allocation.base(), bytes: allocation.bytes() });
+            *entry = work.push_resource(Resource {
+                root,
+                base: allocation.base(),
+                bytes: allocation.bytes(),
+                forbidden: Forbidden::empty(),
+            });
             return self.memories.push_with(|| Memory::Own(allocation));
         }
         self.push(work, Memory::Own(allocation))
@@ -129,8 +134,12 @@ impl Objects {
     }
 
     fn push(&mut self, work: &mut Work, memory: Memory) -> Id<Resource> {
-        let id =
-            work.push_resource(Resource { root: self.root_of(&memory), base: memory.base(), bytes: memory.bytes() });
+        let id = work.push_resource(Resource {
+            root: self.root_of(&memory),
+            base: memory.base(),
+            bytes: memory.bytes(),
+            forbidden: memory.forbidden(),
+        });
         self.remember(&memory, id);
         self.memories.push(memory)
     }

@@ -74,9 +74,13 @@ impl Recording {
         let id = self.work.push_task(Task::new(Id::new(0), description.global.range()), start);
         let task = self.work.task_mut(id);
         settle(kernel, &mut task.range, description.local.as_ref(), description.offset.as_ref())?;
-        task.case = self.cases.id_of(kernel, &samplers);
         task.is_solo = description.is_solo;
         task.keeps_local = description.local.is_some();
+        task.builtin = description.builtin;
+        if task.builtin.is_some() {
+            self.check_range(id, &self.work.task(id).range)?;
+        }
+        self.work.task_mut(id).case = self.cases.id_of(kernel, &samplers);
         if let Some(name) = description.name.take() {
             self.names.insert(id, name);
         }

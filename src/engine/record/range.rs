@@ -7,6 +7,8 @@ use crate::work::{Dims, NdRange};
 
 /// Some drivers count the items of a launch in 32 bits.
 const MAX_ITEMS: u64 = u32::MAX as u64;
+/// No GPU runs larger groups than this, whatever a kernel requires.
+const MAX_REQUIRED_GROUP: u64 = 1024;
 
 /// Gives the range its offset, and its group size if the kernel can tell.
 #[inline(always)]
@@ -73,9 +75,14 @@ fn checked_group(
         }
     }
     let limits = kernel.heap().profile().max_group_sides;
-    let most = u64::from(kernel.facts().max_group);
+    // Drivers run groups above the limits that they report for a kernel, and required groups above any.
+    let is_limit_exact = kernel.heap().profile().register_report.is_some();
+    let most =
+        u64::from(if is_limit_exact { kernel.facts().max_group } else { kernel.heap().device().info().max_group_size });
     let items = sides.iter().fold(1u64, |all, &side| all.saturating_mul(side));
-    if !(1..=most).contains(&items) || sides.iter().zip(limits).any(|(&side, limit)| side > limit) {
+    let fits = (1..=most).contains(&items) && sides.iter().zip(limits).all(|(&side, limit)| side <= limit);
+    let is_left_to_driver = required.is_some() && !is_limit_exact && items <= MAX_REQUIRED_GROUP;
+    if !fits && !is_left_to_driver {
         return Err(Mistake::GroupSize { given, most, sides: range.dims(limits) });
     }
     let sides = sides.map(|side| side as u16);

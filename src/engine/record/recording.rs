@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use super::cases::{CaseKernel, Cases};
 use super::objects::{Counts, Objects};
 use super::span_index::SpanIndex;
+use super::task_id::Authors;
 use crate::device::Mem;
 use crate::engine::memory::{Heap, ImageObject, Memory};
 use crate::engine::module::Kernel;
@@ -19,6 +20,7 @@ pub(crate) struct Recording {
     pub(super) cases: Cases,
     pub(super) objects: Objects,
     pub(super) names: FxHashMap<Id<Task>, String>,
+    pub(super) authors: Authors,
     /// Made for the first swap of slices, and kept for the next.
     pub(super) spans: Option<SpanIndex>,
 }
@@ -85,6 +87,7 @@ impl Recording {
         self.objects.rewind(&mut self.work, Counts::default());
         self.cases.clear();
         self.names.clear();
+        self.authors.clear();
         self.spans = None;
     }
 

@@ -1,6 +1,7 @@
 //! Makes two buffers trade places in every task of a recording.
 
 use super::binding::check_pointer;
+use super::builtin_rules::check_width;
 use super::changes::Stale;
 use super::recording::Recording;
 use super::span_index::{Slot, SpanIndex};
@@ -49,7 +50,9 @@ impl Recording {
                 span.resource = to.resource;
                 span.start = span.start - from.start + to.start;
                 let param = &self.kernel(task).info().params[position];
+                let width = self.work.task(task).builtin.map_or(1, |builtin| builtin.width.into());
                 check_pointer(param.kind, None, span.start)
+                    .and_then(|()| check_width(span.start, span.bytes, width))
                     .map_err(|mistake| mistake.about(Subject::Parameter(self.label(task), param.name.clone())))?;
                 moves.push(((task, position), argument));
             }

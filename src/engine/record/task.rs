@@ -6,7 +6,7 @@ use std::fmt;
 use super::arg::Arg;
 use crate::engine::module::Kernel;
 use crate::error::{Error, Mistake};
-use crate::work::Dims;
+use crate::work::{Builtin, Dims};
 
 pub(super) struct Description {
     pub global: Dims,
@@ -15,6 +15,7 @@ pub(super) struct Description {
     pub args: Vec<Arg>,
     pub name: Option<String>,
     pub is_solo: bool,
+    pub builtin: Option<Builtin>,
     pub failure: Option<Failure>,
 }
 
@@ -47,6 +48,7 @@ impl Kernel {
         description.local = None;
         description.offset = None;
         description.is_solo = false;
+        description.builtin = None;
         Task { kernel: Some(self), description }
     }
 }
@@ -60,6 +62,7 @@ impl Task<'_> {
             args: Vec::new(),
             name: None,
             is_solo: false,
+            builtin: None,
             failure: None,
         })
     }

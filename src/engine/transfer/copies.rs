@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use super::packed::{Packed, PendingRead};
-use super::packing::{Direction, Layout, Piece};
-use crate::device::{Event, Queue};
+use super::packing::{Direction, Layout, Piece, Run};
+use crate::device::{Event, Mem, Queue};
 use crate::engine::memory::{Contents, Element, Heap, Lease, Memory, Region, View};
 use crate::engine::plan::{Plan, Planner};
 use crate::engine::record::{Batch, Builtins};
 use crate::error::{Mistake, Result, Subject};
 use crate::schedule::Strategy;
 use crate::source::ScalarType;
+use crate::work::Forbidden;
 
 pub(crate) struct Transfers<'a> {
     pub planner: &'a Arc<Planner>,
@@ -24,6 +25,8 @@ struct Transfer {
     layout: Layout,
     lease: Lease,
     detour: Option<Detour>,
+    /// For each direct run, a buffer to go through if the host may not touch its own.
+    relays: Vec<Option<Mem>>,
 }
 
 /// For many short runs: a scratch buffer, and a plan that spreads it to their pieces or gathers them into it.
@@ -43,9 +46,10 @@ impl Transfers<'_> {
         };
         let mut transfer = self.prepare(regions.enumerate().map(view).collect::<Result<_, _>>()?, Direction::ToHost)?;
         let done = self.heap().session().queue().after(Event::from_ocl(wait), |queue| transfer.enqueue(queue))?;
+        let ledger = self.heap().session().queue().ledger().clone();
         let places = transfer.views.iter().zip(&transfer.layout.starts);
         let pieces = places.map(|(view, &start)| (start..start + view.bytes as usize, view.scalar)).collect();
-        Ok(PendingRead { packed: Packed { lease: transfer.lease, pieces }, done })
+        Ok(PendingRead { packed: Packed { lease: transfer.lease, pieces }, done, ledger })
     }
 
     pub fn write<'v, T: Element>(
@@ -76,10 +80,16 @@ impl Transfers<'_> {
     }
 
     fn prepare(&self, views: Vec<View>, direction: Direction) -> Result<Transfer> {
-        let layout = Layout::new(&views.iter().map(piece).collect::<Vec<_>>(), direction);
+        let layout = Layout::new(&views.iter().map(|view| piece(view, direction)).collect::<Vec<_>>(), direction);
         let lease = self.heap().lease(layout.bytes)?;
         let detour = (layout.packed_bytes > 0).then(|| self.detour(&layout, &views, direction)).transpose()?;
-        Ok(Transfer { views, direction, layout, lease, detour })
+        let needed = if direction == Direction::ToDevice { Forbidden::HOST_WRITES } else { Forbidden::HOST_READS };
+        let relay = |run: &Run| {
+            let is_closed = views[run.first].memory.forbidden().contains(needed);
+            is_closed.then(|| self.heap().device().buffer(run.bytes)).transpose()
+        };
+        let relays = layout.direct_runs().iter().map(relay).collect::<Result<_>>()?;
+        Ok(Transfer { views, direction, layout, lease, detour, relays })
     }
 
     fn detour(&self, layout: &Layout, views: &[View], direction: Direction) -> Result<Detour> {
@@ -98,13 +108,14 @@ impl Transfers<'_> {
     }
 }
 
-fn piece(view: &View) -> Piece {
+fn piece(view: &View, direction: Direction) -> Piece {
+    let needed = if direction == Direction::ToDevice { Forbidden::KERNEL_WRITES } else { Forbidden::KERNEL_READS };
     Piece {
         root: view.memory.root().key(),
         address: view.address(),
         bytes: view.bytes,
         padding: view.padding(),
-        suits_kernels: !matches!(&view.memory, Memory::Caller(buffer) if buffer.is_one_way),
+        suits_kernels: !view.memory.forbidden().contains(needed),
     }
 }
 
@@ -128,20 +139,29 @@ impl Transfer {
     }
 
     fn enqueue_copies(&mut self, queue: &mut Queue) -> Result<Event> {
-        let packed = self.detour.iter().map(|detour| (&detour.scratch, 0, detour.scratch.bytes));
-        let direct = self.layout.direct_runs().iter().map(|run| (&self.views[run.first], run.at, run.bytes));
+        let packed = self.detour.iter().map(|detour| (&detour.scratch, 0, detour.scratch.bytes, None));
+        let runs = self.layout.direct_runs().iter().zip(&self.relays);
+        let direct = runs.map(|(run, relay)| (&self.views[run.first], run.at, run.bytes, relay.as_ref()));
         let mut copies = packed.chain(direct).peekable();
         self.lease.transfer(queue, |queue, block| {
-            while let Some((first, at, bytes)) = copies.next() {
-                if copies.peek().is_none() {
+            while let Some((first, at, bytes, relay)) = copies.next() {
+                if copies.peek().is_none() && relay.is_none() {
                     queue.want_event();
                 }
                 let (root, host) = (first.memory.root(), block.part(at, bytes as usize));
                 // SAFETY: the lease keeps the block until the copy has ended, and nothing touches it before that.
                 unsafe {
-                    match self.direction {
-                        Direction::ToDevice => queue.write(root, first.address(), host)?,
-                        Direction::ToHost => queue.read(root, first.address(), host)?,
+                    match (self.direction, relay) {
+                        (Direction::ToDevice, None) => queue.write(root, first.address(), host)?,
+                        (Direction::ToHost, None) => queue.read(root, first.address(), host)?,
+                        (Direction::ToDevice, Some(relay)) => {
+                            queue.write(relay, 0, host)?;
+                            queue.copy((relay, 0), (root, first.address()), bytes)?;
+                        }
+                        (Direction::ToHost, Some(relay)) => {
+                            queue.copy((root, first.address()), (relay, 0), bytes)?;
+                            queue.read(relay, 0, host)?;
+                        }
                     }
                 }
             }

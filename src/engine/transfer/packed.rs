@@ -3,7 +3,7 @@
 use std::fmt;
 use std::ops::Range;
 
-use crate::device::Event;
+use crate::device::{Event, Ledger};
 use crate::engine::memory::{Element, Lease};
 use crate::error::{Mistake, Result};
 use crate::source::ScalarType;
@@ -40,6 +40,7 @@ impl fmt::Debug for Packed {
 pub struct PendingRead {
     pub(super) packed: Packed,
     pub(super) done: Event,
+    pub(super) ledger: Ledger,
 }
 
 impl PendingRead {
@@ -50,7 +51,7 @@ impl PendingRead {
 
     /// Waits for the values.
     pub fn wait(self) -> Result<Packed> {
-        self.done.wait()?;
+        self.ledger.after_wait(self.done.wait())?;
         Ok(self.packed)
     }
 }

@@ -1,6 +1,7 @@
 //! Uses of the API that are easy to get wrong without an error: each gives right values, or says why it cannot.
 
 mod arguments;
+mod drivers;
 mod memory_flags;
 mod sources;
 mod steps;

@@ -60,14 +60,19 @@ fn assert_refused<T>(
     }
 }
 
-/// What neither a fill nor a copy of eight floats can take as a buffer.
-fn unfit_buffers(engine: &Engine, steps: &Steps) -> Vec<(&'static str, Arg)> {
+/// Floats, but not eight.
+fn other_sizes(engine: &Engine, steps: &Steps) -> Vec<(&'static str, Arg)> {
     vec![
         ("a smaller slice", steps.part(56..60).into()),
         ("a larger slice", steps.part(56..72).into()),
         ("an empty slice", steps.part(56..56).into()),
         ("a smaller buffer", engine.buffer::<f32>(7).unwrap().into()),
         ("a larger buffer", engine.buffer::<f32>(9).unwrap().into()),
+    ]
+}
+
+fn other_types(engine: &Engine, _: &Steps) -> Vec<(&'static str, Arg)> {
+    vec![
         ("a buffer of ints", engine.buffer::<i32>(8).unwrap().into()),
         ("as many bytes of doubles", engine.buffer::<f64>(4).unwrap().into()),
         ("a null pointer", Arg::null()),
@@ -75,8 +80,34 @@ fn unfit_buffers(engine: &Engine, steps: &Steps) -> Vec<(&'static str, Arg)> {
 }
 
 #[test]
-fn a_fill_refuses_a_target_of_another_size_or_type() {
-    assert_refused(unfit_buffers, |steps, to| steps.plan.set_arg(steps.fill, "to", to));
+fn a_fill_refuses_a_target_of_another_type() {
+    assert_refused(other_types, |steps, to| steps.plan.set_arg(steps.fill, "to", to));
+}
+
+#[test]
+fn a_fill_covers_a_new_target_of_any_size() {
+    let (engine, _watchdog) = engine();
+    for strategy in STRATEGIES {
+        let mut steps = Steps::new(&engine, strategy);
+        for target in [56..60, 56..72, 56..56, 1..4] {
+            steps.plan.set_arg(steps.fill, "to", steps.part(target.clone())).unwrap();
+            steps.assert_does((target, 7.0), (FROM, TO));
+        }
+        let mut batch = Batch::new();
+        refusal("an offset", batch.push(engine.fill(&steps.all, 7f32).offset(1)));
+    }
+}
+
+#[test]
+fn a_copy_can_be_turned_round() {
+    let (engine, _watchdog) = engine();
+    for strategy in STRATEGIES {
+        let mut steps = Steps::new(&engine, strategy);
+        steps.plan.set_arg(steps.copy, "from", steps.part(TO)).unwrap();
+        steps.assert_does((FILLED, 7.0), (TO, TO));
+        steps.plan.set_arg(steps.copy, "to", steps.part(FROM)).unwrap();
+        steps.assert_does((FILLED, 7.0), (TO, FROM));
+    }
 }
 
 #[test]
@@ -95,19 +126,16 @@ fn a_fill_refuses_a_value_of_another_type() {
 
 #[test]
 fn a_copy_refuses_a_buffer_of_another_size_or_type() {
-    assert_refused(unfit_buffers, |steps, from| steps.plan.set_arg(steps.copy, "from", from));
-    assert_refused(unfit_buffers, |steps, to| steps.plan.set_arg(steps.copy, "to", to));
+    for unfit in [other_sizes, other_types] {
+        assert_refused(unfit, |steps, from| steps.plan.set_arg(steps.copy, "from", from));
+        assert_refused(unfit, |steps, to| steps.plan.set_arg(steps.copy, "to", to));
+    }
 }
 
 #[test]
 fn a_copy_refuses_buffers_that_overlap() {
     let overlaps = |_: &Engine, _: &Steps| {
-        vec![
-            ("the source as the target", ("to", FROM)),
-            ("a target over the source's end", ("to", 31..39)),
-            ("the target as the source", ("from", TO)),
-            ("a source over the target's start", ("from", 33..41)),
-        ]
+        vec![("a target over the source's end", ("to", 31..39)), ("a source over the target's start", ("from", 33..41))]
     };
     assert_refused(overlaps, |steps, (parameter, range)| steps.plan.set_arg(steps.copy, parameter, steps.part(range)));
 }
