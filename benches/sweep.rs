@@ -14,7 +14,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use common::Result;
-use cuda::{Graph, Peer};
 use one_liners::{OneLiners, Shape};
 use support::Timings;
 use uberkernel::Engine;
@@ -35,6 +34,13 @@ const COLUMNS: &[&str] = &[
     "baseline / `fresh`",
     "graph / `auto`",
 ];
+
+/// The quickest CUDA graph for a shape.
+#[derive(Clone, Copy)]
+struct Graph {
+    chains: f64,
+    median_us: f64,
+}
 
 struct Measured {
     shape: Shape,
@@ -58,8 +64,10 @@ fn main() -> ExitCode {
         if shapes.is_empty() {
             shapes = SHAPES.split(' ').map(str::parse).collect::<std::result::Result<_, _>>()?;
         }
-        let peer = if wants_cuda { Peer::build(engine)? } else { None };
-        let graphs = peer.map(|peer| peer.time(&shapes)).transpose()?.unwrap_or_default();
+        let names = shapes.iter().map(|shape| format!("{}x{}", shape.tasks, shape.items));
+        let lines =
+            if wants_cuda { cuda::run_peer(engine, include_str!("cuda/independent.cu"), names)? } else { Vec::new() };
+        let graphs: Vec<_> = lines.into_iter().map(|[chains, median_us]| Graph { chains, median_us }).collect();
 
         support::print_header(COLUMNS);
         let rows =

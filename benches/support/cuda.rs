@@ -1,54 +1,34 @@
-//! Builds and runs `cuda_graphs.cu`.
+//! Builds and runs a program of `benches/cuda`.
 
-use std::path::PathBuf;
 use std::process::Command;
 
 use uberkernel::Engine;
 
 use crate::common::Result;
-use crate::one_liners::Shape;
 
-/// The quickest graph for a shape.
-#[derive(Clone, Copy)]
-pub struct Graph {
-    pub chains: usize,
-    pub median_us: f64,
-}
-
-pub struct Peer {
-    program: PathBuf,
-    _folder: tempfile::TempDir,
-}
-
-impl Peer {
-    /// `None`, with a note of why, where there is nothing to compare with.
-    pub fn build(engine: &Engine) -> Result<Option<Self>> {
-        if !engine.device().platform.contains("NVIDIA") {
-            eprintln!("No CUDA graphs: the device is not NVIDIA's.");
-            return Ok(None);
-        }
-        let is_there = |nvcc: &&str| Command::new(nvcc).arg("--version").output().is_ok();
-        let Some(nvcc) = ["nvcc", "/usr/local/cuda/bin/nvcc"].into_iter().find(is_there) else {
-            eprintln!("No CUDA graphs: nvcc is not on the PATH.");
-            return Ok(None);
-        };
-        let folder = tempfile::tempdir()?;
-        let (source, program) = (folder.path().join("cuda_graphs.cu"), folder.path().join("cuda_graphs"));
-        std::fs::write(&source, include_str!("../cuda_graphs.cu"))?;
-        // OpenCL's square root need not be correctly rounded, so CUDA's is spared that too.
-        output(Command::new(nvcc).args(["-O3", "-arch=native", "--prec-sqrt=false", "-o"]).args([&program, &source]))?;
-        Ok(Some(Self { program, _folder: folder }))
+/// Runs the program with this text on CUDA's first device, and gives the two numbers of each line that it prints.
+/// There are none, with a note of why, where there is nothing to compare with.
+pub fn run_peer(engine: &Engine, text: &str, arguments: impl Iterator<Item = String>) -> Result<Vec<[f64; 2]>> {
+    if !engine.device().platform.contains("NVIDIA") {
+        eprintln!("No CUDA graphs: the device is not NVIDIA's.");
+        return Ok(Vec::new());
     }
-
-    /// One process times them all, on CUDA's first device.
-    pub fn time(&self, shapes: &[Shape]) -> Result<Vec<Graph>> {
-        let arguments = shapes.iter().map(|shape| format!("{}x{}", shape.tasks, shape.items));
-        let graph = |line: &str| match line.split(' ').collect::<Vec<_>>()[..] {
-            [_, _, chains, median_us] => Ok(Graph { chains: chains.parse()?, median_us: median_us.parse()? }),
-            _ => Err(format!("cuda_graphs printed `{line}`").into()),
-        };
-        output(Command::new(&self.program).args(arguments))?.lines().map(graph).collect()
-    }
+    let is_there = |nvcc: &&str| Command::new(nvcc).arg("--version").output().is_ok();
+    let Some(nvcc) = ["nvcc", "/usr/local/cuda/bin/nvcc"].into_iter().find(is_there) else {
+        eprintln!("No CUDA graphs: nvcc is not on the PATH.");
+        return Ok(Vec::new());
+    };
+    let folder = tempfile::tempdir()?;
+    let (source, program) = (folder.path().join("peer.cu"), folder.path().join("peer"));
+    std::fs::write(&source, text)?;
+    std::fs::write(folder.path().join("timing.cuh"), include_str!("../cuda/timing.cuh"))?;
+    // OpenCL's square root need not be correctly rounded, so CUDA's is spared that too.
+    output(Command::new(nvcc).args(["-O3", "-arch=native", "--prec-sqrt=false", "-o"]).args([&program, &source]))?;
+    let numbers = |line: &str| {
+        let (first, second) = line.split_once(' ').ok_or_else(|| format!("the CUDA program printed `{line}`"))?;
+        Ok([first.parse()?, second.parse()?])
+    };
+    output(Command::new(&program).args(arguments))?.lines().map(numbers).collect()
 }
 
 fn output(command: &mut Command) -> Result<String> {

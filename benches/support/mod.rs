@@ -4,8 +4,8 @@
 use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
-use uberkernel::Engine;
 use uberkernel::harness::{self, BenchOptions, Benchmark};
+use uberkernel::{Batch, Engine};
 
 use crate::common::{self, Result, Workload};
 
@@ -55,9 +55,14 @@ impl Timings {
     /// Checks the workload against the host first.
     pub fn of(engine: &Engine, workload: &dyn Workload) -> Result<Self> {
         workload.run(engine, uberkernel::Strategy::Auto)?;
+        Self::of_batch(engine, workload.batch())
+    }
+
+    /// The harness checks each strategy against the in-order queue.
+    pub fn of_batch(engine: &Engine, batch: &Batch) -> Result<Self> {
         let options = BenchOptions::default().build_times(false);
-        // SAFETY: the tasks of a workload stay within their buffers.
-        Ok(Self(unsafe { harness::bench(engine, workload.batch(), &options, |_| {})? }))
+        // SAFETY: the tasks of a benchmark stay within their buffers.
+        Ok(Self(unsafe { harness::bench(engine, batch, &options, |_| {})? }))
     }
 
     pub fn median_us(&self, strategy: &str) -> f64 {

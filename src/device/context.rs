@@ -11,7 +11,7 @@ use super::handle::{CommandQueue, Context, DeviceId};
 use super::queue::Queue;
 use super::{discovery, vendors};
 use crate::error::{Mistake, Result};
-use crate::work::Profile;
+use crate::work::{Delay, Profile};
 
 /// One device in one context.
 pub(crate) struct Device {
@@ -72,6 +72,19 @@ impl Device {
         self.profile.warp = warp;
         self.info.warp = warp;
         Ok(())
+    }
+
+    pub fn set_links(&mut self, are_on: bool) -> Result<(), Mistake> {
+        if !are_on {
+            self.profile.links = None;
+        } else if !vendors::force_links(&self.targets[0], &self.info, &mut self.profile) {
+            return Err(Mistake::NoAtomicsForLinks(self.info.name.clone()));
+        }
+        Ok(())
+    }
+
+    pub fn set_delay(&mut self, delay: Option<Delay>) {
+        self.profile.delay = delay;
     }
 
     pub fn set_cache(&mut self, cache: Option<Cache>) {

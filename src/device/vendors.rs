@@ -6,10 +6,13 @@ use super::description::{DeviceInfo, DeviceKind};
 use super::handle::DeviceId;
 use super::info::Query;
 use crate::error::Result;
-use crate::work::{Costs, Profile, RegisterReport};
+use crate::work::{Atomics, Costs, Profile, RegisterReport};
 
 const INTEL: u32 = 0x8086;
 const EUS_PER_SUB_SLICE_INTEL: u32 = 0x4254;
+const COMPUTE_CAPABILITY_MAJOR_NV: u32 = 0x4000;
+const KERNEL_EXEC_TIMEOUT_NV: u32 = 0x4005;
+const ATOMIC_MEMORY_CAPABILITIES: u32 = 0x1063;
 const REGISTERS_PER_BLOCK_NV: u32 = 0x4002;
 const WARP_SIZE_NV: u32 = 0x4003;
 const WAVEFRONT_WIDTH_AMD: u32 = 0x4043;
@@ -46,6 +49,8 @@ pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
         local_bytes: info.local_memory,
         constant_bytes: info.constant_memory.min(1 << 30),
         parameter_bytes: info.max_parameter_bytes,
+        // Mesa nests the arms, and llvmpipe crashes past 80 levels. An image's switch stands within a case.
+        max_switch_arms: if info.name.starts_with("llvmpipe") { 32 } else { u32::MAX },
         pointer_bytes: u64::from(id.info(ffi::CL_DEVICE_ADDRESS_BITS).value::<u32>()? / 8),
         base_align: u64::from(id.info(ffi::CL_DEVICE_MEM_BASE_ADDR_ALIGN).value::<u32>()? / 8).max(1),
         max_read_images: id.info(ffi::CL_DEVICE_MAX_READ_IMAGE_ARGS).value()?,
@@ -69,8 +74,42 @@ pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
         whole_text_name: is_nvidia.then_some("<kernel>"),
         register_report: is_nvidia.then(|| nvidia_register_report(id)),
         private_bytes_per_group: (is_cpu || is_pocl_cpu).then_some(1 << 20),
-        costs: if is_cpu { Costs::cpu(compute_units) } else { Costs::gpu(compute_units) },
+        has_watchdog: is_nvidia && id.info(KERNEL_EXEC_TIMEOUT_NV).value::<u32>().is_ok_and(|limited| limited != 0),
+        links: default_links(id, info),
+        delay: None,
+        costs: match info.kind {
+            DeviceKind::Cpu if is_pocl => Costs::cpu(compute_units),
+            // Intel's compiler does not vectorise a work-item's run of items in a kernel with barriers.
+            DeviceKind::Cpu => Costs { linked_slowdown: 8.0, ..Costs::cpu(compute_units) },
+            _ => Costs::gpu(compute_units),
+        },
     })
+}
+
+/// Links are on where they are known to work.
+fn default_links(id: &DeviceId, info: &DeviceInfo) -> Option<Atomics> {
+    if id.has_extension("cl_nv_compiler_options") {
+        let has_scoped_instructions = id.info(COMPUTE_CAPABILITY_MAJOR_NV).value::<u32>().is_ok_and(|major| major >= 7);
+        return has_scoped_instructions.then_some(Atomics::Ptx);
+    }
+    let is_known = ["Portable Computing Language", "Intel(R)"].iter().any(|name| info.platform.contains(name));
+    (is_known && info.kind == DeviceKind::Cpu).then_some(Atomics::Coherent)
+}
+
+/// Turns links on where they are not by default. False if the device lacks the atomics.
+pub(super) fn force_links(id: &DeviceId, info: &DeviceInfo, profile: &mut Profile) -> bool {
+    const ACQUIRE_RELEASE_AT_DEVICE_SCOPE: u64 = 1 << 1 | 1 << 5;
+    if profile.links.is_none() {
+        let capabilities = id.info(ATOMIC_MEMORY_CAPABILITIES).value::<u64>();
+        let language = id.info(ffi::CL_DEVICE_OPENCL_C_VERSION).text().unwrap_or_default();
+        profile.links = match capabilities {
+            Ok(bits) => (!bits & ACQUIRE_RELEASE_AT_DEVICE_SCOPE == 0).then_some(Atomics::Scoped(3)),
+            Err(_) => language.starts_with("OpenCL C 2").then_some(Atomics::Scoped(2)),
+        };
+        // Other GPUs do not say whether they have one, and most do.
+        profile.has_watchdog |= info.kind == DeviceKind::Gpu;
+    }
+    profile.links.is_some()
 }
 
 /// How many groups can each have a part of the device to themselves. Intel's GPUs report something smaller.

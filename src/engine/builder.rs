@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::session::Session;
 use crate::device::{Cache, Device, Functions};
-use crate::error::Result;
+use crate::error::{Mistake, Result};
+use crate::work::Delay;
 
 /// Settings for an [`Engine`](crate::Engine), from [`Engine::builder`](crate::Engine::builder).
 #[derive(Clone, Debug, Default)]
@@ -14,6 +15,8 @@ pub struct EngineBuilder {
     queue: Option<ocl::Queue>,
     functions: Option<&'static Functions>,
     warp: Option<u32>,
+    links: Option<bool>,
+    delay: Option<Delay>,
     /// The outer `None` leaves it to the environment.
     cache: Option<Option<PathBuf>>,
 }
@@ -39,6 +42,22 @@ impl EngineBuilder {
         Self { warp: Some(width), ..self }
     }
 
+    /// Whether dependent tasks may share a launch by waiting on counters, in place of `UBERKERNEL_LINKS`.
+    ///
+    /// Links are on by default on NVIDIA's GPUs, and on the CPU devices of PoCL and Intel. They need a group that has
+    /// started to run on while others spin, which OpenCL does not promise: on Apple's and ARM's GPUs they can hang.
+    pub fn links(self, are_on: bool) -> Self {
+        Self { links: Some(are_on), ..self }
+    }
+
+    /// For tests: about one group in `one_in` of each linked launch, the first among them, starts its work late
+    /// by `rounds` atomic operations.
+    ///
+    /// A dependency that is missing, such as one behind a false [`Access`](crate::Access), then shows on a CPU too.
+    pub fn delay_groups(self, one_in: u32, rounds: u32) -> Self {
+        Self { delay: (one_in > 0).then_some(Delay { one_in, rounds }), ..self }
+    }
+
     /// Keeps built programs in this folder, in place of `UBERKERNEL_CACHE` or the user's cache folder.
     pub fn cache_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { cache: Some(Some(folder.into())), ..self }
@@ -59,8 +78,21 @@ impl EngineBuilder {
         if let Some(warp) = self.warp {
             device.set_warp(warp)?;
         }
+        if let Some(are_on) = self.links.map_or_else(links_by_environment, |are_on| Ok(Some(are_on)))? {
+            device.set_links(are_on)?;
+        }
+        device.set_delay(self.delay);
         device.set_cache(self.cache.map_or_else(Cache::from_environment, |folder| folder.map(Cache::at)));
         log::info!("using {} ({})", device.info().name, device.info().platform);
         Ok(Session::new(device, queue))
+    }
+}
+
+fn links_by_environment() -> Result<Option<bool>, Mistake> {
+    match &*std::env::var_os("UBERKERNEL_LINKS").unwrap_or_default().to_string_lossy() {
+        "" => Ok(None),
+        "on" => Ok(Some(true)),
+        "off" => Ok(Some(false)),
+        other => Err(Mistake::LinksSetting(other.into())),
     }
 }

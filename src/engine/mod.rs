@@ -28,7 +28,7 @@ pub use facade::Engine;
 pub use memory::{AnyBuffer, Buffer, Element, Image, Region};
 pub(crate) use memory::{Memory, View};
 pub use module::{Kernel, Module, Parameter, ParameterKind, Source};
-pub use plan::{Explanation, LaunchReport, Plan, SoloTask, TaskReport, Wait};
+pub use plan::{Explanation, LaunchReport, Order, Plan, SoloTask, TaskReport, Wait};
 pub(crate) use plan::{Preparer, SoloLaunch};
 pub(crate) use record::Recording;
 pub use record::{Access, Arg, Batch, Task, TaskId};

@@ -18,6 +18,10 @@ pub(crate) enum Mistake {
     NoSuchDevice { wanted: String, devices: Vec<String> },
     #[error("the warp width must be from 1 to {most}, not {given}")]
     WarpWidth { given: u32, most: u32 },
+    #[error("links cannot be turned on, since {0} has no atomics that acquire and release across the device")]
+    NoAtomicsForLinks(String),
+    #[error("UBERKERNEL_LINKS must be `on` or `off`, not `{0}`")]
+    LinksSetting(String),
     #[error("`{0}` is not a strategy; use auto, stitched or separate")]
     NoSuchStrategy(String),
     #[error("the table of OpenCL functions lacks {0}")]

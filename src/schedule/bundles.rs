@@ -3,16 +3,19 @@
 use std::ops::Index;
 
 use super::problem::{Problem, Strategy};
+use super::waves::Levels;
 use crate::source::{ImageAccess, ImageType, ParamKind};
 use crate::work::{By, Case, Id, Profile};
 
 /// Building takes longer per kernel the more there are.
-const MAX_CASES: usize = 128;
+const MAX_CASES: u32 = 128;
 /// Past these, the driver's cost for each argument dwarfs that of one more launch.
-const MAX_BUFFER_SLOTS: u64 = 512;
+const MAX_BUFFER_SLOTS: u32 = 512;
 const AUTO_IMAGE_SLOTS: u32 = 32;
 /// The parameters that every uber-kernel may have: table, map, pool and constant arena.
 const FIXED_PARAMETERS: u64 = 4;
+/// A linked launch has two more, which it takes from the slots.
+pub(crate) const LINK_PARAMETERS: u32 = 2;
 
 /// The cases of one uber-kernel, and the limits that they have together.
 #[derive(Debug)]
@@ -66,7 +69,7 @@ impl Bundle {
         let needed_group = self.needed_group.max(other.needed_group);
         let constant_room = self.constant_room.saturating_sub(profile.constant_bytes - other.constant_room);
         let fits = self.family == other.family
-            && self.cases.len() < MAX_CASES
+            && self.cases.len() < MAX_CASES.min(profile.max_switch_arms) as usize
             && (!self.is_weighed || self.weight == other.weight)
             && needed_group <= max_group
             && constant_room >= (profile.constant_bytes / 4).min(self.constant_room).min(other.constant_room).max(1)
@@ -92,7 +95,7 @@ impl Bundle {
         let is_read = |image: &ImageType| image.access == ImageAccess::ReadOnly;
         let types = self.max_image_slots.len() as u32;
         let read_types = self.max_image_slots.iter().filter(|(image, _)| is_read(image)).count() as u32;
-        let each = (room * 7 / 8) as u32 / types.max(1);
+        let each = ((room * 7 / 8) as u32 / types.max(1)).min(profile.max_switch_arms);
         for (image, slots) in &mut self.max_image_slots {
             let by_device = if is_read(image) {
                 profile.max_read_images / read_types
@@ -103,7 +106,7 @@ impl Bundle {
                 each.min(by_device).min(if problem.strategy == Strategy::Auto { AUTO_IMAGE_SLOTS } else { u32::MAX });
             room -= u64::from(*slots);
         }
-        self.max_buffer_slots = room.min(MAX_BUFFER_SLOTS) as u32;
+        self.max_buffer_slots = room.min(MAX_BUFFER_SLOTS.min(profile.max_switch_arms).into()) as u32;
     }
 }
 
@@ -115,18 +118,20 @@ pub(crate) struct Bundles {
 }
 
 impl Bundles {
-    pub fn new(problem: Problem<'_>) -> Self {
+    /// With `waves`, kernels are kept apart only for the work of one wave, so that more of them can be linked.
+    pub fn new(problem: Problem<'_>, waves: Option<&Levels>) -> Self {
         let mut needed_groups: By<Case, u32> = By::repeat(1, problem.cases.len());
-        let mut light_items = 0u64;
-        for task in problem.work.tasks().iter() {
+        let mut light_items = vec![0u64; waves.map_or(1, |waves| waves.count() as usize)];
+        for (id, task) in problem.work.tasks().entries() {
             let case = problem.case(task);
             if case.weight() == 0 {
-                light_items = light_items.saturating_add(task.range.items());
+                light_items[waves.map_or(0, |waves| waves.wave(id) as usize)] += task.range.items();
             }
             if case.is_cooperative() && !task.is_solo {
                 needed_groups[task.case] = needed_groups[task.case].max(task.range.group_size());
             }
         }
+        let light_items = light_items.into_iter().fold(0, u64::max);
         let is_weighed =
             problem.strategy == Strategy::Auto && !problem.profile.costs.is_small(light_items.saturating_mul(2));
         let mut bundles = Self::default();

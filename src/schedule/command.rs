@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use smallvec::SmallVec;
+
 use super::bundles::Bundle;
 use crate::source::ImageType;
-use crate::work::{Id, Image, Resource, Root, Task};
+use crate::work::{By, Id, Image, Resource, Root, Task};
 
 #[derive(Debug)]
 pub(crate) enum Command {
@@ -72,6 +74,29 @@ pub(crate) struct Stitched {
     pub work_items: u32,
     pub pool_bytes: u64,
     pub has_pipelines: bool,
+    pub links: Option<Links>,
+}
+
+/// The local memory that a linked launch keeps for itself, with room to align the pool.
+pub(crate) const LINK_LOCAL_BYTES: u64 = 512;
+
+/// A word on the device, to which each group of some tasks adds when it is done.
+pub(crate) enum Counter {}
+
+/// How the tasks of a launch wait for each other.
+#[derive(Debug, Default)]
+pub(crate) struct Links {
+    pub by_place: Vec<Link>,
+    /// The number of groups that add to each counter.
+    pub targets: By<Counter, u32>,
+    /// Where each level starts among the places. A task waits only for those of earlier levels.
+    pub levels: Vec<usize>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Link {
+    pub waits: SmallVec<[Id<Counter>; 4]>,
+    pub posts: SmallVec<[Id<Counter>; 4]>,
 }
 
 impl Stitched {

@@ -1,6 +1,6 @@
 //! The cost model of the `auto` strategy. It reads ranges and source facts, and never runs a task.
 
-use super::command::{Command, Stitched};
+use super::command::{Command, Links, Place, Stitched};
 use super::problem::{Problem, Strategy};
 use crate::source::Uses;
 use crate::work::Task;
@@ -9,6 +9,8 @@ use crate::work::Task;
 const ROUND_US: f32 = 1.0;
 /// A loop's length is not known, so it is taken to be long enough to matter.
 const LOOP_FACTOR: f32 = 8.0;
+/// How many items of a kernel with loops a compute unit runs with none slowing another.
+const LOOPING_ITEMS: u64 = 128;
 
 fn round_us(problem: Problem<'_>, task: &Task) -> f32 {
     if problem.case(task).kernel.uses.contains(Uses::LOOPS) { ROUND_US * LOOP_FACTOR } else { ROUND_US }
@@ -34,16 +36,48 @@ pub(super) fn is_faster_alone(problem: Problem<'_>, task: &Task) -> bool {
     task.range.items() >= if is_heavy { costs.large_heavy_task } else { costs.large_free_task }
 }
 
-/// What the strategy wants least of: time under `auto`, and otherwise launches.
-pub(super) fn of(problem: Problem<'_>, commands: &[Command]) -> f32 {
-    if problem.strategy != Strategy::Auto {
-        return commands.len() as f32;
+/// Whether one group runs the task as soon as many could, so that a pipeline beats a link.
+pub(super) fn is_one_round(problem: Problem<'_>, task: &Task) -> bool {
+    let case = problem.case(task);
+    if case.is_cooperative() {
+        return task.range.groups() == 1;
     }
+    task.range.items() <= if case.kernel.uses.contains(Uses::LOOPS) { LOOPING_ITEMS } else { 1024 }
+}
+
+/// The best list of commands so far. Of two that cost the same, the first stays.
+pub(super) struct Cheapest<'a> {
+    problem: Problem<'a>,
+    commands: Vec<Command>,
+    /// Worked out only once there is a rival.
+    cost: Option<(usize, f32)>,
+}
+
+impl<'a> Cheapest<'a> {
+    pub fn new(problem: Problem<'a>, commands: Vec<Command>) -> Self {
+        Self { problem, commands, cost: None }
+    }
+
+    pub fn consider(&mut self, commands: Vec<Command>) {
+        let cost = of(self.problem, &commands);
+        if cost < *self.cost.get_or_insert_with(|| of(self.problem, &self.commands)) {
+            self.commands = commands;
+            self.cost = Some(cost);
+        }
+    }
+
+    pub fn into_commands(self) -> Vec<Command> {
+        self.commands
+    }
+}
+
+/// What the strategy wants least of: launches, except under `auto`, and then time.
+fn of(problem: Problem<'_>, commands: &[Command]) -> (usize, f32) {
     let command_us = |command: &Command| match command {
         Command::Solo(solo) => solo_us(problem, problem.work.task(solo.task)),
         Command::Stitched(stitched) => stitched_us(problem, stitched),
     };
-    commands.iter().map(command_us).sum()
+    (if problem.strategy == Strategy::Auto { 0 } else { commands.len() }, commands.iter().map(command_us).sum())
 }
 
 /// The time of all groups over a task, added up.
@@ -63,15 +97,47 @@ fn solo_us(problem: Problem<'_>, task: &Task) -> f32 {
 }
 
 fn stitched_us(problem: Problem<'_>, launch: &Stitched) -> f32 {
+    let arguments = launch.bindings.roots.len() + launch.bindings.images.len();
+    if let Some(links) = &launch.links {
+        return launch_us(problem, arguments + 1, linked_us(problem, launch, links), 0.0);
+    }
+    let (longest_us, all_us) = longest_and_all_us(problem, &launch.places);
+    launch_us(problem, arguments, longest_us, all_us)
+}
+
+/// As if each level waited for all of the one before.
+fn linked_us(problem: Problem<'_>, launch: &Stitched, links: &Links) -> f32 {
+    let costs = &problem.profile.costs;
+    let ends = links.levels.iter().skip(1).copied().chain([launch.places.len()]);
+    let level_us = |(&start, end): (&usize, usize)| {
+        let places = &launch.places[start..end];
+        let (longest_us, all_us) = longest_and_all_us(problem, places);
+        let groups: u32 = places.chunk_by(|step, _| step.continues).map(|steps| steps[0].width / launch.group).sum();
+        let work_us = longest_us.max(costs.linked_slowdown * all_us / costs.groups_at_once as f32);
+        costs.link_us + work_us.max(groups as f32 * costs.ticket_us)
+    };
+    links.levels.iter().zip(ends).map(level_us).sum()
+}
+
+/// The time of the longest group, and that of all groups added up.
+fn longest_and_all_us(problem: Problem<'_>, places: &[Place]) -> (f32, f32) {
+    // In a few pipelines, the long items of a kernel with loops crowd a few compute units and leave the rest idle.
+    let are_few = places.iter().filter(|place| !place.continues).count() < problem.profile.compute_units as usize / 4;
+    let step_us = |task: &Task| {
+        let is_crowded =
+            are_few && !problem.profile.loops_over_items && problem.case(task).kernel.uses.contains(Uses::LOOPS);
+        let crowded_us = task.range.items() as f32 / LOOPING_ITEMS as f32 * round_us(problem, task);
+        walk_us(problem, task).max(if is_crowded && !problem.case(task).is_cooperative() { crowded_us } else { 0.0 })
+    };
     let mut longest_us = 0f32;
     let mut all_us = 0.0;
-    for steps in launch.pipelines() {
+    for steps in places.chunk_by(|step, _| step.continues) {
         let mut group_us = 0.0;
         for task in steps.iter().map(|step| problem.work.task(step.task)) {
-            group_us += if steps.len() > 1 { walk_us(problem, task) } else { round_us(problem, task) };
+            group_us += if steps.len() > 1 { step_us(task) } else { round_us(problem, task) };
             all_us += work_us(problem, task);
         }
         longest_us = longest_us.max(group_us);
     }
-    launch_us(problem, launch.bindings.roots.len() + launch.bindings.images.len(), longest_us, all_us)
+    (longest_us, all_us)
 }

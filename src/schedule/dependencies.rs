@@ -72,6 +72,11 @@ impl Graph {
         graph
     }
 
+    pub(super) fn edges_of(&self, task: Id<Task>) -> &[Edge] {
+        let from_task = &self.edges[self.edges.partition_point(|edge| edge.task < task)..];
+        &from_task[..from_task.iter().take_while(|edge| edge.task == task).count()]
+    }
+
     #[inline]
     fn wait_for(&mut self, cell: &Cell, is_inside: bool, touch: Touch, edge: Edge) {
         for other in TOUCHES.into_iter().filter(|&other| touch.conflicts_with(other)) {

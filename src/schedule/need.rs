@@ -53,6 +53,21 @@ impl Need {
         self.group.size()
     }
 
+    pub fn is_exact(self) -> bool {
+        matches!(self.group, Group::Exactly(_))
+    }
+
+    /// What one launch for both would need, if there can be one.
+    pub fn with(self, other: Self) -> Option<Self> {
+        let group = match (self.group.min(other.group), self.group.max(other.group)) {
+            (Group::Exactly(a), Group::Exactly(b)) if a != b => return None,
+            (Group::Exactly(size), Group::AtLeast(least)) if size < least => return None,
+            (Group::AtLeast(_), larger @ Group::AtLeast(_)) => larger,
+            (stricter, _) => stricter,
+        };
+        (self.bundle == other.bundle).then_some(Self { group, ..self })
+    }
+
     /// The need among `all` whose launch this one can join, or else itself.
     fn host(self, all: &[Self], warp: u32, wants_fewest: bool) -> Self {
         if matches!(self.group, Group::Exactly(_)) {

@@ -8,11 +8,12 @@ use super::layout::{self, MAX_LAUNCH_GROUPS};
 use super::need::{self, Need};
 use super::problem::{Problem, Strategy};
 use super::slots::Filler;
+use super::watchdog::Clock;
 use super::waves::Levels;
 use crate::error::{Error, Result};
 use crate::work::{Id, Task};
 
-struct Packer<'a> {
+pub(super) struct Packer<'a> {
     problem: Problem<'a>,
     choices: &'a Choices<'a>,
     commands: Vec<Command>,
@@ -21,9 +22,11 @@ struct Packer<'a> {
     places: Vec<Place>,
     filler: Filler,
     groups: u64,
+    clock: Clock,
 }
 
-pub(super) fn pack(problem: Problem<'_>, choices: &Choices<'_>, levels: &Levels) -> Result<Vec<Command>> {
+/// The tasks that run, by wave and within a wave by pipeline.
+pub(super) fn order(problem: Problem<'_>, levels: &Levels) -> Vec<Id<Task>> {
     let tasks = problem.work.tasks();
     let mut order: Vec<Id<Task>> = Vec::with_capacity(tasks.len());
     order.extend(tasks.ids().filter(|&task| tasks[task].range.items() > 0));
@@ -31,37 +34,48 @@ pub(super) fn pack(problem: Problem<'_>, choices: &Choices<'_>, levels: &Levels)
     if problem.strategy != Strategy::Separate && levels.has_waits() {
         order.sort_by_key(|&task| (levels.wave(task), levels.leader(task)));
     }
-    let mut packer = Packer {
-        problem,
-        choices,
-        commands: Vec::new(),
-        wave: 0,
-        places: Vec::new(),
-        filler: Filler::default(),
-        groups: 0,
-    };
-    let mut shared: Vec<(Need, &[Id<Task>])> = Vec::with_capacity(order.len());
-    for wave in order.chunk_by(|&a, &b| levels.wave(a) == levels.wave(b)) {
-        packer.wave = levels.wave(wave[0]);
-        shared.clear();
-        for steps in wave.chunk_by(|&a, &b| levels.leader(a) == levels.leader(b)) {
-            match choices.reasons[steps[0]] {
-                Some(reason) => packer.solo(steps[0], reason),
-                None => shared.push((Need::of(problem, choices.bundles, steps), steps)),
+    order
+}
+
+pub(super) fn pack(problem: Problem<'_>, choices: &Choices<'_>, levels: &Levels) -> Result<Vec<Command>> {
+    let mut packer = Packer::new(problem, choices);
+    for wave in order(problem, levels).chunk_by(|&a, &b| levels.wave(a) == levels.wave(b)) {
+        packer.pack_wave(levels.wave(wave[0]), wave.chunk_by(|&a, &b| levels.leader(a) == levels.leader(b)))?;
+    }
+    Ok(packer.into_commands())
+}
+
+impl<'a> Packer<'a> {
+    pub fn new(problem: Problem<'a>, choices: &'a Choices<'a>) -> Self {
+        let (filler, clock) = Default::default();
+        Self { problem, choices, commands: Vec::new(), wave: 0, places: Vec::new(), filler, groups: 0, clock }
+    }
+
+    pub fn push(&mut self, command: Command) {
+        self.commands.push(command);
+    }
+
+    pub fn into_commands(self) -> Vec<Command> {
+        self.commands
+    }
+
+    /// The pipelines, many of them of one step, do not depend on each other.
+    pub fn pack_wave<'t>(&mut self, wave: u32, pipelines: impl Iterator<Item = &'t [Id<Task>]>) -> Result<()> {
+        self.wave = wave;
+        let mut shared: Vec<(Need, &[Id<Task>])> = Vec::with_capacity(pipelines.size_hint().1.unwrap_or(0));
+        for steps in pipelines {
+            match self.choices.reasons[steps[0]] {
+                Some(reason) => self.solo(steps[0], reason),
+                None => shared.push((Need::of(self.problem, self.choices.bundles, steps), steps)),
             }
         }
         if shared.iter().any(|(need, _)| *need != shared[0].0) {
-            need::merge(problem, &mut shared);
+            need::merge(self.problem, &mut shared);
             shared.sort_by_key(|(need, _)| *need);
         }
-        for alike in shared.chunk_by(|a, b| a.0 == b.0) {
-            packer.fill(alike)?;
-        }
+        shared.chunk_by(|a, b| a.0 == b.0).try_for_each(|alike| self.fill(alike))
     }
-    Ok(packer.commands)
-}
 
-impl Packer<'_> {
     fn solo(&mut self, task: Id<Task>, reason: Reason) {
         self.commands.push(Command::Solo(Solo { wave: self.wave, task, reason }));
     }
@@ -75,8 +89,13 @@ impl Packer<'_> {
             for (position, &id) in steps.iter().enumerate() {
                 let task = problem.work.task(id);
                 let groups = layout::most_groups(problem, task, need.group_size());
-                if self.groups + groups > MAX_LAUNCH_GROUPS || !self.filler.add(problem, bundle, task) {
+                self.clock = self.clock.with(problem, task, position > 0);
+                if self.groups + groups > MAX_LAUNCH_GROUPS
+                    || self.clock.is_over()
+                    || !self.filler.add(problem, bundle, task)
+                {
                     self.close(need);
+                    self.clock = self.clock.with(problem, task, false);
                     if !self.filler.add(problem, bundle, task) {
                         return Err(Error::Internal(format!("task {id} is not solo, yet fits no launch")));
                     }
@@ -94,6 +113,7 @@ impl Packer<'_> {
         let bindings = self.filler.take();
         let mut places = std::mem::take(&mut self.places);
         self.groups = 0;
+        self.clock = Clock::default();
         let Some(last) = places.last_mut() else { return };
         last.continues = false;
         if let [only] = places[..]
@@ -111,6 +131,7 @@ impl Packer<'_> {
             work_items: 0,
             pool_bytes: 0,
             has_pipelines: false,
+            links: None,
         };
         layout::lay_out(problem, &self.choices.bundles[need.bundle], &mut launch);
         self.commands.push(Command::Stitched(Arc::new(launch)));

@@ -11,7 +11,7 @@ use super::waves::{Levels, Progress};
 use crate::work::{By, Id, Task};
 
 /// The most items in a step that one group walks.
-const MAX_STEP_ITEMS: u64 = 16_384;
+pub(super) const MAX_STEP_ITEMS: u64 = 16_384;
 
 /// The tasks of one pipeline, taken together.
 #[derive(Clone, Copy)]
@@ -62,9 +62,15 @@ struct Finder<'a> {
     states: By<Node, SetState>,
 }
 
-pub(super) fn find(problem: Problem<'_>, choices: &Choices<'_>, graph: &Graph) -> Levels {
+/// Only a task that `suits` can be a step.
+pub(super) fn find(
+    problem: Problem<'_>,
+    choices: &Choices<'_>,
+    graph: &Graph,
+    suits: impl Fn(&Task) -> bool,
+) -> Levels {
     let alone = |(id, task): (Id<Task>, &Task)| {
-        let can_be_walked = choices.reasons[id].is_none() && task.range.items() <= MAX_STEP_ITEMS;
+        let can_be_walked = choices.reasons[id].is_none() && suits(task);
         Pipeline {
             bundle: can_be_walked.then(|| choices.bundles.of(task.case)),
             group: if problem.case(task).is_cooperative() { task.range.group_size() } else { 0 },

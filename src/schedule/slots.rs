@@ -91,6 +91,10 @@ impl Filler {
         });
     }
 
+    pub fn roots(&self) -> usize {
+        self.bindings.roots.len()
+    }
+
     /// Hands over what is bound, and starts the next launch.
     pub fn take(&mut self) -> Bindings {
         self.bindings.roots.iter().for_each(|&root| self.is_bound[root.index()] = false);

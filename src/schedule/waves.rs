@@ -77,6 +77,10 @@ impl Levels {
         self.waits.binary_search_by_key(&task, |wait| wait.task).ok().map(|at| self.waits[at])
     }
 
+    pub(super) fn has_pipelines(&self) -> bool {
+        self.leader.entries().any(|(task, &leader)| task != leader)
+    }
+
     pub(super) fn has_waits(&self) -> bool {
         !self.waits.is_empty()
     }

@@ -27,6 +27,8 @@ bitflags::bitflags! {
         /// Touches a program-scope variable that some function writes.
         const PROGRAM_STATE = 1 << 10;
         const LOOPS = 1 << 11;
+        /// A kernel's body has a `return`.
+        const RETURNS = 1 << 12;
     }
 }
 
@@ -39,6 +41,11 @@ impl Uses {
         self.intersects(
             Self::BARRIER | Self::LOCAL_VARIABLES | Self::LOCAL_PARAMETERS | Self::COLLECTIVE | Self::SUB_GROUPS,
         )
+    }
+
+    /// Whether some items could end while others are still to pass a barrier. That is undefined, but NVIDIA lets it work.
+    pub fn may_leave_barriers(self) -> bool {
+        self.contains(Self::RETURNS | Self::BARRIER)
     }
 
     /// Whether the rewritten function needs the virtual work-item.

@@ -3,6 +3,7 @@
 use serde::Serialize;
 
 use super::images::Handle;
+use crate::work::Delay;
 
 #[derive(Serialize)]
 pub(super) struct Program {
@@ -20,6 +21,20 @@ pub(super) struct Program {
     pub table: Table,
     #[serde(flatten)]
     pub style: Style,
+    #[serde(flatten)]
+    pub links: Option<Links>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Links {
+    pub link_fields: Vec<Field>,
+    pub counter_words: usize,
+    /// How much of a record a group copies to local memory before it waits; 0 if it reads the table itself.
+    pub copied_words: usize,
+    pub atomics: &'static str,
+    pub delay: Option<Delay>,
+    /// Some case must count its items out, since they may end at different barriers.
+    pub counts_leavers: bool,
 }
 
 /// How to read the table.
@@ -54,6 +69,8 @@ pub(super) struct Style {
     /// A physical group may stand in for several groups of a cooperative task, one after another.
     pub walks_groups: bool,
     pub prefetches_records: bool,
+    /// A linked task waits within its case, once it has worked out its arguments and ids.
+    pub waits_in_cases: bool,
 }
 
 #[derive(Serialize)]
@@ -69,6 +86,7 @@ pub(super) struct Case {
     pub title: String,
     pub arguments: Vec<Argument>,
     pub call: String,
+    pub may_leave_barriers: bool,
 }
 
 #[derive(Serialize)]

@@ -30,18 +30,21 @@ pub(crate) enum Mode {
     Plain,
     /// As steps that one group walks.
     Pipelines,
+    /// As that, or through counters.
+    Links,
 }
 
 impl Mode {
     /// Whether a program of this mode can run launches of the other.
     pub fn covers(self, other: Self) -> bool {
-        self >= other
+        self == other || (self, other) == (Self::Pipelines, Self::Plain)
     }
 
     pub(super) fn template(self) -> &'static str {
         match self {
             Self::Plain => "entry/plain",
             Self::Pipelines => "entry/pipelines",
+            Self::Links => "entry/links",
         }
     }
 }

@@ -24,7 +24,7 @@ pub(crate) use render::{CaseSource, ENTRY, render};
 #[cfg(any(test, feature = "internals"))]
 pub(crate) use rewrite::rewrite_all;
 pub(crate) use signature::{Parameter, Signature};
-pub(crate) use table::{Encoder, Table, fits_inline};
+pub(crate) use table::{Encoder, Origin, Table, fits_inline};
 pub(crate) use wrapper::{CONSTANT_AXES, WRAPPER, wrapper};
 
 #[cfg(test)]

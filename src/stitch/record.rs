@@ -5,6 +5,7 @@
 //! means no task, and holds the table's length.
 //! A record is the [`FIELDS`], then the global pointers, then the other arguments.
 
+use crate::schedule::LINK_LOCAL_BYTES;
 use crate::source::{KernelInfo, ParamKind, Space};
 
 pub(super) const PACKED: u32 = 1 << 31;
@@ -27,6 +28,18 @@ pub(super) const FIELDS: [(&str, usize); 9] = [
 ];
 pub(super) const NEXT: usize = 4;
 pub(super) const HEADER_WORDS: usize = 14;
+
+/// In a linked launch, these stand so many words before each record. `POST` is the first counter that the task adds
+/// to, or 0. Before them come a counter and its target for each of the `WAITS`, and then the `MORE_POSTS`.
+pub(super) const LINK_FIELDS: [(&str, usize); 5] =
+    [("WAITS", 1), ("MORE_POSTS", 2), ("POST", 3), ("LINK_WORDS", LINK_WORDS), ("COPIED_BEFORE", COPIED_BEFORE)];
+const LINK_WORDS: usize = 3;
+/// A group may copy a window round its record to local memory: from its first four waits on, and at most this many
+/// words. So a linked launch has that much room at each end.
+pub(super) const COPIED_BEFORE: usize = LINK_WORDS + 2 * 4;
+pub(super) const MAX_COPIED_WORDS: usize = LINK_LOCAL_BYTES as usize * 5 / 8 / size_of::<u32>();
+/// Each counter has a cache line of its own.
+pub(super) const COUNTER_WORDS: usize = 32;
 
 /// Where a kernel's arguments lie in its records.
 pub(super) struct RecordLayout {

@@ -3,13 +3,16 @@
 use super::context::{self, Argument, ArgumentKind, Field};
 use super::form::{FEW_SLOTS, Form, Mode, inline_words};
 use super::images::{Wants, handle_name, handles};
-use super::record::{FIELDS, HEADER_WORDS, NULL, NULL_CONSTANT, PACKED, RecordLayout};
+use super::record::{
+    COPIED_BEFORE, COUNTER_WORDS, FIELDS, HEADER_WORDS, LINK_FIELDS, MAX_COPIED_WORDS, NULL, NULL_CONSTANT, PACKED,
+    RecordLayout,
+};
 use super::rewrite::{entity_name, hidden_arguments, rewrite};
 use super::signature::Signature;
 use super::templates::fill;
 use crate::error::{Invariant, Result};
 use crate::source::{KernelInfo, ParamKind, Space, Unit, Uses};
-use crate::work::Profile;
+use crate::work::{Atomics, Profile};
 
 /// The name of the one kernel in the text.
 pub(crate) const ENTRY: &str = "uk_main";
@@ -58,7 +61,9 @@ pub(crate) fn render(cases: &[CaseSource<'_>], form: &Form, profile: &Profile) -
             spare_items_may_exit: profile.spare_items_may_exit,
             walks_groups: form.mode != Mode::Plain,
             prefetches_records: !profile.loops_over_items && !form.is_inline,
+            waits_in_cases: form.mode == Mode::Links && profile.spare_items_may_exit,
         },
+        links: (form.mode == Mode::Links).then(|| links(cases, profile)).transpose()?,
         cooperative,
         free,
     };
@@ -105,6 +110,23 @@ fn table(cases: &[CaseSource<'_>], form: &Form, profile: &Profile) -> context::T
     }
 }
 
+fn links(cases: &[CaseSource<'_>], profile: &Profile) -> Result<context::Links> {
+    let words = COPIED_BEFORE + cases.iter().map(|case| RecordLayout::of(case.kernel).words).fold(0, usize::max);
+    let is_copied = !profile.loops_over_items && words <= MAX_COPIED_WORDS;
+    Ok(context::Links {
+        link_fields: LINK_FIELDS.iter().map(|&(name, at)| Field { name, at }).collect(),
+        counter_words: COUNTER_WORDS,
+        copied_words: if is_copied { words } else { 0 },
+        atomics: match profile.links.or_internal("a launch is linked where links are off")? {
+            Atomics::Ptx => "ptx",
+            Atomics::Coherent => "coherent",
+            Atomics::Scoped(_) => "scoped",
+        },
+        delay: profile.delay,
+        counts_leavers: profile.spare_items_may_exit && cases.iter().any(|case| case.kernel.uses.may_leave_barriers()),
+    })
+}
+
 fn describe(number: usize, case: &CaseSource<'_>, source: usize) -> Result<context::Case> {
     let mut samplers = case.samplers.iter();
     let mut passed: Vec<String> = hidden_arguments(case.kernel.uses).0.into_iter().map(String::from).collect();
@@ -141,6 +163,7 @@ fn describe(number: usize, case: &CaseSource<'_>, source: usize) -> Result<conte
         title: comment(&format!("{} of {}", case.kernel.name, case.source_name)),
         arguments,
         call: format!("{}({})", entity_name(case.unit, source, function), passed.join(", ")),
+        may_leave_barriers: case.kernel.uses.may_leave_barriers(),
     })
 }
 

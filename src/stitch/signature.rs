@@ -1,6 +1,6 @@
 //! The parameters of an uber-kernel. Their order is stated here and nowhere else.
 
-use super::form::Form;
+use super::form::{Form, Mode};
 use super::images::handle_name;
 use crate::source::ImageType;
 
@@ -11,6 +11,8 @@ pub(crate) enum Parameter {
     Table,
     /// Where the launch's map is in the table.
     Map,
+    /// The buffer of counters, and which of them gives out the launch's tickets.
+    Counters,
     /// All local memory.
     Pool,
     /// The constant arena.
@@ -27,6 +29,7 @@ impl Signature {
     pub(super) fn new(form: &Form, has_pool: bool, has_constants: bool, samplers: usize) -> Self {
         let mut parameters =
             vec![if form.is_inline { Parameter::InlineTable } else { Parameter::Table }, Parameter::Map];
+        parameters.extend((form.mode == Mode::Links).then_some(Parameter::Counters));
         parameters.extend(has_pool.then_some(Parameter::Pool));
         parameters.extend(has_constants.then_some(Parameter::Constants));
         parameters.push(Parameter::Samplers(samplers));
@@ -52,6 +55,7 @@ impl Parameter {
             Self::InlineTable => vec!["const uk_small_table uk_table".into()],
             Self::Table => vec!["__global const uint *restrict uk_table".into()],
             Self::Map => vec!["const uint uk_map".into()],
+            Self::Counters => vec!["volatile __global uint *uk_counters".into(), "const uint uk_tickets".into()],
             Self::Pool => vec!["__local ulong16 *uk_pool".into()],
             Self::Constants => vec!["__constant ulong16 *uk_constants".into()],
             Self::Samplers(count) => numbered("sampler_t uk_sampler", count),

@@ -5,9 +5,11 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::form::inline_words;
-use super::record::{HEADER_WORDS, NEXT, NULL, NULL_CONSTANT, PACKED, RecordLayout};
+use super::record::{
+    COPIED_BEFORE, COUNTER_WORDS, HEADER_WORDS, MAX_COPIED_WORDS, NEXT, NULL, NULL_CONSTANT, PACKED, RecordLayout,
+};
 use crate::error::{Invariant, Mistake, Result};
-use crate::schedule::{Place, Problem, Stitched};
+use crate::schedule::{Counter, Link, Place, Problem, Stitched};
 use crate::source::{KernelInfo, ParamKind, Space};
 use crate::work::{Argument, By, Case, Id, Resource, Root, Task, carve};
 
@@ -16,11 +18,27 @@ pub(crate) struct Table {
     words: Vec<u32>,
     /// Where each task's record is; 0 if it has none.
     records: By<Task, u32>,
+    /// How many counters its linked launches have together.
+    counters: u32,
+}
+
+/// Where a launch finds what is its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Origin {
+    /// The position of its map in the table.
+    pub map: u32,
+    /// The counter that gives out its tickets. Its other counters follow.
+    pub tickets: u32,
 }
 
 impl Table {
     pub fn words(&self) -> &[u32] {
         &self.words
+    }
+
+    /// The size of the buffer of counters, which starts as zeros.
+    pub fn counter_bytes(&self) -> u64 {
+        u64::from(self.counters) * (COUNTER_WORDS * size_of::<u32>()) as u64
     }
 
     /// The memory that it holds on to.
@@ -87,6 +105,7 @@ impl<'a> Encoder<'a> {
         table.words.clear();
         table.words.reserve(tasks.iter().map(|task| layouts[task.case].words + 4).sum::<usize>() + 64);
         table.words.push(0);
+        table.counters = 0;
         table.records.refill(0, tasks.len());
         Self {
             problem,
@@ -103,8 +122,8 @@ impl<'a> Encoder<'a> {
         if self.table.words.len() < PACKED as usize { Ok(self.table) } else { Err(Mistake::TableTooLarge) }
     }
 
-    /// Appends a launch, and gives the position of its map. `numbers` are those of the cases in its program's switch.
-    pub fn launch(&mut self, launch: &Stitched, numbers: &By<Case, Option<u32>>) -> Result<u32> {
+    /// Appends a launch. `numbers` are those of the cases in its program's switch.
+    pub fn launch(&mut self, launch: &Stitched, numbers: &By<Case, Option<u32>>) -> Result<Origin> {
         for (slot, &root) in (0..).zip(&launch.bindings.roots) {
             self.slots[root] = slot;
         }
@@ -125,7 +144,13 @@ impl<'a> Encoder<'a> {
                 PACKED | (warps as u32 + (packed - first_packed) * (group / warp));
         }
         let mut previous_step = None;
-        for place in &launch.places {
+        let tickets = self.table.counters;
+        let margin = |words| std::iter::repeat_n(0, if launch.links.is_some() { words } else { 0 });
+        self.table.words.extend(margin(COPIED_BEFORE));
+        for (index, place) in launch.places.iter().enumerate() {
+            if let Some(links) = &launch.links {
+                self.link(&links.by_place[index], &links.targets, tickets + 1);
+            }
             let record = self.record(launch, place, numbers)?;
             let (start, count) = match previous_step {
                 Some(previous) => (previous + NEXT, 1),
@@ -137,7 +162,18 @@ impl<'a> Encoder<'a> {
             self.table.words[start..][..count as usize].fill(record as u32);
             previous_step = place.continues.then_some(record);
         }
-        Ok(map as u32)
+        self.table.words.extend(margin(MAX_COPIED_WORDS));
+        self.table.counters += launch.links.as_ref().map_or(0, |links| 1 + links.targets.len() as u32);
+        Ok(Origin { map: map as u32, tickets })
+    }
+
+    /// Appends what stands before a record in a linked launch, whose counters are numbered from `first`.
+    fn link(&mut self, Link { waits, posts }: &Link, targets: &By<Counter, u32>, first: u32) {
+        let number = |counter: &Id<Counter>| first + counter.index() as u32;
+        let words = &mut self.table.words;
+        words.extend(posts.iter().skip(1).map(number));
+        words.extend(waits.iter().flat_map(|counter| [number(counter), targets[*counter]]));
+        words.extend([posts.first().map_or(0, number), posts.len().saturating_sub(1) as u32, waits.len() as u32]);
     }
 
     /// Appends a task's record, and gives its position.
@@ -226,15 +262,23 @@ mod tests {
             let range = NdRange { global: [items, 1, 1], offset: [0; 3], local: None, dimensions: 1 };
             work.push_task(Task::new(Id::new(0), range), start);
         }
-        let case =
-            Case { kernel: kernel(), family: 0, has_obstacle: false, max_group: 1024, registers: 0, samplers: 0 };
+        let case = Case {
+            kernel: kernel(),
+            family: 0,
+            has_obstacle: false,
+            max_group: 1024,
+            registers: 0,
+            linked_registers: 0,
+            samplers: 0,
+        };
         let (cases, profile) = (By::repeat(case, 1), Profile::portable());
         let problem = Problem { work: &work, cases: &cases, profile: &profile, strategy: Strategy::Stitched };
         let mut encoder = Encoder::new(problem, Table::default());
         assert_eq!(
             encoder
                 .launch(Schedule::new(problem).unwrap().commands()[0].stitched().unwrap(), &By::repeat(Some(0), 1))
-                .unwrap(),
+                .unwrap()
+                .map,
             1
         );
         encoder.finish().unwrap()

@@ -14,6 +14,8 @@ const TEXTS: &[(&str, &str)] = &[
     ("table", include_str!("../../templates/table.cl.tera")),
     ("entry/plain", include_str!("../../templates/entry/plain.cl.tera")),
     ("entry/pipelines", include_str!("../../templates/entry/pipelines.cl.tera")),
+    ("entry/links", include_str!("../../templates/entry/links.cl.tera")),
+    ("links", include_str!("../../templates/links.cl.tera")),
     ("dispatch", include_str!("../../templates/cases/dispatch.cl.tera")),
     ("cooperative", include_str!("../../templates/cases/cooperative.cl.tera")),
     ("free", include_str!("../../templates/cases/free.cl.tera")),

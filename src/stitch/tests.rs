@@ -2,7 +2,7 @@
 
 use super::{CaseSource, FEW_SLOTS, Form, Mode, render};
 use crate::source::{ImageAccess, ImageKind, ImageType, ParamKind, analyse_text};
-use crate::work::Profile;
+use crate::work::{Atomics, Profile};
 
 const FREE: &str = "#define SCALE 3
 typedef struct { int gain; float bias; } settings;
@@ -52,6 +52,13 @@ fn two_sources_with_the_same_names_on_a_gpu() {
 fn pipelines_on_a_cpu_with_the_table_by_value() {
     let profile = Profile { warp: 8, loops_over_items: true, needs_case_markers: true, ..Profile::portable() };
     let form = Form { is_inline: true, mode: Mode::Pipelines, ..few_slots() };
+    insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &form, &profile));
+}
+
+#[test]
+fn links_on_nvidia() {
+    let profile = Profile { spare_items_may_exit: true, links: Some(Atomics::Ptx), ..Profile::portable() };
+    let form = Form { mode: Mode::Links, ..few_slots() };
     insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &form, &profile));
 }
 

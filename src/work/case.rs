@@ -16,6 +16,8 @@ pub(crate) struct Case {
     /// The largest physical group of an uber-kernel that holds it.
     pub max_group: u32,
     pub registers: u32,
+    /// The most that a linked uber-kernel which holds it has had; 0 until one is built, or where the driver does not tell.
+    pub linked_registers: u32,
     /// One bit for each distinct sampler value.
     pub samplers: u32,
 }

@@ -16,7 +16,7 @@ pub(crate) use argument::{Argument, Forbidden, Image, Resource, Root, Span, Touc
 pub(crate) use builtin::{Builtin, Verb};
 pub(crate) use case::{Case, carve};
 pub(crate) use ids::{By, Id};
-pub(crate) use profile::{Costs, Profile, RegisterReport};
+pub(crate) use profile::{Atomics, Costs, Delay, Profile, RegisterReport};
 pub use range::Dims;
 pub(crate) use range::NdRange;
 pub(crate) use tasks::{Checkpoint, Task, Work};

@@ -10,6 +10,8 @@ pub(crate) struct Profile {
     pub local_bytes: u64,
     pub constant_bytes: u64,
     pub parameter_bytes: u64,
+    /// The most cases, or slots of one kind, that the driver's compiler takes in a switch.
+    pub max_switch_arms: u32,
     pub pointer_bytes: u64,
     /// What a sub-buffer's start must be a multiple of.
     pub base_align: u64,
@@ -52,7 +54,32 @@ pub(crate) struct Profile {
     pub register_report: Option<RegisterReport>,
     /// Set where a group's private arrays all lie on one thread's stack.
     pub private_bytes_per_group: Option<u64>,
+    /// It kills a launch that runs for seconds.
+    pub has_watchdog: bool,
+    /// Set where links are on. A started group must then run on while others spin.
+    pub links: Option<Atomics>,
+    /// Set by tests, so that a missing link shows.
+    pub delay: Option<Delay>,
     pub costs: Costs,
+}
+
+/// How one group tells another that its writes can be seen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Atomics {
+    /// NVIDIA's own instructions. Its first-level caches are not coherent, so `mem_fence` gives wrong values.
+    Ptx,
+    /// Those of OpenCL C 1.2, which are enough where caches are coherent.
+    Coherent,
+    /// Acquire and release at the device's scope, in OpenCL C of this major version.
+    Scoped(u8),
+}
+
+/// Some groups of each linked launch start their work late.
+#[derive(Clone, Copy, Debug, serde::Serialize)]
+pub(crate) struct Delay {
+    pub one_in: u32,
+    /// Each is one atomic operation.
+    pub rounds: u32,
 }
 
 impl Profile {
@@ -90,6 +117,12 @@ pub(crate) struct Costs {
     pub launch_us: f32,
     /// What the driver charges at each launch for one memory argument.
     pub argument_us: f32,
+    /// From the end of a task to the start of one that is linked to it.
+    pub link_us: f32,
+    /// What each group of a linked launch adds, since all take their tickets from one word.
+    pub ticket_us: f32,
+    /// How many times as long the same work takes in a linked launch.
+    pub linked_slowdown: f32,
     /// How many groups of a thousand items the device works on at once.
     pub groups_at_once: u32,
     /// From these many items on, the launch is a small part of a task's time.
@@ -104,6 +137,9 @@ impl Costs {
         Self {
             launch_us: 4.0,
             argument_us: 0.5,
+            link_us: 0.6,
+            ticket_us: 0.003,
+            linked_slowdown: 1.1,
             groups_at_once,
             large_free_task: 128 * full,
             large_heavy_task: 8 * full,
@@ -115,6 +151,9 @@ impl Costs {
         Self {
             launch_us: 15.0,
             argument_us: 0.1,
+            link_us: 0.5,
+            ticket_us: 0.2,
+            linked_slowdown: 1.3,
             groups_at_once: compute_units,
             large_free_task: cores << 17,
             large_heavy_task: cores << 12,
@@ -149,6 +188,7 @@ impl Profile {
             local_bytes: 32 << 10,
             constant_bytes: 64 << 10,
             parameter_bytes: 1024,
+            max_switch_arms: u32::MAX,
             pointer_bytes: 8,
             base_align: 128,
             max_read_images: 128,
@@ -172,6 +212,9 @@ impl Profile {
             whole_text_name: None,
             register_report: None,
             private_bytes_per_group: None,
+            has_watchdog: false,
+            links: None,
+            delay: None,
             costs: Costs::gpu(16),
         }
     }

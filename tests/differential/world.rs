@@ -11,7 +11,7 @@ use uberkernel::{
 use crate::kernels::{SHAPES, Shape};
 use crate::support::own_buffer;
 
-pub const LEN: usize = 4096;
+pub const LEN: usize = 32_768;
 /// Buffers are numbered: the engine's integers, the caller's, then floats.
 pub const ENGINE: Range<usize> = 0..4;
 pub const CALLER: Range<usize> = 4..10;

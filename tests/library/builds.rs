@@ -30,13 +30,14 @@ fn new_sizes_scalars_buffers_counts_and_mixes_cause_no_build() {
     let all = [(&once, 1), (&twice, 2), (&thrice, 3)];
     run_mix(&engine, &all, 3, 10, 1);
     run_mix(&engine, &all, 500, 10, 1);
-    assert_eq!(engine.builds(), 3, "the source, the small form and the large form");
+    let builds = engine.builds();
+    assert!((2..=3).contains(&builds), "the source, the large form, and the small form where there is one");
     for (tasks, items, k) in [(3, 1, 5), (4, 33, -7), (9, 1000, 2), (2000, 3, 9), (3, 300_000, 4)] {
         for mix in [&all[..], &all[1..], &[all[2], all[0]], &all[..1]] {
             run_mix(&engine, mix, tasks, items, k);
         }
     }
-    assert_eq!(engine.builds(), 3);
+    assert_eq!(engine.builds(), builds);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use uberkernel::{Batch, Engine, Strategy};
 
 use crate::ADD;
-use crate::support::{embedded, engine, kernels, own_buffer, run};
+use crate::support::{embedded, engine, kernels, own_buffer, run, waits};
 
 fn read(buffer: &ocl::Buffer<i32>) -> Vec<i32> {
     let mut values = vec![0; buffer.len()];
@@ -43,7 +43,8 @@ fn more_of_the_callers_buffers_than_slots_take_a_few_launches() {
     (0..).zip(&buffers).for_each(|(k, buffer)| _ = batch.push(add.task(3).arg(buffer).arg(buffer).arg(k)).unwrap());
     let mut plan = engine.plan(&batch).unwrap();
     run(&mut plan);
-    assert!((2..=6).contains(&plan.launches()), "{}", plan.launches());
+    let most = if engine.device().name.starts_with("llvmpipe") { 22 } else { 6 };
+    assert!((2..=most).contains(&plan.launches()), "{}", plan.launches());
     (1..).zip(&buffers).for_each(|(sum, buffer)| assert_eq!(read(buffer), [sum; 3]));
 }
 
@@ -79,7 +80,7 @@ fn an_exported_buffer_is_known_again_and_keeps_its_space() {
     batch.push(add.task(20_000).arg(&theirs).arg(&result).arg(1)).unwrap();
     let mut plan = engine.plan_with(&batch, Strategy::Stitched).unwrap();
     run(&mut plan);
-    assert_eq!((plan.launches(), result.read().unwrap()), (2, vec![8; 20_000]));
+    assert_eq!((waits(&plan), result.read().unwrap()), (1, vec![8; 20_000]));
     drop((plan, batch, ours));
     let newcomers: Vec<_> = (0..4).map(|_| engine.buffer_from(&[-1; 20_000]).unwrap()).collect();
     assert_eq!((read(&theirs), newcomers[0].read().unwrap()), (vec![7; 20_000], vec![-1; 20_000]));

@@ -6,6 +6,7 @@ mod faults;
 mod functions;
 mod harness;
 mod images;
+mod links;
 mod mistakes;
 mod plans;
 #[path = "../support/mod.rs"]

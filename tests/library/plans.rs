@@ -3,7 +3,7 @@
 use uberkernel::{Access, Arg, Batch, Strategy};
 
 use crate::ADD;
-use crate::support::{engine, kernels, run};
+use crate::support::{engine, kernels, run, waits};
 
 #[test]
 fn changes_while_runs_are_in_flight_apply_from_the_next_run() {
@@ -40,11 +40,11 @@ fn a_new_buffer_argument_has_its_dependencies_checked() {
     batch.push(add.task(20_000).arg(&zeros).arg(&middle).arg(1)).unwrap();
     let second = batch.push(add.task(20_000).arg(&zeros).arg(&end).arg(10)).unwrap();
     let mut plan = engine.plan_with(&batch, Strategy::Stitched).unwrap();
-    assert_eq!(plan.launches(), 1);
+    assert_eq!(waits(&plan), 0);
     plan.set_arg(second, "from", &middle).unwrap();
     drop((batch, zeros, middle));
     run(&mut plan);
-    assert_eq!((plan.launches(), end.read().unwrap()), (2, vec![11; 20_000]));
+    assert_eq!((waits(&plan), end.read().unwrap()), (1, vec![11; 20_000]));
     let explanation = plan.explain().to_string();
     assert!(
         explanation.contains("waits for task 0 because of `middle`: task 0 may write it through `to`"),
@@ -60,7 +60,7 @@ fn access_promises_lift_waits_but_shared_tasks_still_precede_a_reader() {
     let [count] = kernels(&engine, code, ["count"]);
     let (one, sum, copy) =
         (engine.buffer_from(&[1]).unwrap(), engine.buffer::<i32>(1).unwrap(), engine.buffer::<i32>(1).unwrap());
-    let launches = |read: Option<Access>, shared: Option<Access>| {
+    let waiting = |read: Option<Access>, shared: Option<Access>| {
         let promised = |arg: Arg, access: Option<Access>| access.map_or(arg.clone(), |access| arg.access(access));
         let mut batch = Batch::new();
         for _ in 0..3 {
@@ -74,15 +74,15 @@ fn access_promises_lift_waits_but_shared_tasks_still_precede_a_reader() {
         run(&mut plan);
         assert_eq!(copy.read().unwrap(), [60_000]);
         assert!(plan.explain().warnings[0].contains("never reads its id"));
-        plan.launches()
+        waits(&plan)
     };
     assert_eq!(
         [
-            launches(None, Some(Access::Shared)),
-            launches(Some(Access::Read), None),
-            launches(Some(Access::Read), Some(Access::Shared))
+            waiting(None, Some(Access::Shared)),
+            waiting(Some(Access::Read), None),
+            waiting(Some(Access::Read), Some(Access::Shared))
         ],
-        [4, 4, 2]
+        [3, 3, 1]
     );
 }
 

@@ -2,7 +2,7 @@
 
 use std::ffi::c_void;
 
-use uberkernel::{Engine, Functions, Kernel, Plan, Source};
+use uberkernel::{Engine, EngineBuilder, Functions, Kernel, Plan, Source};
 
 use super::watchdog::{Watchdog, watchdog};
 
@@ -13,6 +13,10 @@ pub fn engine() -> (Engine, Watchdog) {
 
 /// An engine on a queue that the test owns, as an embedding program does.
 pub fn embedded(is_in_order: bool) -> (Engine, ocl::Queue, Watchdog) {
+    embedded_with(Engine::builder(), is_in_order)
+}
+
+pub fn embedded_with(builder: EngineBuilder, is_in_order: bool) -> (Engine, ocl::Queue, Watchdog) {
     let (chooser, watchdog) = engine();
     let device = chooser.queue().unwrap().device();
     let platform = match device.info(ocl::enums::DeviceInfo::Platform).unwrap() {
@@ -22,7 +26,7 @@ pub fn embedded(is_in_order: bool) -> (Engine, ocl::Queue, Watchdog) {
     let context = ocl::Context::builder().platform(platform).devices(device).build().unwrap();
     let properties = (!is_in_order).then(|| ocl::CommandQueueProperties::new().out_of_order());
     let queue = ocl::Queue::new(&context, device, properties).unwrap();
-    (Engine::builder().queue(&queue).no_cache().build().unwrap(), queue, watchdog)
+    (builder.queue(&queue).no_cache().build().unwrap(), queue, watchdog)
 }
 
 /// The linked functions, with some replaced.
@@ -45,6 +49,11 @@ pub fn own_buffer<T: ocl::OclPrm>(queue: &ocl::Queue, values: &[T]) -> ocl::Buff
 pub fn kernels<const N: usize>(engine: &Engine, code: &str, names: [&str; N]) -> [Kernel; N] {
     let module = engine.register(Source::code(code).name("test")).unwrap();
     names.map(|name| module.kernel(name).unwrap())
+}
+
+/// How many of its tasks wait for another.
+pub fn waits(plan: &Plan) -> usize {
+    plan.explain().launches.iter().flat_map(|launch| &launch.tasks).filter(|task| task.waits.is_some()).count()
 }
 
 pub fn run(plan: &mut Plan) {

@@ -11,8 +11,8 @@ use crate::engine::record::CaseKernel;
 use crate::engine::session::lock;
 use crate::error::{Invariant, Result};
 use crate::source::{ImageKind, ImageType};
-use crate::stitch::{self, CaseSource};
-use crate::work::Case;
+use crate::stitch::{self, CaseSource, Mode};
+use crate::work::{Atomics, Case, Profile};
 
 pub(super) struct Builder {
     /// What unused image slots hold.
@@ -40,8 +40,9 @@ impl Builder {
         let (text, signature) = stitch::render(&sources, &request.form, profile)?;
         log::trace!("building:\n{text}");
 
-        let options = first.kernel.module().stitch_options();
-        let build = Build { text: text.as_bytes(), options, may_be_cached: request.will_run, needs_registers: true };
+        let options = options_for(first.kernel.module().stitch_options(), request.form.mode, profile);
+        let build =
+            Build { text: text.as_bytes(), options: &options, may_be_cached: request.will_run, needs_registers: true };
         let built = device.program(build, None)?;
         let facts: Vec<Case> = cases.iter().map(CaseKernel::case).collect();
         let group_by_stack = profile.group_by_stack(facts.iter().map(|case| case.kernel.private_bytes).sum());
@@ -51,7 +52,7 @@ impl Builder {
             form: request.form.clone(),
             signature,
             text,
-            options: options.to_owned(),
+            options,
             object: Mutex::new(built.program.kernel(stitch::ENTRY)?),
             samplers: samplers.into_iter().map(|sampler| device.sampler(sampler)).collect::<Result<_>>()?,
             dummies: request
@@ -61,6 +62,7 @@ impl Builder {
                 .map(|&(ty, _)| Ok((ty, self.dummy(ty)?)))
                 .collect::<Result<_>>()?,
             max_group: built.kernels.iter().map(|kernel| kernel.max_group).fold(group_by_stack, u32::min),
+            registers: built.kernels.iter().map(|kernel| kernel.registers).fold(0, u32::max),
             family: facts[0].family,
             weight: facts.iter().map(Case::weight).fold(0, u32::max),
             constant_room: profile.constant_bytes.saturating_sub(own_constants),
@@ -77,6 +79,19 @@ impl Builder {
         let buffer = (ty.kind == ImageKind::Image1dBuffer).then(|| self.heap.device().standalone(8)).transpose()?;
         let dummy = ImageObject::new(&self.heap, shape, buffer.map(Memory::Caller).map(View::whole), None)?;
         Ok(dummies.entry(ty).or_insert(dummy).clone())
+    }
+}
+
+/// The source's own, but for a version of the language that has the atomics of links.
+fn options_for(own: &str, mode: Mode, profile: &Profile) -> String {
+    match profile.links {
+        Some(Atomics::Scoped(major))
+            if mode == Mode::Links && !own.contains("-cl-std=CL2") && !own.contains("-cl-std=CL3") =>
+        {
+            let others = own.split_whitespace().filter(|option| !option.starts_with("-cl-std="));
+            others.fold(format!("-cl-std=CL{major}.0"), |all, option| all + " " + option)
+        }
+        _ => own.to_owned(),
     }
 }
 

@@ -45,7 +45,7 @@ fn build_all(store: &Store, kernels: &By<Case, CaseKernel>) -> Result<Answer<()>
     let cases = kernels.map(CaseKernel::case);
     let profile = store.heap().profile();
     let bundles =
-        Bundles::new(Problem { work: &Work::default(), cases: &cases, profile, strategy: Strategy::Stitched });
+        Bundles::new(Problem { work: &Work::default(), cases: &cases, profile, strategy: Strategy::Stitched }, None);
     for bundle in bundles.all().iter().filter(|bundle| !cases[bundle.cases[0]].has_obstacle) {
         let image_slots = bundle.max_image_slots.iter().map(|&(ty, most)| (ty, most.min(2))).collect();
         let request = Request {

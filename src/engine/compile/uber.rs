@@ -38,6 +38,7 @@ pub(crate) struct Uber {
     /// For each type of image slot, what the unused ones hold.
     pub(super) dummies: Vec<(ImageType, Arc<ImageObject>)>,
     pub(super) max_group: u32,
+    pub(super) registers: u32,
     pub(super) family: u64,
     pub(super) weight: u32,
     pub(super) constant_room: u64,
@@ -63,6 +64,10 @@ impl Uber {
 
     pub fn max_group(&self) -> u32 {
         self.max_group
+    }
+
+    pub fn registers(&self) -> u32 {
+        self.registers
     }
 
     pub fn constant_room(&self) -> u64 {

@@ -195,6 +195,7 @@ impl Kernel {
             has_obstacle: tuning.obstacle.is_some(),
             max_group: tuning.max_group,
             registers: self.facts().registers,
+            linked_registers: tuning.linked_registers,
             samplers,
         }
     }
@@ -205,6 +206,12 @@ impl Kernel {
 
     pub(crate) fn set_obstacle(&self, obstacle: Obstacle) {
         lock(&self.state().tuning).obstacle = Some(obstacle);
+    }
+
+    /// Whether that is more than was known.
+    pub(crate) fn note_linked_registers(&self, registers: u32) -> bool {
+        let known = &mut lock(&self.state().tuning).linked_registers;
+        std::mem::replace(known, registers.max(*known)) < registers
     }
 
     /// From now on it shares programs only with kernels on the same island.

@@ -1,4 +1,4 @@
-//! What the engine has learnt of a kernel from the driver's rejections, so that it plans round them.
+//! What the engine has learnt of a kernel from building its uber-kernels, so that it plans round their limits.
 
 use super::text::KernelText;
 use crate::work::Profile;
@@ -7,6 +7,7 @@ pub(super) struct Tuning {
     pub obstacle: Option<Obstacle>,
     /// The largest group of an uber-kernel that holds it.
     pub max_group: u32,
+    pub linked_registers: u32,
     /// Kernels that build apart but not together are given different ones.
     pub island: u64,
 }
@@ -29,6 +30,7 @@ impl Tuning {
         Self {
             obstacle: kernel.info.obstacle.clone().map(Obstacle::InSource),
             max_group: kernel.safe_group(profile).min(profile.max_group),
+            linked_registers: 0,
             island: 0,
         }
     }

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::constants::Constants;
 use super::driver_call;
 use super::programs::Programs;
+use super::resident::Resident;
 use super::solo::{Preparer, SoloLaunch};
 use super::stitched::{StitchedLaunch, TableArgument};
-use crate::device::{Mem, Queue};
+use crate::device::Queue;
 use crate::engine::compile::Uber;
 use crate::engine::memory::Heap;
 use crate::engine::module::limit_groups;
@@ -61,7 +62,7 @@ impl Bound {
                     Launch::Stitched(StitchedLaunch {
                         command: command.clone(),
                         uber: program.uber.clone(),
-                        map: encoder.launch(command, &program.numbers)?,
+                        origin: encoder.launch(command, &program.numbers)?,
                         constant_arena: constants.arena_for(heap, recording, &command.bindings, constant_room)?,
                     })
                 }
@@ -95,13 +96,13 @@ impl Bound {
     /// Enqueues every launch.
     ///
     /// # Safety
-    /// Every task stays within its arguments, and `resident` holds [`Self::resident_words`].
+    /// Every task stays within its arguments, and `resident` has had this table uploaded.
     pub unsafe fn enqueue(
         &mut self,
         heap: &Heap,
         recording: &Recording,
         queue: &mut Queue,
-        resident: Option<&Mem>,
+        resident: &Resident,
         wants_event: bool,
     ) -> Result<Reception> {
         self.constants.start_run(heap, recording);
@@ -131,7 +132,7 @@ impl Bound {
         index: usize,
         recording: &Recording,
         queue: &mut Queue,
-        resident: Option<&Mem>,
+        resident: &Resident,
         wants_event: bool,
     ) -> Result<()> {
         match &self.launches[index] {
@@ -141,7 +142,10 @@ impl Bound {
             Launch::Stitched(launch) => {
                 let table = match self.is_inline {
                     true => TableArgument::Inline(self.table.words()),
-                    false => TableArgument::Buffer(resident.or_internal("a table was never uploaded")?),
+                    false => TableArgument::Buffer {
+                        table: resident.table().or_internal("a table was never uploaded")?,
+                        counters: resident.counters(),
+                    },
                 };
                 let constants = launch
                     .constant_arena

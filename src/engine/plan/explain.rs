@@ -1,11 +1,11 @@
 //! Works out why a plan is as it is.
 
 use super::bound::Launch;
-use super::report::{LaunchReport, SoloTask, TaskReport, Wait};
-use crate::engine::record::{Recording, Stale};
-use crate::schedule::{Graph, Levels, LongestWait, Place, Reason, Schedule, Solo, Stitched};
+use super::report::{LaunchReport, Order, SoloTask, TaskReport, Wait};
+use crate::engine::record::Recording;
+use crate::schedule::{Bundles, Graph, Levels, LongestWait, Place, Problem, Reason, Solo, Stitched, WaveCause};
 use crate::source::Uses;
-use crate::work::{Argument, By, Id, Profile, Task};
+use crate::work::{Argument, By, Id, Task};
 
 pub(super) fn solo_task(recording: &Recording, solo: &Solo) -> SoloTask {
     let reason = match recording.kernel(solo.task).obstacle() {
@@ -15,19 +15,51 @@ pub(super) fn solo_task(recording: &Recording, solo: &Solo) -> SoloTask {
     SoloTask { task: solo.task.index(), name: recording.task_name(solo.task), reason }
 }
 
+/// Where a task runs.
+#[derive(Clone, Copy)]
+struct Position {
+    launch: usize,
+    /// The first step of its pipeline, or else the task itself.
+    leader: Id<Task>,
+    must_be_solo: bool,
+}
+
 pub(super) struct Explainer<'a> {
     recording: &'a Recording,
-    profile: &'a Profile,
+    problem: Problem<'a>,
+    graph: &'a Graph,
+    bundles: &'a Bundles,
     waves: Levels,
+    positions: By<Task, Option<Position>>,
+    has_links: bool,
 }
 
 impl<'a> Explainer<'a> {
-    pub fn new(recording: &'a Recording, schedule: &Schedule, stale: Stale, profile: &'a Profile) -> Self {
-        let waves = match stale {
-            Stale::Nothing => Levels::waves(schedule.graph()),
-            _ => Levels::waves(&Graph::new(recording.work(), &recording.cases())),
-        };
-        Self { recording, profile, waves }
+    pub fn new(
+        recording: &'a Recording,
+        problem: Problem<'a>,
+        graph: &'a Graph,
+        bundles: &'a Bundles,
+        launches: &[Launch],
+    ) -> Self {
+        let mut positions = By::repeat(None, recording.work().tasks().len());
+        let mut has_links = false;
+        for (index, launch) in launches.iter().enumerate() {
+            match launch {
+                Launch::Solo(solo, _) | Launch::DriverCall(solo) => {
+                    let must_be_solo = solo.reason != Reason::NothingToShare;
+                    positions[solo.task] = Some(Position { launch: index, leader: solo.task, must_be_solo });
+                }
+                Launch::Stitched(launch) => {
+                    has_links |= launch.command.links.is_some();
+                    for steps in launch.command.pipelines() {
+                        let position = Position { launch: index, leader: steps[0].task, must_be_solo: false };
+                        steps.iter().for_each(|step| positions[step.task] = Some(position));
+                    }
+                }
+            }
+        }
+        Self { recording, problem, graph, bundles, waves: Levels::waves(graph), positions, has_links }
     }
 
     pub fn launch(&self, launch: &Launch) -> LaunchReport {
@@ -41,6 +73,7 @@ impl<'a> Explainer<'a> {
     fn solo(&self, solo: &Solo, group_size: u64) -> LaunchReport {
         LaunchReport {
             stitched: false,
+            linked: false,
             wave: solo.wave as usize,
             work_items: self.recording.work().task(solo.task).range.items(),
             group_size,
@@ -60,8 +93,12 @@ impl<'a> Explainer<'a> {
                 ..self.task(place.task)
             }));
         }
+        for (task, link) in tasks.iter_mut().zip(command.links.iter().flat_map(|links| &links.by_place)) {
+            task.links = link.waits.len();
+        }
         LaunchReport {
             stitched: true,
+            linked: command.links.is_some(),
             wave: command.wave as usize,
             work_items: command.work_items.into(),
             group_size: command.group.into(),
@@ -82,6 +119,7 @@ impl<'a> Explainer<'a> {
             width: items,
             padding: 0,
             pipeline: None,
+            links: 0,
             waits: self.waves.longest_wait(task).map(|wait| self.wait(wait)),
         }
     }
@@ -91,7 +129,7 @@ impl<'a> Explainer<'a> {
         let width = u64::from(place.width);
         let busy = if self.recording.kernel(place.task).info().uses.is_cooperative() {
             width / group * u64::from(range.group_size())
-        } else if self.profile.loops_over_items {
+        } else if self.problem.profile.loops_over_items {
             range.items().div_ceil(place.run(range.items() as u32).into())
         } else {
             range.items()
@@ -99,15 +137,31 @@ impl<'a> Explainer<'a> {
         width.saturating_sub(busy)
     }
 
-    fn wait(&self, LongestWait { task, on, parameter }: LongestWait) -> Wait {
+    fn wait(&self, wait: LongestWait) -> Wait {
+        let (buffer, advice) = self.cause(wait);
+        let (order, why_wave) = match [wait.on, wait.task].map(|task| self.positions[task]) {
+            [Some(earlier), Some(later)] if earlier.leader == later.leader => (Order::Pipeline, None),
+            [Some(earlier), Some(later)] if earlier.launch == later.launch => (Order::Link, None),
+            [Some(earlier), Some(later)] if earlier.must_be_solo || later.must_be_solo => {
+                (Order::Wave, Some(WaveCause::Solo))
+            }
+            _ => (
+                Order::Wave,
+                Some(WaveCause::of(self.problem, self.graph, self.bundles, [wait.on, wait.task], self.has_links)),
+            ),
+        };
+        Wait { task: wait.on.index(), buffer, advice, order, why_wave: why_wave.map(|cause| cause.to_string()) }
+    }
+
+    /// What two tasks both touch, and how to lift the wait.
+    fn cause(&self, LongestWait { task, on, parameter }: LongestWait) -> (String, String) {
         let work = self.recording.work();
         let arguments = |task| work.arguments_of(work.task(task));
         let name = |task, parameter: usize| &self.recording.kernel(task).info().params[parameter].name;
         let cause =
             parameter.map(usize::from).and_then(|parameter| Some((parameter, arguments(task)[parameter].span()?)));
         let Some((parameter, span)) = cause else {
-            let (buffer, advice) = ("printf output or program state", "such tasks always keep their order");
-            return Wait { task: on.index(), buffer: buffer.into(), advice: advice.into() };
+            return ("printf output or program state".into(), "such tasks always keep their order".into());
         };
         let mut theirs =
             arguments(on).iter().map(Argument::span).enumerate().filter_map(|(at, other)| Some((at, other?)));
@@ -119,7 +173,7 @@ impl<'a> Explainer<'a> {
             "{writer}; if it does not, give that argument access \"read\"; \
              if the two touch different elements, pass slices, or give both access \"shared\""
         );
-        Wait { task: on.index(), buffer: self.recording.resource_name(span.resource), advice }
+        (self.recording.resource_name(span.resource), advice)
     }
 
     /// One for each kernel that is given many items but cannot tell them apart.

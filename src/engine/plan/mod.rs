@@ -21,6 +21,6 @@ mod solo;
 mod stitched;
 
 pub(super) use planner::Planner;
-pub use report::{Explanation, LaunchReport, SoloTask, TaskReport, Wait};
+pub use report::{Explanation, LaunchReport, Order, SoloTask, TaskReport, Wait};
 pub use run::Plan;
 pub(crate) use solo::{Preparer, SoloLaunch};

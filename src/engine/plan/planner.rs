@@ -22,6 +22,13 @@ pub(crate) struct Planner {
     store: Store,
 }
 
+pub(super) struct Planned {
+    pub schedule: Schedule,
+    pub bound: Bound,
+    /// False if it is the schedule that was kept.
+    pub is_new: bool,
+}
+
 impl Planner {
     pub fn new(heap: Arc<Heap>) -> Self {
         Self { store: Store::new(heap), spare_table: Mutex::default(), spare_buffers: SpareBuffers::default() }
@@ -49,16 +56,17 @@ impl Planner {
         recording: &Recording,
         strategy: Strategy,
         mut kept: Option<Schedule>,
-    ) -> Result<(Schedule, Bound)> {
+    ) -> Result<Planned> {
         // Each further round follows a build, which has made a program or set some kernel apart, so this ends.
         loop {
             let cases = recording.cases();
             let problem = Problem { work: recording.work(), cases: &cases, profile: self.heap().profile(), strategy };
+            let is_new = kept.is_none();
             let schedule = kept.take().map_or_else(|| Schedule::new(problem), Ok)?;
             if let Answer::Ready(programs) = Programs::choose(&self.store, recording, problem, &schedule)? {
                 let spare = std::mem::take(&mut *lock(&self.spare_table));
                 let bound = Bound::new(self.heap(), recording, problem, &schedule, &programs, spare)?;
-                return Ok((schedule, bound));
+                return Ok(Planned { schedule, bound, is_new });
             }
         }
     }

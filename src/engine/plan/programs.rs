@@ -4,9 +4,9 @@ use std::sync::Arc;
 
 use crate::engine::compile::{Answer, Request, Store, Uber};
 use crate::engine::module::limit_groups;
-use crate::engine::record::Recording;
+use crate::engine::record::{CaseKernel, Recording};
 use crate::error::{Invariant, Result};
-use crate::schedule::{Bundle, Command, Problem, Schedule, Stitched, slot_class};
+use crate::schedule::{Bundle, Command, LINK_PARAMETERS, Problem, Schedule, Stitched, slot_class};
 use crate::stitch::{FEW_SLOTS, Form, Mode, fits_inline};
 use crate::work::{By, Case, Costs, Id};
 
@@ -30,11 +30,16 @@ struct Kind {
     bundle: Id<Bundle>,
     /// A light launch would pay for every unused slot of its bundle's other launches.
     goes_light: bool,
+    is_linked: bool,
 }
 
 impl Kind {
     fn of(command: &Stitched, costs: &Costs) -> Self {
-        Self { bundle: command.bundle, goes_light: is_light(command) && !costs.slots_are_cheap() }
+        Self {
+            bundle: command.bundle,
+            goes_light: is_light(command) && !costs.slots_are_cheap(),
+            is_linked: command.links.is_some(),
+        }
     }
 }
 
@@ -51,7 +56,7 @@ impl Programs {
     ) -> Result<Answer<Self>> {
         let costs = problem.profile.costs;
         let mut commands: Vec<&Stitched> = schedule.commands().iter().filter_map(Command::stitched).collect();
-        let all_are_light = commands.iter().all(|command| is_light(command));
+        let all_are_light = commands.iter().all(|command| is_light(command) && command.links.is_none());
         let is_inline = commands.is_empty() || (all_are_light && fits_inline(problem, &commands)?);
         commands.sort_by_key(|command| Kind::of(command, &costs));
         let mut chosen = Vec::new();
@@ -62,6 +67,11 @@ impl Programs {
             if uber.max_group() < request.group {
                 log::info!("an uber-kernel is planned again, since it cannot run groups of {}", request.group);
                 limit_groups(request.cases.iter().map(|case| &case.kernel), uber.max_group());
+                return Ok(Answer::ScheduleAgain);
+            }
+            // How many groups run at once decides the layout of links, and is known only now.
+            let learns = |case: &&CaseKernel| case.kernel.note_linked_registers(uber.registers());
+            if request.form.mode == Mode::Links && request.cases.iter().filter(learns).count() > 0 {
                 return Ok(Answer::ScheduleAgain);
             }
             let mut numbers = By::repeat(None, problem.cases.len());
@@ -94,8 +104,14 @@ fn request(recording: &Recording, bundle: &Bundle, commands: &[&Stitched], is_in
         }
     }
     let roots = most(&|command| command.bindings.roots.len());
-    let buffer_slots = slot_class(roots, FEW_SLOTS, bundle.max_buffer_slots, costs);
-    let mode = if commands.iter().any(|command| command.has_pipelines) { Mode::Pipelines } else { Mode::Plain };
+    let (mode, taken_slots) = if commands[0].links.is_some() {
+        (Mode::Links, LINK_PARAMETERS)
+    } else if commands.iter().any(|command| command.has_pipelines) {
+        (Mode::Pipelines, 0)
+    } else {
+        (Mode::Plain, 0)
+    };
+    let buffer_slots = slot_class(roots, FEW_SLOTS, bundle.max_buffer_slots - taken_slots, costs);
     Request {
         cases: bundle.cases.iter().map(|&case| recording.case_kernels()[case].clone()).collect(),
         form: Form { mode, buffer_slots, image_slots, is_inline },

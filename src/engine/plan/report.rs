@@ -28,6 +28,8 @@ pub struct Explanation {
 pub struct LaunchReport {
     /// Whether it is of an uber-kernel.
     pub stitched: bool,
+    /// Whether some of its tasks wait for others on counters.
+    pub linked: bool,
     /// Launches of one wave do not depend on each other.
     pub wave: usize,
     /// Its physical work-items.
@@ -60,6 +62,8 @@ pub struct TaskReport {
     pub padding: u64,
     /// The first task of its pipeline, whose steps share one range.
     pub pipeline: Option<usize>,
+    /// How many counters it waits on. One may stand for many tasks.
+    pub links: usize,
     /// What it waits for longest.
     pub waits: Option<Wait>,
 }
@@ -74,6 +78,23 @@ pub struct Wait {
     pub buffer: String,
     /// How to lift the wait, if it is not needed.
     pub advice: String,
+    /// What puts the two in order.
+    pub order: Order,
+    /// Why that takes a wave, where it does.
+    pub why_wave: Option<String>,
+}
+
+/// The ways to put two dependent tasks in order, cheapest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+#[non_exhaustive]
+pub enum Order {
+    /// One group runs both, with a barrier between them.
+    Pipeline,
+    /// They share a launch, and the later waits on a counter.
+    Link,
+    /// They are in different launches.
+    Wave,
 }
 
 /// A task that has a launch of its own.
@@ -103,10 +124,17 @@ impl fmt::Display for Explanation {
             self.strategy
         )?;
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))?;
+        let mut explained = std::collections::HashSet::new();
         let mut advised = std::collections::HashSet::new();
         for (number, launch) in self.launches.iter().enumerate() {
             let kind = launch.reason.as_ref().map_or_else(
-                || format!("stitched, {}", count(launch.tasks.len(), "task", "tasks")),
+                || {
+                    format!(
+                        "stitched{}, {}",
+                        if launch.linked { " and linked" } else { "" },
+                        count(launch.tasks.len(), "task", "tasks")
+                    )
+                },
                 |reason| format!("solo, because {reason}"),
             );
             write!(
@@ -125,11 +153,17 @@ impl fmt::Display for Explanation {
                     write!(f, " on ids {}..{}, padding {}", task.start, task.start + task.width, task.padding)?;
                 }
                 task.pipeline.map_or(Ok(()), |first| write!(f, ", in the pipeline of task {first}"))?;
+                if task.links > 0 {
+                    write!(f, ", after {}", count(task.links, "link", "links"))?;
+                }
                 if let Some(wait) = &task.waits {
                     write!(f, "\n    waits for task {} because of `{}`", wait.task, wait.buffer)?;
                     // Once for each kernel is enough to read.
                     if advised.insert(&task.kernel) {
                         write!(f, ": {}", wait.advice)?;
+                    }
+                    if let Some(why) = wait.why_wave.as_ref().filter(|why| explained.insert((&task.kernel, *why))) {
+                        write!(f, "\n    that takes a wave, since {why}")?;
                     }
                 }
             }

@@ -1,4 +1,4 @@
-//! A plan's table on the device, of which only what changed is uploaded.
+//! A plan's table on the device, of which only what changed is uploaded, and its counters.
 
 use std::sync::Mutex;
 
@@ -11,31 +11,38 @@ use crate::error::Result;
 const MAX_SPARE_BUFFERS: usize = 8;
 const MAX_SPARE_BYTES: u64 = 16 << 20;
 
-struct TableBuffer {
+struct SizedBuffer {
     mem: Mem,
     bytes: u64,
 }
 
-/// The table buffers of dropped plans.
+/// The buffers of dropped plans.
 #[derive(Default)]
-pub(super) struct SpareBuffers(Mutex<Vec<TableBuffer>>);
+pub(super) struct SpareBuffers(Mutex<Vec<SizedBuffer>>);
 
 impl SpareBuffers {
-    fn take(&self, heap: &Heap, needed: u64) -> Result<TableBuffer> {
+    fn take(&self, heap: &Heap, needed: u64) -> Result<SizedBuffer> {
         let bytes = if needed > MAX_SPARE_BYTES { needed } else { needed.next_power_of_two().max(4096) };
         let spare = lock(&self.0).extract_if(.., |spare| spare.bytes == bytes).next();
-        spare.map_or_else(|| Ok(TableBuffer { mem: heap.device().buffer(bytes)?, bytes }), Ok)
+        spare.map_or_else(|| Ok(SizedBuffer { mem: heap.device().buffer(bytes)?, bytes }), Ok)
     }
 }
 
 #[derive(Default)]
 pub(super) struct Resident {
-    buffer: Option<TableBuffer>,
+    buffer: Option<SizedBuffer>,
     pub dirty: Dirty,
+    counters: Option<SizedBuffer>,
+    /// Whole runs of this schedule are all that has touched the counters since they were zeros.
+    pub are_counters_valid: bool,
 }
 
 impl Resident {
-    pub fn mem(&self) -> Option<&Mem> {
+    pub fn counters(&self) -> Option<&Mem> {
+        self.counters.as_ref().map(|buffer| &buffer.mem)
+    }
+
+    pub fn table(&self) -> Option<&Mem> {
         self.buffer.as_ref().map(|buffer| &buffer.mem)
     }
 
@@ -59,11 +66,32 @@ impl Resident {
         Ok(())
     }
 
-    /// Leaves its buffer to later plans.
+    /// Only a new schedule takes a command.
+    pub fn prepare_counters(
+        &mut self,
+        heap: &Heap,
+        spares: &SpareBuffers,
+        queue: &mut Queue,
+        bytes: u64,
+    ) -> Result<()> {
+        if self.are_counters_valid || bytes == 0 {
+            return Ok(());
+        }
+        let buffer = match &mut self.counters {
+            Some(buffer) if buffer.bytes >= bytes => buffer,
+            too_small => too_small.insert(spares.take(heap, bytes)?),
+        };
+        queue.zero(&buffer.mem, 0, bytes)?;
+        self.are_counters_valid = true;
+        Ok(())
+    }
+
+    /// Leaves its buffers to later plans.
     pub fn retire(&mut self, spares: &SpareBuffers) {
         let mut spares = lock(&spares.0);
-        spares.extend(self.buffer.take().filter(|buffer| buffer.bytes <= MAX_SPARE_BYTES));
-        if spares.len() > MAX_SPARE_BUFFERS {
+        let own = [self.buffer.take(), self.counters.take()].into_iter().flatten();
+        spares.extend(own.filter(|buffer| buffer.bytes <= MAX_SPARE_BYTES));
+        while spares.len() > MAX_SPARE_BUFFERS {
             spares.remove(0);
         }
     }

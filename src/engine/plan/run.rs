@@ -6,14 +6,14 @@ use std::time::Duration;
 
 use super::bound::{Bound, Launch, Reception};
 use super::explain::{Explainer, solo_task};
-use super::planner::Planner;
+use super::planner::{Planned, Planner};
 use super::report::{Explanation, SoloTask};
 use super::resident::Resident;
 use crate::device::{Event, Queue};
 use crate::engine::memory::Region;
 use crate::engine::record::{Arg, ArgumentChange, Recording, Stale, TaskId};
 use crate::error::{Result, Subject};
-use crate::schedule::{Schedule, Strategy};
+use crate::schedule::{Bundles, Graph, Problem, Schedule, Strategy};
 use crate::work::Dims;
 
 /// The launches of a batch, ready to run any number of times.
@@ -52,7 +52,7 @@ pub struct Plan {
 impl Plan {
     pub(crate) fn new(planner: &Arc<Planner>, recording: Arc<Recording>, strategy: Strategy) -> Result<Self> {
         planner.check_owns(&recording)?;
-        let (schedule, bound) = planner.plan(&recording, strategy, None)?;
+        let Planned { schedule, bound, .. } = planner.plan(&recording, strategy, None)?;
         let mut resident = Resident::default();
         resident.dirty.mark_differences(&[], bound.resident_words());
         Ok(Self { planner: planner.clone(), strategy, recording, schedule, bound, resident, stale: Stale::Nothing })
@@ -117,8 +117,9 @@ impl Plan {
     pub(crate) unsafe fn enqueue_on(&mut self, queue: &mut Queue, wants_event: bool) -> Result<()> {
         let heap = self.planner.heap();
         self.resident.upload(heap, &self.planner.spare_buffers, queue, self.bound.resident_words())?;
+        self.resident.prepare_counters(heap, &self.planner.spare_buffers, queue, self.bound.table.counter_bytes())?;
         // SAFETY: the table has just been uploaded; the rest is the caller's promise.
-        let reception = unsafe { self.bound.enqueue(heap, &self.recording, queue, self.resident.mem(), wants_event) };
+        let reception = unsafe { self.bound.enqueue(heap, &self.recording, queue, &self.resident, wants_event) };
         if !matches!(reception, Ok(Reception::Accepted)) {
             self.stale = Stale::Schedule;
         }
@@ -177,7 +178,8 @@ impl Plan {
         };
         // If this fails, the next try must start from nothing.
         self.stale = Stale::Schedule;
-        let (schedule, bound) = self.planner.plan(&self.recording, self.strategy, kept)?;
+        let Planned { schedule, bound, is_new } = self.planner.plan(&self.recording, self.strategy, kept)?;
+        self.resident.are_counters_valid &= !is_new;
         self.resident.dirty.mark_differences(self.bound.resident_words(), bound.resident_words());
         self.schedule = schedule;
         self.planner.recycle(std::mem::replace(&mut self.bound, bound).table);
@@ -207,7 +209,16 @@ impl Plan {
     /// Each launch with its tasks, their ranges and padding, and the reasons for all of it.
     pub fn explain(&self) -> Explanation {
         let heap = self.planner.heap();
-        let explainer = Explainer::new(&self.recording, &self.schedule, self.stale, heap.profile());
+        let cases = self.recording.cases();
+        let problem =
+            Problem { work: self.recording.work(), cases: &cases, profile: heap.profile(), strategy: self.strategy };
+        // After a change, the schedule no longer tells what waits for what.
+        let changed =
+            (self.stale != Stale::Nothing).then(|| (Graph::new(problem.work, &cases), Bundles::new(problem, None)));
+        let (graph, bundles) = changed
+            .as_ref()
+            .map_or((self.schedule.graph(), self.schedule.bundles()), |(graph, bundles)| (graph, bundles));
+        let explainer = Explainer::new(&self.recording, problem, graph, bundles, &self.bound.launches);
         Explanation {
             device: heap.device().info().name.clone(),
             strategy: self.strategy,

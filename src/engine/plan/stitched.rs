@@ -9,21 +9,20 @@ use crate::engine::record::Recording;
 use crate::error::{Error, Invariant, Result};
 use crate::schedule::Stitched;
 use crate::source::ImageType;
-use crate::stitch::Parameter;
+use crate::stitch::{Origin, Parameter};
 use crate::work::Id;
 
 pub(super) struct StitchedLaunch {
     pub command: Arc<Stitched>,
     pub uber: Arc<Uber>,
-    /// Where its map is in the table.
-    pub map: u32,
+    pub origin: Origin,
     pub constant_arena: Option<Id<ConstantArena>>,
 }
 
 #[derive(Clone, Copy)]
 pub(super) enum TableArgument<'a> {
     Inline(&'a [u32]),
-    Buffer(&'a Mem),
+    Buffer { table: &'a Mem, counters: Option<&'a Mem> },
 }
 
 impl StitchedLaunch {
@@ -43,11 +42,15 @@ impl StitchedLaunch {
         for &parameter in self.uber.signature().parameters() {
             match (parameter, table) {
                 (Parameter::InlineTable, TableArgument::Inline(words)) => set.value(bytemuck::cast_slice(words))?,
-                (Parameter::Table, TableArgument::Buffer(mem)) => set.memory(Some(mem))?,
-                (Parameter::InlineTable | Parameter::Table, _) => {
+                (Parameter::Table, TableArgument::Buffer { table, .. }) => set.memory(Some(table))?,
+                (Parameter::Counters, TableArgument::Buffer { counters: Some(counters), .. }) => {
+                    set.memory(Some(counters))?;
+                    set.value(&self.origin.tickets.to_ne_bytes())?;
+                }
+                (Parameter::InlineTable | Parameter::Table | Parameter::Counters, _) => {
                     return Err(Error::Internal("an uber-kernel takes its table in another form".into()));
                 }
-                (Parameter::Map, _) => set.value(&self.map.to_ne_bytes())?,
+                (Parameter::Map, _) => set.value(&self.origin.map.to_ne_bytes())?,
                 (Parameter::Pool, _) => set.local(command.pool_bytes.max(1))?,
                 (Parameter::Constants, _) => set.memory(constants)?,
                 (Parameter::Samplers(_), _) => {

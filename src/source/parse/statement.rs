@@ -159,6 +159,10 @@ impl Parser {
 
     fn return_statement(&mut self) -> Parsed {
         self.advance();
+        let function = self.body.as_ref().and_then(|body| self.facts[body.function.index()].function.as_ref());
+        if function.is_some_and(|function| function.is_kernel()) {
+            self.open.uses |= Uses::RETURNS;
+        }
         if !self.sees(sym::SEMICOLON) {
             let value = self.expression()?;
             if let Some((result, node)) = self.body.as_ref().map(|body| (body.result, body.result_node)) {

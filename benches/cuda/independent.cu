@@ -1,26 +1,12 @@
 // The fastest peer: the work of examples/tasks1024 as a CUDA graph of 1, 8 or 32 parallel chains.
 //
-//     nvcc -O3 -arch=native --prec-sqrt=false cuda_graphs.cu -o cuda_graphs && ./cuda_graphs 1024x1000 8x1048576
+//     nvcc -O3 -arch=native --prec-sqrt=false independent.cu -o independent && ./independent 1024x1000 8x1048576
 //
-// For each TASKSxITEMS it prints "tasks items chains median_us" for the quickest graph, from launch to the end of the wait.
+// For each TASKSxITEMS it prints "chains median_us" for the quickest graph, from launch to the end of the wait.
 
-#include <cuda_runtime.h>
-
-#include <algorithm>
-#include <chrono>
 #include <cmath>
-#include <cstdio>
-#include <cstdlib>
-#include <vector>
 
-#define CHECK(call)                                                            \
-    do {                                                                       \
-        cudaError_t status = (call);                                           \
-        if (status != cudaSuccess) {                                           \
-            std::fprintf(stderr, "%s: %s\n", #call, cudaGetErrorString(status)); \
-            std::exit(1);                                                      \
-        }                                                                      \
-    } while (0)
+#include "timing.cuh"
 
 constexpr int KERNELS = 8;
 constexpr float SCALARS[KERNELS] = {2.5f, 1.5f, 0.75f, 3.0f, 0.25f, 0.5f, 0.125f, 1.0f};
@@ -97,13 +83,6 @@ cudaGraphExec_t instantiate(const Work &work, size_t chains) {
     return instance;
 }
 
-double run_us(cudaGraphExec_t graph, cudaStream_t stream) {
-    auto start = std::chrono::steady_clock::now();
-    CHECK(cudaGraphLaunch(graph, stream));
-    CHECK(cudaStreamSynchronize(stream));
-    return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
-}
-
 void check_results(const Work &work, cudaGraphExec_t graph, cudaStream_t stream) {
     CHECK(cudaMemsetAsync(work.y, 0, work.bytes, stream));
     run_us(graph, stream);
@@ -122,19 +101,8 @@ void check_results(const Work &work, cudaGraphExec_t graph, cudaStream_t stream)
     }
 }
 
-double median_us(cudaGraphExec_t graph, cudaStream_t stream) {
-    for (double warm_us = 0; warm_us < 20e3;) warm_us += run_us(graph, stream);
-    std::vector<double> samples;
-    for (double total_us = 0; samples.size() < 15 || total_us < 100e3; total_us += samples.back())
-        samples.push_back(run_us(graph, stream));
-    std::sort(samples.begin(), samples.end());
-    return samples[samples.size() / 2];
-}
-
 int main(int count, char **shapes) {
-    cudaStream_t stream;
-    CHECK(cudaSetDeviceFlags(cudaDeviceScheduleSpin));
-    CHECK(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking));
+    cudaStream_t stream = spinning_stream();
     for (int shape = 1; shape < count; shape++) {
         size_t tasks, items;
         if (std::sscanf(shapes[shape], "%zux%zu", &tasks, &items) != 2 || !tasks || !items || items >> 31) {
@@ -155,6 +123,6 @@ int main(int count, char **shapes) {
             CHECK(cudaGraphExecDestroy(graph));
             if (chains >= tasks) break;
         }
-        std::printf("%zu %zu %zu %.3f\n", tasks, items, best_chains, best_us);
+        std::printf("%zu %.3f\n", best_chains, best_us);
     }
 }
