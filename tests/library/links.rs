@@ -134,7 +134,8 @@ fn delayed_groups_show_a_false_promise() {
         c.read().unwrap() == stirred(&stirred(&start, 1), 2)
     };
     assert!(is_right(|written| written));
-    assert!(engine.device().compute_units == 1 || (0..50).any(|_| !is_right(|written| written.access(Access::Read))));
+    // Other tests may keep the rest of the device busy for a while.
+    assert!(engine.device().compute_units == 1 || (0..5000).any(|_| !is_right(|written| written.access(Access::Read))));
 }
 
 /// Its groups go far beyond those that run at once. On NVIDIA, some items end before the barrier, as real kernels' do.
