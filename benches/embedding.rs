@@ -31,13 +31,13 @@ const ROWS: &[(&str, Row)] = &[
     ("each on one of the caller's buffers", |engine| in_place(engine, &ocl_buffers(engine)?)),
     ("each on one of the engine's buffers", |engine| in_place(engine, &engine_buffers(engine)?)),
     ("transfers of 4 KiB up and down, on the caller's buffers", |engine| {
-        transfers(engine, &ocl_buffers(engine)?, &ocl_buffers(engine)?, true)
+        transfers(engine, &ocl_buffers(engine)?, &ocl_buffers(engine)?, Host::Ordinary)
     }),
     ("transfers of 4 KiB up and down, on the engine's buffers", |engine| {
-        transfers(engine, &engine_buffers(engine)?, &engine_buffers(engine)?, true)
+        transfers(engine, &engine_buffers(engine)?, &engine_buffers(engine)?, Host::Ordinary)
     }),
-    ("the same transfers, with the results left where they arrive", |engine| {
-        transfers(engine, &engine_buffers(engine)?, &engine_buffers(engine)?, false)
+    ("the same transfers, filled and read in place", |engine| {
+        transfers(engine, &engine_buffers(engine)?, &engine_buffers(engine)?, Host::Pinned)
     }),
 ];
 
@@ -127,8 +127,15 @@ where
     Ok(cells(&plan, ours_us, ("in-order", plain_us)))
 }
 
-/// Ours starts in ordinary host memory, and with `unpacks` ends there. The plain loop is also tried with its data already in pinned memory.
-fn transfers<'a, B>(engine: &Engine, xs: &'a [B], ys: &'a [B], unpacks: bool) -> Result<String>
+/// Where our values start and end.
+#[derive(Clone, Copy, PartialEq)]
+enum Host {
+    Ordinary,
+    Pinned,
+}
+
+/// The plain loop is also tried with its data already in pinned memory.
+fn transfers<'a, B>(engine: &Engine, xs: &'a [B], ys: &'a [B], host: Host) -> Result<String>
 where
     &'a B: Into<Arg> + Into<uberkernel::Region>,
 {
@@ -157,16 +164,31 @@ where
     pinned_input.copy_from_slice(&input);
 
     let mut plan = plan::<B>(engine, "across", &[xs, ys])?;
+    let (mut up, mut down) = (engine.pinned_write(xs)?, engine.pinned_read(ys)?);
+    for (task, input) in input.chunks(ITEMS).enumerate() {
+        up.get_mut(task)?.copy_from_slice(input);
+    }
     let mut ours = || {
+        if host == Host::Pinned {
+            up.start()?;
+            // SAFETY: each task has one item for each element of its buffers.
+            unsafe { plan.start()? };
+            down.start()?;
+            return Ok(down.wait().map(drop)?);
+        }
         let _ = engine.enqueue_write_many(xs.iter().zip(input.chunks(ITEMS)), &[])?;
         // SAFETY: each task has one item for each element of its buffers.
         unsafe { plan.start()? };
-        if unpacks { unpack::<B>(engine, ys, &mut output) } else { Ok(engine.read_many(ys).map(drop)?) }
+        unpack::<B>(engine, ys, &mut output)
     };
     let mut pageable = || plain(&input, &mut pageable_output);
     let [ours_us, pageable_us, pinned_us] =
         medians_us([&mut ours, &mut pageable, &mut || plain(pinned_input, pinned_output)])?;
-    unpack::<B>(engine, ys, &mut output)?;
+    if host == Host::Pinned {
+        for (task, output) in output.chunks_mut(ITEMS).enumerate() {
+            output.copy_from_slice(down.wait()?.get(task)?);
+        }
+    }
     check("our output", &input, &output)?;
     check("the plain loop's output", &input, &pageable_output)?;
     check("the pinned loop's output", &input, pinned_output)?;

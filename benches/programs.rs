@@ -1,50 +1,69 @@
-//! Whole programs, as the manifests in `benches/programs`, each against the best OpenCL baseline.
+//! Whole programs, each against the best OpenCL baseline: the manifests in `benches/programs`, and a suite in Rust.
 
 #[path = "../examples/common/mod.rs"]
 mod common;
+#[path = "support/suite.rs"]
+mod suite;
 mod support;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use common::Result;
 use support::Timings;
-use uberkernel::Engine;
 use uberkernel::manifest::Manifest;
+use uberkernel::{Batch, Engine};
 
 const FOLDER: &str = "benches/programs";
-const COLUMNS: &[&str] =
-    &["program", "tasks", "`stitched` launches", "`stitched` µs", "`auto` µs", "best baseline µs", "baseline / `auto`"];
+const COLUMNS: &[&str] = &[
+    "program",
+    "tasks",
+    "`auto` settles on (timed runs)",
+    "`auto` µs",
+    "best baseline µs",
+    "baseline / `auto`",
+    "`stitched` / `auto` (its launches)",
+    "baseline / first run",
+];
 
 fn main() -> ExitCode {
     support::main("programs --bench [PART OF A PROGRAM'S NAME]...", |engine, filters| {
+        let is_wanted = |name: &str| filters.is_empty() || filters.iter().any(|filter| name.contains(filter));
         let mut paths = std::fs::read_dir(FOLDER)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<PathBuf>>>()?;
-        paths.retain(|path| filters.is_empty() || filters.iter().any(|filter| name(path).contains(filter)));
+        paths.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
         paths.sort();
-        if paths.is_empty() {
-            return Err(format!("no manifest in {FOLDER} has such a name").into());
-        }
         support::print_header(COLUMNS);
-        paths.iter().try_for_each(|path| print_row(engine, path))
+        for path in paths {
+            let name = format!("`{}`", path.file_stem().unwrap_or_default().display());
+            if is_wanted(&name) {
+                print_row(engine, &name, Manifest::load(engine, path)?.batch())?;
+            }
+        }
+        let mut programs = suite::PROGRAMS.iter().filter(|(name, _)| is_wanted(name));
+        programs.try_for_each(|&(name, program)| print_row(engine, name, &suite::record(engine, program)?))
     })
 }
 
-fn name(path: &Path) -> String {
-    path.file_stem().unwrap_or_default().display().to_string()
-}
-
-fn print_row(engine: &Engine, path: &Path) -> Result {
-    let manifest = Manifest::load(engine, path)?;
-    let timings = Timings::of_batch(engine, manifest.batch())?;
-    let (baseline, baseline_us) = timings.best_baseline();
-    let auto_us = timings.median_us("auto");
-    println!(
-        "| `{}` | {} | {} | {:.0} | {auto_us:.0} | {baseline_us:.0} ({baseline}) | {:.2} |",
-        name(path),
-        manifest.batch().len(),
-        timings.launches("stitched"),
-        timings.median_us("stitched"),
-        baseline_us / auto_us
+fn print_row(engine: &Engine, name: &str, batch: &Batch) -> Result {
+    let timings = Timings::of_batch(engine, batch)?;
+    let ((baseline, baseline_us), auto) = (timings.best_baseline(), &timings.0.strategies["auto"]);
+    let cells = [
+        batch.len().to_string(),
+        format!("{} ({})", timings.0.settled_on, timings.0.trials.iter().map(|trial| trial.runs).sum::<u32>()),
+        format!("{:.0}", auto.median_us),
+        format!("{baseline_us:.0} ({baseline})"),
+        format!("{:.2}", baseline_us / auto.median_us),
+        format!("{:.2} ({})", timings.median_us("stitched") / auto.median_us, timings.launches("stitched")),
+        format!("{:.2}", baseline_us / auto.first_run_us),
+    ];
+    println!("| {name} | {} |", cells.join(" | "));
+    let trials: Vec<_> =
+        timings.0.trials.iter().map(|trial| format!("{} {:.0}", trial.strategy, trial.least_us)).collect();
+    eprintln!(
+        "    {}; first runs: auto {:.0}, in-order {:.0}",
+        trials.join(", "),
+        auto.first_run_us,
+        timings.0.strategies["in-order"].first_run_us
     );
     Ok(())
 }

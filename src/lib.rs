@@ -36,8 +36,8 @@ pub use device::{
 };
 pub use engine::{
     Access, AnyBuffer, Arg, Batch, Buffer, Element, Engine, EngineBuilder, Explanation, Image, Kernel, KernelCheck,
-    LaunchReport, Module, Order, Packed, Parameter, ParameterKind, PendingRead, Plan, Region, SoloTask, Source, Task,
-    TaskId, TaskReport, Wait,
+    LaunchReport, Module, Order, Packed, Parameter, ParameterKind, PendingRead, Pinned, Plan, Region, SoloTask, Source,
+    Task, TaskId, TaskReport, Trial, Wait,
 };
 pub use error::{Error, Result};
 pub use schedule::Strategy;

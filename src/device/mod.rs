@@ -2,8 +2,8 @@
 //!
 //! `handle` owns the driver's objects, and a function that takes a raw one is `unsafe`. `discovery` finds a
 //! device, `vendors` fills in its profile, and `context` opens it as a [`Device`], which makes buffers,
-//! images, programs and [`Queue`]s, whose failed commands a `ledger` finds. `interop` passes objects to and from `ocl`, and `baseline` has what only
-//! the benchmark needs.
+//! images, programs and [`Queue`]s, whose failed commands a `ledger` finds and whose times a `stopwatch` takes.
+//! `interop` passes objects to and from `ocl`, and `baseline` has what only the benchmark needs.
 //!
 //! The wrappers of `ocl` are not used, because they sleep when there is no platform, panic on unlisted
 //! status codes and on a failed release, and lose some build logs.
@@ -28,6 +28,7 @@ mod program;
 mod queue;
 mod sampler;
 mod status;
+mod stopwatch;
 mod vendors;
 
 pub(crate) use cache::Cache;
@@ -47,3 +48,4 @@ pub(crate) use memory::RootBuffer;
 pub(crate) use program::{Build, BuildError, Built};
 pub(crate) use queue::{Geometry, Queue};
 pub use sampler::{Addressing, Filter, Sampler};
+pub(crate) use stopwatch::{Moment, Stopwatch};

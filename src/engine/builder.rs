@@ -1,6 +1,7 @@
 //! The settings of an engine.
 
 use std::path::PathBuf;
+use std::time::Instant;
 
 use super::session::Session;
 use crate::device::{Cache, Device, Functions};
@@ -17,6 +18,8 @@ pub struct EngineBuilder {
     warp: Option<u32>,
     links: Option<bool>,
     delay: Option<Delay>,
+    clock: Option<fn() -> Instant>,
+    pub(super) builds_in_background: bool,
     /// The outer `None` leaves it to the environment.
     cache: Option<Option<PathBuf>>,
 }
@@ -58,6 +61,18 @@ impl EngineBuilder {
         Self { delay: (one_in > 0).then_some(Delay { one_in, rounds }), ..self }
     }
 
+    /// Whether a plan that lacks an uber-kernel has another thread build it, and runs its tasks solo until then.
+    ///
+    /// Dropping the engine and its plans waits for such a build.
+    pub fn build_in_background(self, is_on: bool) -> Self {
+        Self { builds_in_background: is_on, ..self }
+    }
+
+    /// For tests: the host's clock by which [`Strategy::Auto`](crate::Strategy::Auto) times its runs.
+    pub fn clock(self, now: fn() -> Instant) -> Self {
+        Self { clock: Some(now), ..self }
+    }
+
     /// Keeps built programs in this folder, in place of `UBERKERNEL_CACHE` or the user's cache folder.
     pub fn cache_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { cache: Some(Some(folder.into())), ..self }
@@ -84,7 +99,9 @@ impl EngineBuilder {
         device.set_delay(self.delay);
         device.set_cache(self.cache.map_or_else(Cache::from_environment, |folder| folder.map(Cache::at)));
         log::info!("using {} ({})", device.info().name, device.info().platform);
-        Ok(Session::new(device, queue))
+        let mut session = Session::new(device, queue);
+        session.clock = self.clock.unwrap_or(session.clock);
+        Ok(session)
     }
 }
 

@@ -9,10 +9,10 @@ use super::builder::EngineBuilder;
 use super::compile::{self, KernelCheck};
 use super::memory::{self, AnyBuffer, Buffer, Contents, Element, Heap, Image, Region};
 use super::module::{self, Module, Source};
-use super::plan::{Plan, Planner};
+use super::plan::{Builds, Plan, Planner};
 use super::record::{Batch, Builtins, Recording, Task};
 use super::session::Session;
-use super::transfer::{Packed, PendingRead, Transfers};
+use super::transfer::{Direction, Packed, PendingRead, Pinned, Transfers};
 use crate::device::{Device, DeviceInfo, Event, ImageFormat, Queue};
 use crate::error::Result;
 use crate::schedule::Strategy;
@@ -46,12 +46,14 @@ use crate::source::{ImageKind, ScalarType};
 pub struct Engine {
     planner: Arc<Planner>,
     builtins: Arc<Builtins>,
+    builds: Builds,
 }
 
 impl EngineBuilder {
     /// Opens the device.
     pub fn build(self) -> Result<Engine> {
-        Engine::of(self.open()?)
+        let builds = if self.builds_in_background { Builds::InBackground } else { Builds::Here };
+        Engine::of(self.open()?, builds)
     }
 }
 
@@ -178,14 +180,14 @@ impl Engine {
         self.builtins.copy(from.into(), to.into())
     }
 
-    /// The fastest plan for a batch by the cost model. It builds an uber-kernel if none at hand serves.
+    /// A plan by [`Strategy::Auto`], which gets faster over its first runs. It builds an uber-kernel if none at hand serves.
     pub fn plan(&self, batch: &Batch) -> Result<Plan> {
         self.plan_with(batch, Strategy::Auto)
     }
 
     /// A plan by the given strategy.
     pub fn plan_with(&self, batch: &Batch, strategy: Strategy) -> Result<Plan> {
-        self.plan_recording(batch.recording().clone(), strategy)
+        Plan::new(&self.planner, batch.recording().clone(), strategy, self.builds)
     }
 
     /// Writes many buffers or slices, the caller's own too, in one packed copy, and waits for it.
@@ -232,9 +234,19 @@ impl Engine {
         self.transfers().read(buffers.into_iter().map(Into::into), wait)
     }
 
-    fn of(session: Session) -> Result<Self> {
+    /// A packed write of these buffers or slices, whose values the caller fills in place.
+    pub fn pinned_write(&self, buffers: impl IntoIterator<Item = impl Into<Region>>) -> Result<Pinned> {
+        Pinned::new(&self.transfers(), buffers.into_iter().map(Into::into), Direction::ToDevice)
+    }
+
+    /// A packed read of these buffers or slices, whose values the caller reads in place.
+    pub fn pinned_read(&self, buffers: impl IntoIterator<Item = impl Into<Region>>) -> Result<Pinned> {
+        Pinned::new(&self.transfers(), buffers.into_iter().map(Into::into), Direction::ToHost)
+    }
+
+    fn of(session: Session, builds: Builds) -> Result<Self> {
         let heap = Heap::new(session)?;
-        Ok(Self { planner: Arc::new(Planner::new(heap.clone())), builtins: Arc::new(Builtins::new(heap)) })
+        Ok(Self { planner: Arc::new(Planner::new(heap.clone())), builtins: Arc::new(Builtins::new(heap)), builds })
     }
 
     fn transfers(&self) -> Transfers<'_> {
@@ -244,7 +256,7 @@ impl Engine {
     // What the harness needs.
 
     pub(crate) fn on_device(device: Device, queue: Queue) -> Result<Self> {
-        Self::of(Session::new(device, queue))
+        Self::of(Session::new(device, queue), Builds::Here)
     }
 
     pub(crate) fn heap(&self) -> &Arc<Heap> {
@@ -258,7 +270,7 @@ impl Engine {
     }
 
     pub(crate) fn plan_recording(&self, recording: Arc<Recording>, strategy: Strategy) -> Result<Plan> {
-        Plan::new(&self.planner, recording, strategy)
+        Plan::new(&self.planner, recording, strategy, Builds::Here)
     }
 
     /// One item of a kernel that does nothing.

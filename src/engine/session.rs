@@ -1,12 +1,16 @@
 //! A device and the one queue on which an engine orders all its commands.
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::Instant;
 
-use crate::device::{Device, Queue};
+use crate::device::{Device, Moment, Queue, Stopwatch};
 use crate::error::Result;
 
 pub(crate) struct Session {
     queue: Mutex<Queue>,
+    /// Made when first needed.
+    stopwatch: Mutex<Option<Stopwatch>>,
+    pub clock: fn() -> Instant,
     device: Device,
 }
 
@@ -15,7 +19,7 @@ impl Session {
         if !device.profile().finish_reports_failures {
             queue.keep_ledger();
         }
-        Self { queue: Mutex::new(queue), device }
+        Self { queue: Mutex::new(queue), stopwatch: Mutex::default(), clock: Instant::now, device }
     }
 
     #[inline]
@@ -35,6 +39,14 @@ impl Session {
         let wait = queue.completion();
         drop(queue);
         wait()
+    }
+
+    /// When all that is in the queue, which the caller holds, will have ended.
+    pub fn end_of(&self, queue: &mut Queue) -> Result<Moment> {
+        match &mut *lock(&self.stopwatch) {
+            Some(stopwatch) => stopwatch.end_of(queue),
+            none => none.insert(Stopwatch::new(&self.device)?).end_of(queue),
+        }
     }
 
     pub fn finish(&self) -> Result<()> {

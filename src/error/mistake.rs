@@ -22,8 +22,10 @@ pub(crate) enum Mistake {
     NoAtomicsForLinks(String),
     #[error("UBERKERNEL_LINKS must be `on` or `off`, not `{0}`")]
     LinksSetting(String),
-    #[error("`{0}` is not a strategy; use auto, stitched or separate")]
+    #[error("`{0}` is not a strategy; use auto, stitched, separate, waves, pipelines, links or mixed")]
     NoSuchStrategy(String),
+    #[error("a change needs a new program, and a pinned plan compiles nothing in a run; call `update` first")]
+    PinnedPlanMustBuild,
     #[error("the table of OpenCL functions lacks {0}")]
     MissingFunction(&'static str),
     #[error("it has no files")]
@@ -86,9 +88,9 @@ pub(crate) enum Mistake {
     // Transfers.
     #[error("{given} values were given for a buffer of {len}")]
     TransferLength { given: usize, len: usize },
-    #[error("there is no buffer {index} among the {count} that were read")]
+    #[error("there is no buffer {index} among the {count} of the transfer")]
     NoSuchRead { index: usize, count: usize },
-    #[error("buffer {index} of those that were read does not hold {wanted} values")]
+    #[error("buffer {index} of the transfer does not hold {wanted} values")]
     ReadType { index: usize, wanted: ScalarType },
     #[error("{given} bytes are expected of a buffer of {bytes}")]
     ExpectedLength { given: usize, bytes: u64 },

@@ -2,16 +2,16 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
-use std::time::Instant;
 
 use super::baselines::{Launches, Run, Ways};
 use super::compare::{compare, element_types};
 use super::replica::{Contents, Placement, Replica, snapshot};
 use super::report::{Benchmark, BuildTimes, KernelTime, Timing};
+use super::settle::{settled_plan, time_us};
 use crate::engine::Recording;
 use crate::error::Mistake;
 use crate::work::{By, Resource};
-use crate::{Batch, Engine, Error, Result, ScalarType, Strategy};
+use crate::{Batch, Engine, Error, Plan, Result, ScalarType, Strategy};
 
 /// The empty kernel takes its turns with the strategies, under this name.
 const FLOOR: &str = "floor";
@@ -69,6 +69,7 @@ struct Contender {
     replica: Option<Rc<Replica>>,
     launches: usize,
     is_baseline: bool,
+    first_run_us: f64,
     estimate_us: f64,
     times_us: Vec<f64>,
 }
@@ -89,7 +90,7 @@ struct Bench<'a> {
 
 /// Checks that every strategy gives the results of an in-order queue, then times them in turns.
 ///
-/// `auto` and `stitched` replay a plan. `fresh` records, plans, uploads the task table and runs, each
+/// `auto` and `stitched` replay a plan, the first once it has settled. `fresh` records, plans, uploads the task table and runs, each
 /// time. The baselines are `in-order`, `out-of-order`, `multi-queue`, `command-buffer` and `sub-devices`.
 ///
 /// # Safety
@@ -143,34 +144,31 @@ pub unsafe fn bench(
         )?,
     }
 
-    let (alike, mut build) = (Rc::new(Replica::new(engine, recording, Placement::Alike)?), None);
-    for (name, strategy) in [("stitched", Strategy::Stitched), ("auto", Strategy::Auto), ("fresh", Strategy::Auto)] {
-        step(format!("checking {name}"));
-        let mut plan = engine.plan_recording(alike.recording.clone(), strategy)?;
-        alike.reset(&bench.initial, |_| true)?;
-        // SAFETY: as above. After a first run, a launch that the driver rejects has been planned round.
-        unsafe { plan.run().and_then(|()| plan.update())? };
-        if strategy == Strategy::Stitched && !options.skips_build_times {
-            build = plan.time_builds()?.map(|(cold, cached)| BuildTimes {
-                cold_ms: cold.as_secs_f64() * 1e3,
-                cached_ms: cached.map(|time| time.as_secs_f64() * 1e3),
-            });
-        }
-        let count = plan.launches();
-        let run: Run = match name {
-            // SAFETY: as above.
-            "fresh" => unsafe { fresh(&alike)? },
-            // SAFETY: as above.
-            _ => Box::new(move || unsafe { plan.run() }),
-        };
-        bench.enter(name, Ok(vec![run]), &alike, count)?;
-    }
+    let alike = Rc::new(Replica::new(engine, recording, Placement::Alike)?);
+    let time_builds = |plan: &Plan| if options.skips_build_times { Ok(None) } else { BuildTimes::of(plan) };
+    // `auto` comes first, so that its first run is its programs' first too.
+    step("settling auto".into());
+    // SAFETY: as above.
+    let (auto, first_run_us) = unsafe { bench.settled_plan(&alike, Strategy::Auto)? };
+    let (explanation, auto_sources, auto_build) = (auto.explain(), auto.sources(), time_builds(&auto)?);
+    // SAFETY: as above.
+    unsafe { bench.enter_plan("auto", auto, &alike, first_run_us)? };
+    step("checking stitched".into());
+    // SAFETY: as above.
+    let (stitched, first_run_us) = unsafe { bench.settled_plan(&alike, Strategy::Stitched)? };
+    let build = if stitched.sources() == auto_sources { auto_build.clone() } else { time_builds(&stitched)? };
+    // SAFETY: as above.
+    unsafe { bench.enter_plan("stitched", stitched, &alike, first_run_us)? };
+    step("checking fresh".into());
+    // SAFETY: as above.
+    bench.enter("fresh", Ok(vec![unsafe { fresh(&alike)? }]), &alike, explanation.launches.len())?;
     bench.contenders.push(Contender {
         name: FLOOR,
         run: empty_launch(engine)?,
         replica: None,
         launches: 1,
         is_baseline: false,
+        first_run_us: 0.0,
         estimate_us: 1.0,
         times_us: Vec::new(),
     });
@@ -185,7 +183,8 @@ pub unsafe fn bench(
         Vec::new()
     };
     let timing = |contender: Contender| {
-        (contender.name.to_owned(), Timing::of(contender.times_us, contender.launches, contender.is_baseline))
+        let timing = Timing::of(contender.times_us, contender.launches, contender.is_baseline);
+        (contender.name.to_owned(), Timing { first_run_us: contender.first_run_us, ..timing })
     };
     let mut strategies: BTreeMap<_, _> = bench.contenders.into_iter().map(timing).collect();
     let floor_us = strategies.remove(FLOOR).map_or(0.0, |floor| floor.median_us);
@@ -198,21 +197,52 @@ pub unsafe fn bench(
         strategies,
         unavailable,
         build,
+        break_even_runs: None,
+        settled_on: explanation.running,
+        trials: explanation.trials,
         kernels,
         notes,
     };
-    benchmark.speedup = benchmark.best_baseline().map_or(0.0, |(_, best)| best.median_us)
-        / benchmark.strategies["auto"].median_us.max(1e-3);
+    let baseline_us = benchmark.best_baseline().map_or(0.0, |(_, best)| best.median_us);
+    let auto_us = benchmark.strategies["auto"].median_us.max(1e-3);
+    benchmark.speedup = baseline_us / auto_us;
+    if !options.skips_build_times && (auto_us < baseline_us || auto_build.is_none()) {
+        let runs = auto_build.map_or(0.0, |build| build.cold_ms * 1e3 / (baseline_us - auto_us));
+        benchmark.break_even_runs = Some(runs.ceil() as u64);
+    }
     Ok(benchmark)
 }
 
-fn time_us(run: &mut Run) -> Result<f64> {
-    let start = Instant::now();
-    run()?;
-    Ok(start.elapsed().as_secs_f64() * 1e6)
-}
-
 impl Bench<'_> {
+    /// With the time of its first run.
+    ///
+    /// # Safety
+    /// As for [`bench()`].
+    unsafe fn settled_plan(&self, replica: &Replica, strategy: Strategy) -> Result<(Plan, f64)> {
+        replica.reset(&self.initial, |_| true)?;
+        // SAFETY: the caller's promise.
+        unsafe { settled_plan(replica, strategy, || replica.reset(&self.initial, |resource| self.drifts[resource])) }
+    }
+
+    /// # Safety
+    /// As for [`bench()`].
+    unsafe fn enter_plan(
+        &mut self,
+        name: &'static str,
+        mut plan: Plan,
+        replica: &Rc<Replica>,
+        first_run_us: f64,
+    ) -> Result<()> {
+        let launches = plan.launches();
+        // SAFETY: the caller's promise.
+        self.enter(name, Ok(vec![Box::new(move || unsafe { plan.run() })]), replica, launches)?;
+        self.contenders
+            .iter_mut()
+            .filter(|entered| entered.name == name)
+            .for_each(|entered| entered.first_run_us = first_run_us);
+        Ok(())
+    }
+
     fn results(&self, run: &mut Run, replica: &Replica) -> Result<Contents> {
         replica.reset(&self.initial, |_| true)?;
         run()?;
@@ -269,10 +299,14 @@ impl Bench<'_> {
         let is_baseline = !matches!(name, "auto" | "stitched" | "fresh");
         let (mut best, mut why) = (None::<Contender>, ways.as_ref().err().cloned());
         for mut run in ways.unwrap_or_default() {
+            replica.reset(&self.initial, |_| true)?;
+            let first_run_us = time_us(&mut run);
             if self.contenders.is_empty() {
                 self.set_reference(&mut run, replica)?;
             }
-            match self.results(&mut run, replica).map(|results| self.wrong_buffer(name, &results)) {
+            let results = first_run_us.and_then(|time_us| Ok((time_us, self.results(&mut run, replica)?)));
+            let first_run_us = results.as_ref().map_or(0.0, |(time_us, _)| *time_us);
+            match results.map(|(_, results)| self.wrong_buffer(name, &results)) {
                 Ok(None) => {}
                 Ok(Some(wrong)) if !is_baseline => return Err(Error::Mismatch(format!("{wrong}; `verify` says more"))),
                 Err(error) if !is_baseline || self.contenders.is_empty() => return Err(error),
@@ -288,6 +322,7 @@ impl Bench<'_> {
                 replica: Some(replica.clone()),
                 launches,
                 is_baseline,
+                first_run_us,
                 estimate_us: 0.0,
                 times_us: Vec::new(),
             };

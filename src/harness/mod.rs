@@ -1,6 +1,6 @@
 //! Checks and times any batch against separate dispatch.
 //!
-//! Both work on copies of the batch's buffers and images, and leave the originals as they were.
+//! All of it works on copies of the batch's buffers and images, and leaves the originals as they were.
 //!
 //! ```
 //! use uberkernel::harness::{VerifyOptions, verify};
@@ -21,8 +21,10 @@ mod bench;
 mod compare;
 mod replica;
 mod report;
+mod settle;
 mod verify;
 
 pub use bench::{BenchOptions, Progress, bench};
 pub use report::{Benchmark, BuildTimes, KernelTime, Timing};
+pub use settle::{Settled, settle};
 pub use verify::{Difference, DifferenceKind, Verification, VerifyOptions, verify};

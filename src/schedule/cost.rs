@@ -1,26 +1,31 @@
-//! The cost model of the `auto` strategy. It reads ranges and source facts, and never runs a task.
+//! The cost model, which picks the first plan of `auto`. It reads ranges and source facts, and never runs a task.
 
 use super::command::{Command, Links, Place, Stitched};
-use super::problem::{Problem, Strategy};
+use super::problem::Problem;
+use super::strategy::Strategy;
 use crate::source::Uses;
 use crate::work::Task;
 
 /// The time of one group over a thousand items of a kernel with no loop.
 const ROUND_US: f32 = 1.0;
+/// The least that such a round has been seen to take.
+const LEAST_ROUND_US: f32 = 0.1;
 /// A loop's length is not known, so it is taken to be long enough to matter.
 const LOOP_FACTOR: f32 = 8.0;
 /// How many items of a kernel with loops a compute unit runs with none slowing another.
 const LOOPING_ITEMS: u64 = 128;
 
 fn round_us(problem: Problem<'_>, task: &Task) -> f32 {
-    if problem.case(task).kernel.uses.contains(Uses::LOOPS) { ROUND_US * LOOP_FACTOR } else { ROUND_US }
+    if problem.case(task).has_loops() { ROUND_US * LOOP_FACTOR } else { ROUND_US }
+}
+
+fn walk_rounds(problem: Problem<'_>, task: &Task) -> u64 {
+    if problem.case(task).is_cooperative() { task.range.groups() } else { task.range.items().div_ceil(1024) }
 }
 
 /// The time that one group takes over a whole task.
 pub(super) fn walk_us(problem: Problem<'_>, task: &Task) -> f32 {
-    let rounds =
-        if problem.case(task).is_cooperative() { task.range.groups() } else { task.range.items().div_ceil(1024) };
-    rounds as f32 * round_us(problem, task)
+    walk_rounds(problem, task) as f32 * round_us(problem, task)
 }
 
 /// Whether a pipeline could still beat a launch a wave. It keeps a task that feeds many from drawing them all into one group.
@@ -31,9 +36,33 @@ pub(super) fn may_walk(problem: Problem<'_>, walk_us: f32, depth: u32) -> bool {
 /// Whether the task is so long that sharing a launch saves less than the uber-kernel may cost it.
 pub(super) fn is_faster_alone(problem: Problem<'_>, task: &Task) -> bool {
     let (case, costs) = (problem.case(task), &problem.profile.costs);
-    let is_heavy =
-        case.is_cooperative() || case.weight() > 0 || case.kernel.uses.intersects(Uses::LOOPS | Uses::IMAGES);
+    // A CPU's work-item goes row by row, which loses what tiles bought.
+    let loses_tiles = problem.profile.loops_over_items && task.range.is_tiled();
+    let is_heavy = loses_tiles
+        || case.is_cooperative()
+        || case.weight() > 0
+        || case.kernel.uses.intersects(Uses::LOOPS | Uses::IMAGES);
     task.range.items() >= if is_heavy { costs.large_heavy_task } else { costs.large_free_task }
+}
+
+/// Whether the task could outlast a launch, which only a run can tell.
+pub(super) fn may_be_long(problem: Problem<'_>, task: &Task) -> bool {
+    let least_items =
+        if problem.case(task).has_loops() { 1024 } else { problem.profile.costs.full_device().max(1 << 16) };
+    task.range.items() >= least_items
+}
+
+/// A time that the commands cannot beat, however light their kernels are.
+pub(super) fn least_us(problem: Problem<'_>, commands: &[Command]) -> f32 {
+    let costs = &problem.profile.costs;
+    let step_us = |step: &Place| walk_rounds(problem, problem.work.task(step.task)) as f32 * LEAST_ROUND_US;
+    let inside_us = |launch: &Stitched| {
+        let pipelines = launch.pipelines().filter(|steps| steps.len() > 1);
+        let longest_us = pipelines.map(|steps| steps.iter().map(step_us).sum()).fold(0.0, f32::max);
+        longest_us.max(launch.links.as_ref().map_or(0.0, |links| links.levels.len() as f32 * costs.link_us))
+    };
+    let device_us: f32 = commands.iter().filter_map(Command::stitched).map(inside_us).sum();
+    costs.launch_us + device_us.max(commands.len() as f32 * costs.least_launch_us)
 }
 
 /// Whether one group runs the task as soon as many could, so that a pipeline beats a link.
@@ -42,42 +71,28 @@ pub(super) fn is_one_round(problem: Problem<'_>, task: &Task) -> bool {
     if case.is_cooperative() {
         return task.range.groups() == 1;
     }
-    task.range.items() <= if case.kernel.uses.contains(Uses::LOOPS) { LOOPING_ITEMS } else { 1024 }
+    task.range.items() <= if case.has_loops() { LOOPING_ITEMS } else { 1024 }
 }
 
-/// The best list of commands so far. Of two that cost the same, the first stays.
-pub(super) struct Cheapest<'a> {
-    problem: Problem<'a>,
-    commands: Vec<Command>,
-    /// Worked out only once there is a rival.
-    cost: Option<(usize, f32)>,
+/// Of lists of commands, each with the way in which it orders tasks, the best. Of two that cost the same, the first.
+pub(super) fn cheapest(
+    problem: Problem<'_>,
+    mut lists: Vec<(Strategy, Vec<Command>)>,
+) -> Option<(Strategy, Vec<Command>)> {
+    if lists.len() == 1 {
+        return lists.pop();
+    }
+    let costed = lists.into_iter().map(|list| (of(problem, &list.1), list));
+    costed.reduce(|best, next| if next.0 < best.0 { next } else { best }).map(|(_, list)| list)
 }
 
-impl<'a> Cheapest<'a> {
-    pub fn new(problem: Problem<'a>, commands: Vec<Command>) -> Self {
-        Self { problem, commands, cost: None }
-    }
-
-    pub fn consider(&mut self, commands: Vec<Command>) {
-        let cost = of(self.problem, &commands);
-        if cost < *self.cost.get_or_insert_with(|| of(self.problem, &self.commands)) {
-            self.commands = commands;
-            self.cost = Some(cost);
-        }
-    }
-
-    pub fn into_commands(self) -> Vec<Command> {
-        self.commands
-    }
-}
-
-/// What the strategy wants least of: launches, except under `auto`, and then time.
+/// What the strategy wants least of: launches, unless it weighs costs, and then time.
 fn of(problem: Problem<'_>, commands: &[Command]) -> (usize, f32) {
     let command_us = |command: &Command| match command {
         Command::Solo(solo) => solo_us(problem, problem.work.task(solo.task)),
         Command::Stitched(stitched) => stitched_us(problem, stitched),
     };
-    (if problem.strategy == Strategy::Auto { 0 } else { commands.len() }, commands.iter().map(command_us).sum())
+    (if problem.strategy.weighs_costs() { 0 } else { commands.len() }, commands.iter().map(command_us).sum())
 }
 
 /// The time of all groups over a task, added up.
@@ -124,8 +139,7 @@ fn longest_and_all_us(problem: Problem<'_>, places: &[Place]) -> (f32, f32) {
     // In a few pipelines, the long items of a kernel with loops crowd a few compute units and leave the rest idle.
     let are_few = places.iter().filter(|place| !place.continues).count() < problem.profile.compute_units as usize / 4;
     let step_us = |task: &Task| {
-        let is_crowded =
-            are_few && !problem.profile.loops_over_items && problem.case(task).kernel.uses.contains(Uses::LOOPS);
+        let is_crowded = are_few && !problem.profile.loops_over_items && problem.case(task).has_loops();
         let crowded_us = task.range.items() as f32 / LOOPING_ITEMS as f32 * round_us(problem, task);
         walk_us(problem, task).max(if is_crowded && !problem.case(task).is_cooperative() { crowded_us } else { 0.0 })
     };

@@ -28,7 +28,7 @@ pub(super) fn most_groups(problem: Problem<'_>, task: &Task, group: u32) -> u64 
     if problem.case(task).is_cooperative() {
         return task.range.groups();
     }
-    // Free tasks get groups under 64 only from a CPU, whose work-items take long runs.
+    // Free tasks get groups under 64 only where they are few, or from a CPU, whose work-items take long runs.
     let least_items = if group == 0 { problem.profile.max_group.min(64) } else { group };
     ((task.range.items() >> least_items.ilog2()) + 1).min(MAX_FREE_GROUPS)
 }
@@ -43,20 +43,32 @@ fn free_group(problem: Problem<'_>, bundle: &Bundle, pipelines: u64, longest_ste
     if size >= warp { size / warp * warp } else { size }
 }
 
+/// The largest group that still gives each compute unit some of these items. It matters where each item is long.
+fn spreading_group(problem: Problem<'_>, items: u64) -> u32 {
+    let warp = problem.profile.warp;
+    let warps_per_unit = items / u64::from(warp) / u64::from(problem.profile.compute_units);
+    warp << warps_per_unit.clamp(1, MAX_GROUP.into()).ilog2()
+}
+
 /// Fills in all that follows from a launch's tasks. If its group size is 0, no task needs any, and one is chosen.
 pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, launch: &mut Stitched) {
     let mut items = 0;
     let mut longest_step = 0;
+    let mut has_loops = false;
     for place in &launch.places {
         let task = problem.work.task(place.task);
         items += task.range.items();
         longest_step = longest_step.max(if place.continues { task.range.items() } else { 0 });
         launch.pool_bytes = launch.pool_bytes.max(problem.case(task).pool_bytes(problem.work.arguments_of(task)));
         launch.has_pipelines |= place.continues;
+        has_loops |= problem.case(task).has_loops();
     }
     if launch.group == 0 {
         let pipelines = launch.pipelines().filter(|steps| steps.len() > 1).count();
         launch.group = free_group(problem, bundle, pipelines as u64, longest_step);
+        if has_loops && pipelines == 0 {
+            launch.group = launch.group.min(spreading_group(problem, items));
+        }
     }
     let per_lane = items_per_lane(problem, items, launch.group);
     launch.work_items = place(problem, &mut launch.places, launch.group, per_lane);
@@ -76,13 +88,15 @@ fn items_per_lane(problem: Problem<'_>, items: u64, group: u32) -> u64 {
 fn place(problem: Problem<'_>, places: &mut [Place], group: u32, per_lane: u64) -> u32 {
     let warp = problem.profile.warp;
     let granule = if group.is_multiple_of(warp) { warp } else { group };
-    let free_width = |items: u64| {
+    let free_width = |(items, has_loops): (u64, bool)| {
+        // Items of unknown length are left for the device to deal out.
+        let per_lane = if has_loops && !problem.profile.loops_over_items { 1 } else { per_lane };
         let lanes = items.div_ceil(per_lane).min(MAX_FREE_GROUPS * u64::from(group)) as u32;
         lanes.next_multiple_of(if lanes > group / 2 { group } else { granule })
     };
     let mut end = 0;
     // Neighbours are often of one size, which spares the divisions.
-    let (mut last_items, mut last_width) = (0, 0);
+    let (mut last_kind, mut last_width) = ((0, false), 0);
     for steps in places.chunk_by_mut(|step, _| step.continues) {
         let task = problem.work.task(steps[0].task);
         let width = if steps.len() > 1 {
@@ -90,8 +104,9 @@ fn place(problem: Problem<'_>, places: &mut [Place], group: u32, per_lane: u64) 
         } else if problem.case(task).is_cooperative() {
             task.range.groups() as u32 * group
         } else {
-            if last_items != task.range.items() {
-                (last_items, last_width) = (task.range.items(), free_width(task.range.items()));
+            let kind = (task.range.items(), problem.case(task).has_loops());
+            if last_kind != kind {
+                (last_kind, last_width) = (kind, free_width(kind));
             }
             last_width
         };

@@ -4,7 +4,7 @@
 //! `solo` which tasks stay out. `waves` and `pipelines` each put the tasks in order, `pack` cuts such an
 //! order into commands, and `layout` gives each task of a command its work-items. `links` instead
 //! keeps such an order in few launches. `watchdog` bounds their length, and `cost` picks among all these.
-//! `why` says afterwards what kept two tasks in different launches.
+//! `why` says afterwards what kept two tasks in different launches, and `rivals` which other strategies are worth a run.
 //!
 //! A [`Schedule`] keeps these invariants:
 //!
@@ -26,9 +26,11 @@ mod pack;
 mod partition;
 mod pipelines;
 mod problem;
+mod rivals;
 mod sets;
 mod slots;
 mod solo;
+mod strategy;
 mod watchdog;
 mod waves;
 mod why;
@@ -39,46 +41,77 @@ pub(crate) use command::{
 };
 pub(crate) use dependencies::Graph;
 pub(crate) use problem::Problem;
-pub use problem::Strategy;
+pub(crate) use rivals::Scale;
 pub(crate) use slots::slot_class;
+pub use strategy::Strategy;
 pub(crate) use waves::{Levels, LongestWait};
 pub(crate) use why::WaveCause;
 
 use self::choices::Choices;
-use self::cost::Cheapest;
 use self::pipelines::MAX_STEP_ITEMS;
-use crate::error::Result;
+use crate::error::{Invariant, Result};
 
 /// What to launch, in order. It depends on no scalar, and on no address but for its alignment.
-#[derive(Default)]
 pub(crate) struct Schedule {
     graph: Graph,
     bundles: Bundles,
     commands: Vec<Command>,
+    strategy: Strategy,
+    scale: Scale,
 }
 
 impl Schedule {
     pub fn new(problem: Problem<'_>) -> Result<Self> {
         let graph = Graph::new(problem.work, problem.cases);
         let waves = Levels::waves(&graph);
-        let has_waits = problem.strategy != Strategy::Separate && waves.has_waits();
-        let may_link = has_waits && problem.profile.links.is_some();
-        let bundles = Bundles::new(problem, may_link.then_some(&waves));
+        let can_link = waves.has_waits() && problem.profile.links.is_some();
+        let bundles = Bundles::new(problem, can_link.then_some(&waves));
         let choices = Choices::new(problem, &bundles);
-        let mut best = Cheapest::new(problem, pack::pack(problem, &choices, &waves)?);
-        if has_waits {
+        let may_link = can_link && problem.strategy.allows(Strategy::Links);
+        let may_walk = waves.has_waits() && problem.strategy.allows(Strategy::Pipelines);
+        let mut lists = Vec::new();
+        if problem.strategy.allows(Strategy::Waves) || !(may_walk || may_link) {
+            lists.push((Strategy::Waves, pack::pack(problem, &choices, &waves)?));
+        }
+        if may_walk {
             // Pipelines never add a wave, but those of several group sizes can add launches.
             let walked = pipelines::find(problem, &choices, &graph, |task| task.range.items() <= MAX_STEP_ITEMS);
-            best.consider(pack::pack(problem, &choices, &walked)?);
+            lists.push((Strategy::Pipelines, pack::pack(problem, &choices, &walked)?));
         }
         if may_link {
             let walked = pipelines::find(problem, &choices, &graph, |task| cost::is_one_round(problem, task));
-            best.consider(links::link(problem, &choices, &graph, &walked)?);
+            lists.push((Strategy::Links, links::link(problem, &choices, &graph, &walked)?));
             if walked.has_pipelines() {
-                best.consider(links::link(problem, &choices, &graph, &waves)?);
+                lists.push((Strategy::Links, links::link(problem, &choices, &graph, &waves)?));
             }
         }
-        Ok(Self { graph, bundles, commands: best.into_commands() })
+        let (way, commands) = cost::cheapest(problem, lists).or_internal("a strategy allows no order")?;
+        let strategy = if problem.strategy == Strategy::Auto { way } else { problem.strategy };
+        Ok(Self { scale: Scale::of(problem.work, &waves), graph, bundles, commands, strategy })
+    }
+
+    /// The strategy that gives this schedule, and is not `Auto`.
+    pub fn strategy(&self) -> Strategy {
+        self.strategy
+    }
+
+    pub fn scale(&self) -> Scale {
+        self.scale
+    }
+
+    /// The other strategies that may give another schedule and beat this time, the safest first.
+    pub fn rivals(&self, problem: Problem<'_>, time_us: f32) -> Vec<Strategy> {
+        rivals::list(problem, self.strategy, &self.commands, self.scale, time_us)
+    }
+
+    /// A time that it cannot beat.
+    pub fn least_us(&self, problem: Problem<'_>) -> f32 {
+        cost::least_us(problem, &self.commands)
+    }
+
+    /// The same for schedules of one work that launch the same.
+    pub fn fingerprint(&self) -> u64 {
+        rivals::fingerprint(&self.commands)
     }
 
     pub fn graph(&self) -> &Graph {

@@ -1,7 +1,8 @@
 //! What a task or a pipeline asks of its launch, and which such needs one launch can meet.
 
 use super::bundles::{Bundle, Bundles};
-use super::problem::{Problem, Strategy};
+use super::problem::Problem;
+use super::strategy::Strategy;
 use crate::source::Uses;
 use crate::work::{Id, Task};
 

@@ -6,8 +6,9 @@ use super::choices::Choices;
 use super::command::{Command, Place, Reason, Solo, Stitched};
 use super::layout::{self, MAX_LAUNCH_GROUPS};
 use super::need::{self, Need};
-use super::problem::{Problem, Strategy};
+use super::problem::Problem;
 use super::slots::Filler;
+use super::strategy::Strategy;
 use super::watchdog::Clock;
 use super::waves::Levels;
 use crate::error::{Error, Result};
@@ -117,7 +118,7 @@ impl<'a> Packer<'a> {
         let Some(last) = places.last_mut() else { return };
         last.continues = false;
         if let [only] = places[..]
-            && problem.strategy == Strategy::Auto
+            && problem.strategy.weighs_costs()
             && problem.work.is_direct(problem.work.task(only.task), problem.profile)
         {
             return self.solo(only.task, Reason::NothingToShare);

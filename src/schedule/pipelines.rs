@@ -5,7 +5,7 @@ use super::choices::Choices;
 use super::cost;
 use super::dependencies::{Edge, Graph};
 use super::partition::Partition;
-use super::problem::{Problem, Strategy};
+use super::problem::Problem;
 use super::sets::{Node, Set};
 use super::waves::{Levels, Progress};
 use crate::work::{By, Id, Task};
@@ -149,7 +149,7 @@ impl Finder<'_> {
             merged = merged.merged(self.pipelines[leader])?;
         }
         let is_worthwhile =
-            self.problem.strategy != Strategy::Auto || cost::may_walk(self.problem, merged.walk_us, inputs.depth + 1);
+            !self.problem.strategy.weighs_costs() || cost::may_walk(self.problem, merged.walk_us, inputs.depth + 1);
         (is_worthwhile && !inputs.is_blocked).then_some(merged)
     }
 }

@@ -4,8 +4,9 @@ use super::bundles::Bundle;
 use super::command::Reason;
 use super::cost;
 use super::layout::MAX_TASK_GROUPS;
-use super::problem::{Problem, Strategy};
+use super::problem::Problem;
 use super::slots::Filler;
+use super::strategy::Strategy;
 use crate::source::Uses;
 use crate::work::Task;
 
@@ -48,8 +49,9 @@ pub(super) fn reason(problem: Problem<'_>, task: &Task, bundle: &Bundle) -> Opti
         Reason::LocalMemory
     } else if !Filler::fits_alone(problem, bundle, task) {
         Reason::Arguments
-    } else if problem.strategy == Strategy::Auto
-        && cost::is_faster_alone(problem, task)
+    } else if problem.strategy.weighs_costs()
+        && (cost::is_faster_alone(problem, task)
+            || (problem.strategy == Strategy::Mixed && cost::may_be_long(problem, task)))
         && (problem.work.is_direct(task, profile) || profile.can_wrap(&case.kernel))
     {
         Reason::FasterAlone

@@ -206,8 +206,7 @@ fn generated_batches_keep_every_invariant() {
         let cpu = Profile { warp: 8, loops_over_items: true, costs: Costs::cpu(4), ..Profile::portable() };
         let profile = [Profile::portable(), nvidia(), cpu][seed as usize % 3].clone();
         let profile = if seed % 5 < 3 { Profile { has_watchdog: seed % 5 == 0, ..linked(profile) } } else { profile };
-        let [auto, stitched, _] =
-            [Strategy::Auto, Strategy::Stitched, Strategy::Separate].map(|strategy| batch.schedule(strategy, &profile));
+        let [auto, stitched, ..] = Strategy::NAMES.map(|(strategy, _)| batch.schedule(strategy, &profile));
         assert_eq!(task_count(&auto), task_count(&stitched));
     }
 }

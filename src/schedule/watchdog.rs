@@ -1,7 +1,6 @@
 //! Keeps a launch short on a device that kills long ones, which GPUs with a display do after about two seconds.
 
 use super::problem::Problem;
-use crate::source::Uses;
 use crate::work::Task;
 
 const MAX_LAUNCH_US: f32 = 100_000.0;
@@ -26,7 +25,7 @@ impl Clock {
         if !problem.profile.has_watchdog {
             return self;
         }
-        let round_us = if problem.case(task).kernel.uses.contains(Uses::LOOPS) { LOOP_ROUND_US } else { ROUND_US };
+        let round_us = if problem.case(task).has_loops() { LOOP_ROUND_US } else { ROUND_US };
         let work_us = task.range.items() as f32 / 1024.0 * round_us;
         let pipeline_us = if continues { self.pipeline_us + work_us.max(round_us) } else { round_us };
         Self {

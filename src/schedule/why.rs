@@ -3,7 +3,8 @@
 use super::bundles::Bundles;
 use super::dependencies::Graph;
 use super::need::Need;
-use super::problem::{Problem, Strategy};
+use super::problem::Problem;
+use super::strategy::Strategy;
 use crate::work::{Argument, Id, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -24,6 +25,8 @@ pub(crate) enum WaveCause {
     LinksOff,
     #[error("the cost model finds that quicker than a link")]
     Quicker,
+    #[error("the strategy `{0}` makes no links")]
+    Strategy(Strategy),
     #[error("the launch before is as long as this device's watchdog allows, or is full")]
     Watchdog,
     #[error("the launch before is full, or another of the task's inputs comes after it")]
@@ -54,7 +57,9 @@ impl WaveCause {
             Self::GroupSizes
         } else if problem.profile.links.is_none() {
             Self::LinksOff
-        } else if problem.strategy == Strategy::Auto && !has_links {
+        } else if !problem.strategy.allows(Strategy::Links) {
+            Self::Strategy(problem.strategy)
+        } else if problem.strategy.weighs_costs() && !has_links {
             Self::Quicker
         } else if problem.profile.has_watchdog {
             Self::Watchdog

@@ -22,7 +22,7 @@ pub(crate) struct Resource {
 
 bitflags::bitflags! {
     /// What the flags or the alignment of a caller's buffer rule out for our own fills, copies and transfers.
-    #[derive(Clone, Copy, Debug)]
+    #[derive(Clone, Copy, Debug, PartialEq)]
     pub(crate) struct Forbidden: u8 {
         const KERNEL_READS = 1;
         const KERNEL_WRITES = 2;

@@ -4,7 +4,7 @@ use super::range::NdRange;
 use crate::source::ScalarType;
 
 /// The arguments of a fill are its target and its value, and those of a copy its source and its target.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Builtin {
     pub verb: Verb,
     /// The bytes that each item handles.

@@ -22,10 +22,25 @@ pub(crate) struct Case {
     pub samplers: u32,
 }
 
+impl PartialEq for Case {
+    fn eq(&self, other: &Self) -> bool {
+        let facts =
+            |&Self { kernel: _, family, has_obstacle, max_group, registers, linked_registers, samplers }: &Self| {
+                (family, has_obstacle, max_group, registers, linked_registers, samplers)
+            };
+        Arc::ptr_eq(&self.kernel, &other.kernel) && facts(self) == facts(other)
+    }
+}
+
 impl Case {
     #[inline]
     pub fn is_cooperative(&self) -> bool {
         self.kernel.uses.is_cooperative()
+    }
+
+    #[inline]
+    pub fn has_loops(&self) -> bool {
+        self.kernel.uses.contains(Uses::LOOPS)
     }
 
     /// Output and program state are ordered as if they were one more buffer that such tasks write.

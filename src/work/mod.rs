@@ -19,4 +19,4 @@ pub(crate) use ids::{By, Id};
 pub(crate) use profile::{Atomics, Costs, Delay, Profile, RegisterReport};
 pub use range::Dims;
 pub(crate) use range::NdRange;
-pub(crate) use tasks::{Checkpoint, Task, Work};
+pub(crate) use tasks::{Checkpoint, Shape, Task, Work};

@@ -115,6 +115,8 @@ impl RegisterReport {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Costs {
     pub launch_us: f32,
+    /// What one of many launches in a row takes at best.
+    pub least_launch_us: f32,
     /// What the driver charges at each launch for one memory argument.
     pub argument_us: f32,
     /// From the end of a task to the start of one that is linked to it.
@@ -136,6 +138,7 @@ impl Costs {
         let full = u64::from(groups_at_once) << 10;
         Self {
             launch_us: 4.0,
+            least_launch_us: 2.5,
             argument_us: 0.5,
             link_us: 0.6,
             ticket_us: 0.003,
@@ -150,6 +153,7 @@ impl Costs {
         let cores = u64::from(compute_units);
         Self {
             launch_us: 15.0,
+            least_launch_us: 3.0,
             argument_us: 0.1,
             link_us: 0.5,
             ticket_us: 0.2,

@@ -102,6 +102,11 @@ impl NdRange {
         self.items() / u64::from(self.group_size())
     }
 
+    /// Whether its groups span several rows.
+    pub fn is_tiled(&self) -> bool {
+        self.group_size() > self.local_sides()[0]
+    }
+
     pub fn is_uniform(&self) -> bool {
         self.local.is_none_or(|local| (0..3).all(|axis| self.global[axis].is_multiple_of(local[axis].into())))
     }

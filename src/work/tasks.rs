@@ -9,7 +9,7 @@ use super::ids::{By, Id};
 use super::profile::Profile;
 use super::range::{Dims, NdRange};
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct Task {
     pub range: NdRange,
     pub case: Id<Case>,
@@ -109,6 +109,41 @@ impl Work {
             written[span.resource] |= span.touch.writes();
         }
         written
+    }
+}
+
+/// All of a [`Work`] that its schedule depends on: no scalar, and of an address only how it is aligned.
+#[derive(Default)]
+pub(crate) struct Shape {
+    tasks: Vec<Task>,
+    arguments: Vec<Argument>,
+    resources: Vec<Resource>,
+    roots: usize,
+}
+
+impl Shape {
+    /// Becomes that of the work, and keeps its own memory.
+    pub fn copy_from(&mut self, work: &Work) {
+        (**work.tasks()).clone_into(&mut self.tasks);
+        self.arguments.clone_from(&work.arguments);
+        (**work.resources()).clone_into(&mut self.resources);
+        self.roots = work.roots;
+    }
+
+    pub fn tasks(&self) -> usize {
+        self.tasks.len()
+    }
+
+    pub fn is_that_of(&self, work: &Work, profile: &Profile) -> bool {
+        let alignment = |base: u64| (base == 0, base % profile.base_align);
+        let is_alike = |(a, b): (&Resource, &Resource)| {
+            (a.root, a.bytes, a.forbidden) == (b.root, b.bytes, b.forbidden)
+                && (a.base == b.base || alignment(a.base) == alignment(b.base))
+        };
+        (self.roots, self.resources.len()) == (work.roots, work.resources.len())
+            && *self.tasks == *work.tasks
+            && self.arguments == work.arguments
+            && self.resources.iter().zip(work.resources.iter()).all(is_alike)
     }
 }
 

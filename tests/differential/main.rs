@@ -44,10 +44,13 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
         let _watchdog = watchdog();
         let mut tasks = generator.batch();
         let (batch, ids) = subject.record(&kernels, &tasks);
-        let strategy = if number % 4 == 3 { Strategy::Auto } else { Strategy::Stitched };
+        let others =
+            [Strategy::Auto, Strategy::Waves, Strategy::Auto, Strategy::Pipelines, Strategy::Links, Strategy::Mixed];
+        let strategy = if number % 4 == 3 { others[number as usize / 4 % others.len()] } else { Strategy::Stitched };
         let mut plan = engine.plan_with(&batch, strategy).unwrap();
-        for round in 0..3 {
-            for _ in 0..[0, 1, 4][round] {
+        // `auto` gets the runs to try other strategies.
+        for round in 0..if strategy == Strategy::Auto { 9 } else { 3 } {
+            for _ in 0..[0, 1, 4][round % 3] {
                 generator.change(&subject, &mut plan, &ids, &mut tasks);
             }
             // SAFETY: every generated slice covers its task's range.
@@ -59,7 +62,7 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
             let wrong = actual.iter().zip(&expected).position(|(a, b)| a != b);
             assert_eq!(wrong, None, "seed {seed}, batch {number}, buffer {buffer}\n{explanation}\n{tasks:?}\n{code}");
         }
-        let is_asked_for = |solo: &uberkernel::SoloTask| tasks[solo.task].is_solo || strategy == Strategy::Auto;
+        let is_asked_for = |solo: &uberkernel::SoloTask| tasks[solo.task].is_solo || strategy != Strategy::Stitched;
         assert!(plan.solo().iter().all(is_asked_for), "seed {seed}, batch {number}: {:?}", plan.solo());
         for task in explanation.launches.iter().filter(|launch| launch.stitched).flat_map(|launch| &launch.tasks) {
             seen.stitched_tasks += 1;

@@ -1,13 +1,13 @@
 //! Engines that call OpenCL through a table of the test's own.
 
 use std::ffi::{c_char, c_void};
-use std::sync::Barrier;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Barrier, Mutex};
 
-use uberkernel::{Batch, Engine, Functions, Kernel, Strategy};
+use uberkernel::{Batch, Engine, EngineBuilder, Functions, Kernel, Strategy};
 
 use crate::ADD;
-use crate::support::{functions_with, kernels, run, watchdog};
+use crate::support::{functions_with, kernels, own_buffer, run, watchdog};
 
 #[test]
 fn a_table_that_lacks_a_function_is_refused_by_name() {
@@ -18,6 +18,8 @@ fn a_table_that_lacks_a_function_is_refused_by_name() {
 }
 
 static HOLDS_NEXT_BUILD: AtomicBool = AtomicBool::new(false);
+/// For the tests that hold a build.
+static TURN: Mutex<()> = Mutex::new(());
 static BUILD_MEETS_TEST: Barrier = Barrier::new(2);
 
 unsafe extern "system" fn held_build(
@@ -36,6 +38,13 @@ unsafe extern "system" fn held_build(
     unsafe { ocl::ffi::clBuildProgram(program, count, devices, options, callback, data) }
 }
 
+fn holding_builds() -> EngineBuilder {
+    // SAFETY: it has the signature of the function that it replaces.
+    Engine::builder()
+        .functions(unsafe { functions_with(&[("clBuildProgram", held_build as *const c_void)]) })
+        .no_cache()
+}
+
 /// Plans and runs two tasks that add 5 to zeros.
 fn add_five(engine: &Engine, add: &Kernel) {
     let [zeros, a, b] = [(); 3].map(|()| engine.buffer::<i32>(3).unwrap());
@@ -49,10 +58,8 @@ fn add_five(engine: &Engine, add: &Kernel) {
 
 #[test]
 fn a_build_holds_up_only_the_plans_that_need_its_program() {
-    let _watchdog = watchdog();
-    // SAFETY: it has the signature of the function that it replaces.
-    let functions = unsafe { functions_with(&[("clBuildProgram", held_build as *const c_void)]) };
-    let engine = Engine::builder().functions(functions).no_cache().build().unwrap();
+    let (_turn, _watchdog) = (TURN.lock(), watchdog());
+    let engine = holding_builds().build().unwrap();
     let [[warm], [cold]] = [(); 2].map(|()| kernels(&engine, ADD, ["add"]));
     add_five(&engine, &warm);
     let builds = engine.builds();
@@ -66,4 +73,31 @@ fn a_build_holds_up_only_the_plans_that_need_its_program() {
         BUILD_MEETS_TEST.wait();
     });
     assert_eq!(engine.builds(), builds + 1, "the two threads share one build");
+}
+
+#[test]
+fn tasks_run_solo_until_a_build_in_the_background_has_ended() {
+    let (_turn, _watchdog) = (TURN.lock(), watchdog());
+    let engine = holding_builds().build_in_background(true).build().unwrap();
+    let [add] = kernels(&engine, ADD, ["add"]);
+    // Not every driver can give a solo launch a part of an arena without a build.
+    let sums = [(); 2].map(|()| own_buffer(&engine.queue().unwrap(), &[0; 3]));
+    let mut batch = Batch::new();
+    let tasks = sums.each_ref().map(|sum| batch.push(add.task(3).arg(sum).arg(sum).arg(1)).unwrap());
+
+    HOLDS_NEXT_BUILD.store(true, Ordering::SeqCst);
+    let mut plan = engine.plan_with(&batch, Strategy::Stitched).unwrap();
+    BUILD_MEETS_TEST.wait();
+    (0..3).for_each(|_| run(&mut plan));
+    assert_eq!((plan.launches(), plan.is_settled()), (2, false));
+    plan.set_arg(tasks[1], "k", 2).unwrap();
+    BUILD_MEETS_TEST.wait();
+    let mut runs = 3;
+    while !plan.is_settled() {
+        run(&mut plan);
+        runs += 1;
+    }
+    let values = engine.read_many(&sums).unwrap();
+    assert_eq!([0, 1].map(|index| values.get::<i32>(index).unwrap()), [[runs; 3], [2 * runs - 3; 3]]);
+    assert_eq!(plan.launches(), 1);
 }

@@ -90,7 +90,7 @@ fn two_plans_on_two_queues_leave_each_other_alone() {
     let mut chains = [Chain::new(&first, 20), Chain::new(&second, 14)];
     let gate = ocl::Event::user(&queue.context()).unwrap();
     for queue in [&queue, &other_queue] {
-        queue.enqueue_marker(Some(&gate)).unwrap();
+        drop(queue.enqueue_marker(Some(&gate)).unwrap());
     }
     (0..3).for_each(|_| chains.iter_mut().for_each(Chain::start));
     gate.set_complete().unwrap();
@@ -170,7 +170,7 @@ fn orders(engine: &Engine, [first, second]: [&Kernel; 2]) -> Vec<(Order, Option<
     let [a, b, c] = [(); 3].map(|()| engine.buffer::<u32>(ITEMS).unwrap());
     let mut batch = Batch::new();
     batch.push(first.task(ITEMS).arg(&a).arg(&b).arg(1u32)).unwrap();
-    batch.push(second.task(ITEMS).arg(&b.slice(..64).unwrap()).arg(&c).arg(1u32)).unwrap();
+    batch.push(second.task(ITEMS).arg(b.slice(..64).unwrap()).arg(&c).arg(1u32)).unwrap();
     let launches = engine.plan_with(&batch, Strategy::Stitched).unwrap().explain().launches;
     let waits = launches.into_iter().flat_map(|launch| launch.tasks).filter_map(|task| task.waits);
     waits.map(|wait| (wait.order, wait.why_wave)).collect()

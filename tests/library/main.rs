@@ -9,6 +9,7 @@ mod images;
 mod links;
 mod mistakes;
 mod plans;
+mod settling;
 #[path = "../support/mod.rs"]
 mod support;
 mod transfers;

@@ -176,3 +176,19 @@ fn a_large_private_array_does_not_meet_a_large_group() {
     run(&mut engine.plan_with(&batch, Strategy::Stitched).unwrap());
     assert_eq!((a.read().unwrap(), b.read().unwrap()), ((16383..16639).collect(), (0..256).collect()));
 }
+
+#[test]
+fn a_batch_recorded_anew_shares_a_schedule_only_with_its_own_shape() {
+    let (engine, _watchdog) = engine();
+    let [add] = kernels(&engine, ADD, ["add"]);
+    for (round, second_input) in [0, 0, 1, 0, 1, 1].into_iter().enumerate() {
+        let buffers = [(); 3].map(|()| engine.buffer::<i32>(20_000).unwrap());
+        let mut batch = Batch::new();
+        batch.push(add.task(20_000).arg(&buffers[0]).arg(&buffers[1]).arg(round)).unwrap();
+        batch.push(add.task(20_000).arg(&buffers[second_input]).arg(&buffers[2]).arg(10)).unwrap();
+        let mut plan = engine.plan_with(&batch, Strategy::Stitched).unwrap();
+        run(&mut plan);
+        assert_eq!(waits(&plan), second_input);
+        assert!(buffers[2].read().unwrap() == vec![(10 + round * second_input) as i32; 20_000]);
+    }
+}

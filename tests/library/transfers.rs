@@ -52,3 +52,28 @@ fn any_set_of_slices_is_written_and_read_as_if_one_by_one() {
     }
     assert!(ours.iter().zip(&model).all(|(buffer, expected)| buffer.read().unwrap() == *expected));
 }
+
+#[test]
+fn pinned_transfers_are_filled_and_read_in_place_again_and_again() {
+    let (engine, queue, _watchdog) = embedded(false);
+    let ours = engine.buffer_from(&[9u32; 40_000]).unwrap();
+    // So many of the caller's are spread and gathered by a kernel.
+    let theirs: Vec<_> = (1..10).map(|len| own_buffer(&queue, &vec![9u32; len])).collect();
+    let regions = || theirs.iter().map(Region::from).chain([ours.slice(5..).unwrap().into()]);
+    let (mut up, mut down) = (engine.pinned_write(regions()).unwrap(), engine.pinned_read(regions()).unwrap());
+    assert_eq!(up.wait().unwrap().get::<u32>(2).unwrap(), [0; 3]);
+    for round in 0..4 {
+        (0..10).for_each(|index| up.get_mut(index).unwrap().fill(100 * round + index as u32));
+        let sent = up.enqueue_after(&[]).unwrap();
+        // This waits for the copy, and so changes nothing on the device.
+        up.get_mut(9).unwrap().fill(7u32);
+        drop(down.enqueue_after(&[sent]).unwrap());
+        let values = down.wait().unwrap();
+        for (index, len) in (1..10).chain([39_995]).enumerate() {
+            assert!(values.get::<u32>(index).unwrap() == vec![100 * round + index as u32; len], "{round}, {index}");
+        }
+    }
+    assert_eq!(ours.read().unwrap()[4..6], [9, 309]);
+    assert_eq!(up.get_mut::<f32>(9).unwrap_err().to_string(), "buffer 9 of the transfer does not hold float values");
+    assert_eq!(up.get_mut::<u32>(10).unwrap_err().to_string(), "there is no buffer 10 among the 10 of the transfer");
+}

@@ -66,10 +66,11 @@ Examples:
   uberkernel bench job.json
   uberkernel bench job.json --samples 200 --per-kernel --svg times.svg")]
     Bench(Bench),
-    /// Show the plan and its reasons, without running it
+    /// Show the plan and its reasons
     #[command(after_help = "\
 Examples:
   uberkernel explain job.json --svg plan.svg
+  uberkernel explain job.json --settle
   uberkernel explain job.json --strategy stitched --source")]
     Explain(Explain),
     /// Stitch all the kernels of some OpenCL C files, and build that on the device
@@ -101,9 +102,9 @@ pub struct Job {
 
 #[derive(Args)]
 pub struct Planning {
-    /// `auto` is the fastest plan, `stitched` has the fewest launches, `separate` has one a task
+    /// `auto` finds the fastest plan, `stitched` has the fewest launches, `separate` has one a task; the rest pin one of `auto`'s
     #[arg(long, default_value = "auto")]
-    #[arg(value_parser = PossibleValuesParser::new(["auto", "stitched", "separate"]).try_map(|name| name.parse::<Strategy>()))]
+    #[arg(value_parser = PossibleValuesParser::new(["auto", "stitched", "separate", "waves", "pipelines", "links", "mixed"]).try_map(|name| name.parse::<Strategy>()))]
     pub strategy: Strategy,
 }
 
@@ -146,6 +147,9 @@ pub struct Bench {
 pub struct Explain {
     #[command(flatten)]
     pub job: Job,
+    /// First run it until `auto` has settled, and show the times that decided
+    #[arg(long, conflicts_with = "strategy")]
+    pub settle: bool,
     /// Also print the generated OpenCL C
     #[arg(long)]
     pub source: bool,

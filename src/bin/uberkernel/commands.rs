@@ -157,8 +157,14 @@ fn explain(args: &Explain, options: &Options, console: &mut Console) -> Result<(
     if let Some(path) = &args.svg {
         manifest.check_replacing(path)?;
     }
-    let plan = engine.plan_with(manifest.batch(), args.planning.strategy)?;
-    let report = Report { plan: plan.explain(), sources: args.source.then(|| plan.sources()) };
+    // SAFETY: as in `run`.
+    let settled = args.settle.then(|| unsafe { harness::settle(&engine, manifest.batch()) }).transpose()?;
+    let plan = engine
+        .plan_with(manifest.batch(), settled.as_ref().map_or(args.planning.strategy, |settled| settled.strategy))?;
+    let mut report = Report { plan: plan.explain(), sources: args.source.then(|| plan.sources()) };
+    if let Some(settled) = settled {
+        (report.plan.strategy, report.plan.trials) = (args.planning.strategy, settled.trials);
+    }
     console.result(&report, || match &report.sources {
         None => report.plan.to_string(),
         Some(sources) if sources.is_empty() => format!("{}\nThis plan has no generated source.", report.plan),

@@ -15,10 +15,6 @@ impl Device {
         self.queue_with(self.id(), ffi::CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE)
     }
 
-    pub fn profiling_queue(&self) -> Result<Queue> {
-        self.queue_with(self.id(), ffi::CL_QUEUE_PROFILING_ENABLE)
-    }
-
     /// The same device cut into at most eight equal parts, in a new context, and a queue for each.
     pub fn split(&self) -> Result<Option<(Self, Vec<Queue>)>> {
         let most = self.id().info(ffi::CL_DEVICE_PARTITION_MAX_SUB_DEVICES).value::<u32>().unwrap_or(0).min(8);

@@ -32,6 +32,8 @@ pub(crate) enum Answer<T> {
     Ready(T),
     /// What is known of the kernels may have changed, so that the schedule no longer holds.
     ScheduleAgain,
+    /// It takes a build, which was not allowed.
+    NotBuilt,
 }
 
 impl Programs {
@@ -68,6 +70,11 @@ impl Store {
 
     pub fn heap(&self) -> &Arc<Heap> {
         self.builder.heap()
+    }
+
+    /// One that is ready.
+    pub fn find(&self, request: &Request) -> Option<Arc<Uber>> {
+        lock(&self.programs).find(request, &self.heap().profile().costs)
     }
 
     /// It waits for another thread only if that is building the very same program.

@@ -12,6 +12,7 @@ use crate::device::{Built, KernelFacts, Program};
 use crate::engine::memory::Heap;
 use crate::engine::session::lock;
 use crate::error::{Mistake, Result};
+use crate::schedule::{Scale, Strategy};
 use crate::source::{KernelInfo, Unit};
 use crate::suggest;
 use crate::work::{Case, NdRange};
@@ -104,6 +105,10 @@ impl Module {
 
     pub(crate) fn allows_uneven_groups(&self) -> bool {
         self.0.text.allows_uneven_groups
+    }
+
+    fn has_program(&self) -> bool {
+        self.0.program.try_lock().is_ok_and(|own| matches!(*own, OwnProgram::InUse(_)))
     }
 
     fn program(&self) -> Result<Program> {
@@ -217,6 +222,24 @@ impl Kernel {
     /// From now on it shares programs only with kernels on the same island.
     pub(crate) fn move_to_island(&self, island: u64) {
         lock(&self.state().tuning).island = island;
+    }
+
+    /// The strategy that was fastest when it last ran in work of about this scale, unless the cost model found that.
+    pub(crate) fn lesson(&self, scale: Scale) -> Option<Strategy> {
+        lock(&self.state().tuning).lesson(scale)
+    }
+
+    pub(crate) fn learn(&self, scale: Scale, fastest: Strategy) {
+        lock(&self.state().tuning).learn(scale, fastest);
+    }
+
+    /// Whether it can be launched solo, wrapped or not, with no build and no wait for one.
+    pub(crate) fn is_built(&self, is_wrapped: bool) -> bool {
+        if is_wrapped {
+            self.state().wrapped.try_lock().is_ok_and(|known| known.is_some())
+        } else {
+            self.module.has_program()
+        }
     }
 
     pub(crate) fn direct(&self) -> Result<Arc<Callable>> {

@@ -1,7 +1,10 @@
-//! What the engine has learnt of a kernel from building its uber-kernels, so that it plans round their limits.
+//! What the engine has learnt of a kernel from building and running it, for its later plans.
 
 use super::text::KernelText;
+use crate::schedule::{Scale, Strategy};
 use crate::work::Profile;
+
+const MAX_LESSONS: usize = 16;
 
 pub(super) struct Tuning {
     pub obstacle: Option<Obstacle>,
@@ -10,6 +13,8 @@ pub(super) struct Tuning {
     pub linked_registers: u32,
     /// Kernels that build apart but not together are given different ones.
     pub island: u64,
+    /// The strategies that beat the cost model's. Oldest first.
+    lessons: Vec<(Scale, Strategy)>,
 }
 
 /// Why a kernel cannot be stitched.
@@ -32,6 +37,19 @@ impl Tuning {
             max_group: kernel.safe_group(profile).min(profile.max_group),
             linked_registers: 0,
             island: 0,
+            lessons: Vec::new(),
+        }
+    }
+
+    pub fn lesson(&self, scale: Scale) -> Option<Strategy> {
+        self.lessons.iter().rev().find(|(other, _)| other.is_like(scale)).map(|&(_, strategy)| strategy)
+    }
+
+    pub fn learn(&mut self, scale: Scale, fastest: Strategy) {
+        self.lessons.retain(|(other, _)| !other.is_like(scale));
+        self.lessons.extend((fastest != Strategy::Auto).then_some((scale, fastest)));
+        if self.lessons.len() > MAX_LESSONS {
+            self.lessons.remove(0);
         }
     }
 

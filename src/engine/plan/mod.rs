@@ -2,13 +2,18 @@
 //!
 //! The [`Planner`] works in three steps: it schedules the recording, gets the `programs` for that schedule
 //! from the store, and binds addresses and scalars. The result, `bound`, is a task table and one list of
-//! launches, each `stitched`, `solo` or a `driver_call`, with the `constants` that they need.
+//! launches, each `stitched`, `solo` or a `driver_call`, with the `constants` that they need. It keeps the schedules
+//! of recent `shapes`, and can leave a build to the `background`.
 //!
-//! A [`Plan`] runs that list, and redoes as few steps as it can after a change. `resident` is its table on
+//! A [`Plan`] runs its `current` list, and redoes as few steps as it can after a change. `resident` is its table on
 //! the device, and `dirty` tracks which words of that are old. `explain` describes it as a `report`.
+//!
+//! Before each run, `steering` may make another strategy's list the current one. Under `auto`, the `trials` say which.
 
+mod background;
 mod bound;
 mod constants;
+mod current;
 mod dirty;
 mod driver_call;
 mod explain;
@@ -17,10 +22,14 @@ mod programs;
 mod report;
 mod resident;
 mod run;
+mod shapes;
 mod solo;
+mod steering;
 mod stitched;
+mod trials;
 
 pub(super) use planner::Planner;
-pub use report::{Explanation, LaunchReport, Order, SoloTask, TaskReport, Wait};
+pub use report::{Explanation, LaunchReport, Order, SoloTask, TaskReport, Trial, Wait};
 pub use run::Plan;
 pub(crate) use solo::{Preparer, SoloLaunch};
+pub(super) use steering::Builds;

@@ -2,36 +2,71 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::background::Background;
 use super::bound::Bound;
 use super::programs::Programs;
 use super::resident::SpareBuffers;
+use super::shapes::{Shapes, SharedMemory};
+use super::solo::Preparer;
 use crate::engine::compile::{Answer, Store};
 use crate::engine::memory::Heap;
 use crate::engine::record::Recording;
 use crate::engine::session::lock;
-use crate::error::{Mistake, Result};
-use crate::schedule::{Problem, Schedule, Strategy};
+use crate::error::{Invariant, Mistake, Result};
+use crate::schedule::{Command, Problem, Reason, Schedule, Strategy};
 use crate::stitch::Table;
+use crate::work::{By, Case, Id, Task};
 
 const MAX_SPARE_TABLE_BYTES: usize = 16 << 20;
 
 pub(crate) struct Planner {
+    pub(super) background: Background,
+    pub(super) shapes: Shapes,
     /// The host's copy of the last table that was dropped. Fresh pages would cost more than planning does.
     spare_table: Mutex<Table>,
     pub(super) spare_buffers: SpareBuffers,
-    store: Store,
+    store: Arc<Store>,
+}
+
+/// What to plan.
+#[derive(Clone, Copy)]
+pub(super) struct Job<'a> {
+    pub recording: &'a Arc<Recording>,
+    pub strategy: Strategy,
+    /// That of the recording's shape, where it is known.
+    pub memory: Option<&'a SharedMemory>,
 }
 
 pub(super) struct Planned {
-    pub schedule: Schedule,
+    pub strategy: Strategy,
+    pub schedule: Arc<Schedule>,
     pub bound: Bound,
-    /// False if it is the schedule that was kept.
-    pub is_new: bool,
+}
+
+impl Job<'_> {
+    pub fn problem<'a>(&'a self, heap: &'a Heap, cases: &'a By<Case>) -> Problem<'a> {
+        Problem { work: self.recording.work(), cases, profile: heap.profile(), strategy: self.strategy }
+    }
+
+    pub fn schedule(&self, problem: Problem<'_>) -> Result<Arc<Schedule>> {
+        if let Some(known) = self.memory.and_then(|memory| lock(memory).schedule_for(problem)) {
+            return Ok(known);
+        }
+        let schedule = Arc::new(Schedule::new(problem)?);
+        self.memory.into_iter().for_each(|memory| lock(memory).keep(problem, &schedule));
+        Ok(schedule)
+    }
 }
 
 impl Planner {
     pub fn new(heap: Arc<Heap>) -> Self {
-        Self { store: Store::new(heap), spare_table: Mutex::default(), spare_buffers: SpareBuffers::default() }
+        Self {
+            background: Background::default(),
+            shapes: Shapes::default(),
+            spare_table: Mutex::default(),
+            spare_buffers: SpareBuffers::default(),
+            store: Arc::new(Store::new(heap)),
+        }
     }
 
     #[inline]
@@ -50,25 +85,31 @@ impl Planner {
         }
     }
 
-    /// `kept` is a schedule that still holds, though addresses have changed.
-    pub(super) fn plan(
-        &self,
-        recording: &Recording,
-        strategy: Strategy,
-        mut kept: Option<Schedule>,
-    ) -> Result<Planned> {
-        // Each further round follows a build, which has made a program or set some kernel apart, so this ends.
-        loop {
-            let cases = recording.cases();
-            let problem = Problem { work: recording.work(), cases: &cases, profile: self.heap().profile(), strategy };
-            let is_new = kept.is_none();
-            let schedule = kept.take().map_or_else(|| Schedule::new(problem), Ok)?;
-            if let Answer::Ready(programs) = Programs::choose(&self.store, recording, problem, &schedule)? {
-                let spare = std::mem::take(&mut *lock(&self.spare_table));
-                let bound = Bound::new(self.heap(), recording, problem, &schedule, &programs, spare)?;
-                return Ok(Planned { schedule, bound, is_new });
-            }
+    /// `kept` is a schedule that holds for the job, though addresses may have changed.
+    pub(super) fn plan(&self, job: Job<'_>, kept: Option<Arc<Schedule>>) -> Result<Planned> {
+        self.try_plan(job, kept, true)?.or_internal("a plan that may build lacks a program")
+    }
+
+    /// `None` if it would take a build.
+    pub(super) fn plan_if_built(&self, job: Job<'_>, kept: Option<Arc<Schedule>>) -> Result<Option<Planned>> {
+        self.try_plan(job, kept, false)
+    }
+
+    /// `None` if it takes a build, which another thread then sees to.
+    pub(super) fn plan_without_waiting(&self, job: Job<'_>, kept: Option<Arc<Schedule>>) -> Result<Option<Planned>> {
+        if let Some(planned) = self.plan_if_built(job, kept)? {
+            return Ok(Some(planned));
         }
+        let (store, recording, strategy) = (self.store.clone(), job.recording.clone(), job.strategy);
+        let build = move || {
+            let job = Job { recording: &recording, strategy, memory: None };
+            plan(&store, job, None, true, Table::default).map(drop)
+        };
+        if self.background.offer(build) { Ok(None) } else { self.plan(job, None).map(Some) }
+    }
+
+    fn try_plan(&self, job: Job<'_>, kept: Option<Arc<Schedule>>, may_build: bool) -> Result<Option<Planned>> {
+        plan(&self.store, job, kept, may_build, || std::mem::take(&mut *lock(&self.spare_table)))
     }
 
     /// Keeps the memory of a table that is done with for the next one.
@@ -77,4 +118,39 @@ impl Planner {
             *lock(&self.spare_table) = table;
         }
     }
+}
+
+fn plan(
+    store: &Store,
+    job: Job<'_>,
+    mut kept: Option<Arc<Schedule>>,
+    may_build: bool,
+    spare_table: impl FnOnce() -> Table,
+) -> Result<Option<Planned>> {
+    let (heap, recording) = (store.heap(), &**job.recording);
+    // Each further round follows a build, which has made a program or set some kernel apart, so this ends.
+    loop {
+        let cases = recording.cases();
+        let problem = job.problem(heap, &cases);
+        let schedule = kept.take().map_or_else(|| job.schedule(problem), Ok)?;
+        let programs = match Programs::choose(store, recording, problem, &schedule, may_build)? {
+            Answer::Ready(programs) => programs,
+            Answer::ScheduleAgain => continue,
+            Answer::NotBuilt => return Ok(None),
+        };
+        let preparer = Preparer::new(heap, recording);
+        if !may_build && !solo_tasks(&schedule).all(|task| preparer.is_built(task)) {
+            return Ok(None);
+        }
+        let bound = Bound::new(heap, recording, problem, &schedule, &programs, spare_table())?;
+        return Ok(Some(Planned { strategy: job.strategy, schedule, bound }));
+    }
+}
+
+/// Those that launch a kernel.
+fn solo_tasks(schedule: &Schedule) -> impl Iterator<Item = Id<Task>> {
+    schedule.commands().iter().filter_map(|command| match command {
+        Command::Solo(solo) if solo.reason != Reason::DriverCall => Some(solo.task),
+        _ => None,
+    })
 }

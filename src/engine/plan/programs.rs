@@ -53,6 +53,7 @@ impl Programs {
         recording: &Recording,
         problem: Problem<'_>,
         schedule: &Schedule,
+        may_build: bool,
     ) -> Result<Answer<Self>> {
         let costs = problem.profile.costs;
         let mut commands: Vec<&Stitched> = schedule.commands().iter().filter_map(Command::stitched).collect();
@@ -63,7 +64,14 @@ impl Programs {
         for alike in commands.chunk_by(|a, b| Kind::of(a, &costs) == Kind::of(b, &costs)) {
             let bundle = &schedule.bundles()[alike[0].bundle];
             let request = request(recording, bundle, alike, is_inline, &costs);
-            let Answer::Ready(uber) = store.program_for(&request)? else { return Ok(Answer::ScheduleAgain) };
+            let uber = match store.find(&request) {
+                Some(uber) => uber,
+                None if !may_build => return Ok(Answer::NotBuilt),
+                None => match store.program_for(&request)? {
+                    Answer::Ready(uber) => uber,
+                    _ => return Ok(Answer::ScheduleAgain),
+                },
+            };
             if uber.max_group() < request.group {
                 log::info!("an uber-kernel is planned again, since it cannot run groups of {}", request.group);
                 limit_groups(request.cases.iter().map(|case| &case.kernel), uber.max_group());

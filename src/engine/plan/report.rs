@@ -14,12 +14,39 @@ pub struct Explanation {
     pub device: String,
     /// How the plan was made.
     pub strategy: Strategy,
+    /// The strategy that these launches come from. It is never `Auto`.
+    pub running: Strategy,
+    /// Whether these launches are the final ones.
+    pub settled: bool,
+    /// The strategies that `Auto` has timed so far, in the order in which it tried them.
+    pub trials: Vec<Trial>,
     /// The number of tasks.
     pub tasks: usize,
     /// The launches, in order.
     pub launches: Vec<LaunchReport>,
     /// What looks like a mistake.
     pub warnings: Vec<String>,
+}
+
+/// The runs that one strategy has had.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The strategy.
+    pub strategy: Strategy,
+    /// The launches in one of its runs.
+    pub launches: usize,
+    /// How many of its runs were timed.
+    pub runs: u32,
+    /// The time of the quickest.
+    pub least_us: f64,
+}
+
+impl fmt::Display for Trial {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (launches, runs) = (count(self.launches, "launch", "launches"), count(self.runs as usize, "run", "runs"));
+        write!(f, "`{}` took {:.1} µs in {launches}, at best of {runs}", self.strategy, self.least_us)
+    }
 }
 
 /// One launch of a plan.
@@ -123,6 +150,15 @@ impl fmt::Display for Explanation {
             self.device,
             self.strategy
         )?;
+        if !self.trials.is_empty() {
+            write!(
+                f,
+                "\n{} `{}`:",
+                if self.settled { "settled on" } else { "not settled yet, and now on" },
+                self.running
+            )?;
+            self.trials.iter().try_for_each(|trial| write!(f, "\n  {trial}"))?;
+        }
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))?;
         let mut explained = std::collections::HashSet::new();
         let mut advised = std::collections::HashSet::new();

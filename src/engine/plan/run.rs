@@ -4,22 +4,27 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::bound::{Bound, Launch, Reception};
+use super::bound::{Launch, Reception};
+use super::current::Current;
 use super::explain::{Explainer, solo_task};
-use super::planner::{Planned, Planner};
+use super::planner::Planner;
 use super::report::{Explanation, SoloTask};
-use super::resident::Resident;
+use super::steering::{Builds, Parts, Steering};
+use super::trials::PendingRun;
 use crate::device::{Event, Queue};
 use crate::engine::memory::Region;
 use crate::engine::record::{Arg, ArgumentChange, Recording, Stale, TaskId};
 use crate::error::{Result, Subject};
-use crate::schedule::{Bundles, Graph, Problem, Schedule, Strategy};
+use crate::schedule::{Bundles, Graph, Problem, Strategy};
 use crate::work::Dims;
 
 /// The launches of a batch, ready to run any number of times.
 ///
 /// It keeps its buffers alive. Its runs stay in order on any queue, and it can be changed while a
 /// run is in flight: a change applies from the next run on.
+///
+/// Under [`Strategy::Auto`] its first runs, at most 20, take turns among several strategies, whose floats may
+/// differ in the last bits. [`Self::pin`] ends that.
 ///
 /// ```
 /// # use uberkernel::{Batch, Engine, Source};
@@ -40,22 +45,32 @@ use crate::work::Dims;
 /// # Ok::<(), uberkernel::Error>(())
 /// ```
 pub struct Plan {
-    strategy: Strategy,
     recording: Arc<Recording>,
-    schedule: Schedule,
-    bound: Bound,
-    resident: Resident,
+    steering: Steering,
+    current: Current,
     stale: Stale,
     planner: Arc<Planner>,
 }
 
 impl Plan {
-    pub(crate) fn new(planner: &Arc<Planner>, recording: Arc<Recording>, strategy: Strategy) -> Result<Self> {
+    /// By the end of this many calls of [`Self::run`], an unchanged plan has settled, unless it waits for a build.
+    pub const MAX_RUNS_TO_SETTLE: usize = 20;
+
+    pub(crate) fn new(
+        planner: &Arc<Planner>,
+        recording: Arc<Recording>,
+        strategy: Strategy,
+        builds: Builds,
+    ) -> Result<Self> {
         planner.check_owns(&recording)?;
-        let Planned { schedule, bound, .. } = planner.plan(&recording, strategy, None)?;
-        let mut resident = Resident::default();
-        resident.dirty.mark_differences(&[], bound.resident_words());
-        Ok(Self { planner: planner.clone(), strategy, recording, schedule, bound, resident, stale: Stale::Nothing })
+        let (steering, planned) = Steering::new(planner, &recording, strategy, builds)?;
+        Ok(Self {
+            planner: planner.clone(),
+            recording,
+            steering,
+            current: Current::new(planned),
+            stale: Stale::Nothing,
+        })
     }
 
     /// Runs the plan and waits for it.
@@ -63,11 +78,24 @@ impl Plan {
     /// # Safety
     /// As for any `ocl` kernel: each task must stay within the buffers that it is given.
     pub unsafe fn run(&mut self) -> Result<()> {
+        let is_timed = self.prepare_run(true)?;
+        let heap = self.planner.heap().clone();
+        let session = heap.session();
+        if is_timed {
+            // Earlier work is to be no part of the time.
+            session.run_and_wait(|queue| self.current.upload(&self.planner, queue))?;
+        }
+        let start = is_timed.then(session.clock);
         // SAFETY: the caller's promise.
-        unsafe { self.submit(&[], false, |queue| Ok(queue.completion()))?() }
+        session.run_and_wait(|queue| unsafe { self.enqueue_on(queue, false) })?;
+        if let Some(start) = start {
+            self.steering.with_trials(|trials| trials.note(self.current.strategy, (session.clock)() - start));
+        }
+        Ok(())
     }
 
     /// Queues a run with no event and no flush, as `ocl`'s `enq` does. It is the cheapest way to run in a loop.
+    /// The few runs that `Auto` times are flushed.
     ///
     /// # Safety
     /// As for [`Self::run`].
@@ -102,28 +130,64 @@ impl Plan {
         wants_event: bool,
         then: impl FnOnce(&mut Queue) -> Result<T>,
     ) -> Result<T> {
-        self.update()?;
+        let is_timed = self.prepare_run(false)?;
         let heap = self.planner.heap().clone();
-        let mut queue = heap.session().queue();
-        queue.after(Event::from_ocl(wait), |queue| {
+        let session = heap.session();
+        session.queue().after(Event::from_ocl(wait), |queue| {
+            let mut begun = None;
+            if is_timed {
+                self.current.upload(&self.planner, queue)?;
+                // A run that cannot be timed is still to be made.
+                begun = session.end_of(queue).ok().map(|start| (start, (session.clock)()));
+            }
             // SAFETY: the caller's promise.
             unsafe { self.enqueue_on(queue, wants_event)? };
-            then(queue)
+            let outcome = then(queue)?;
+            if let Some((start, host_start)) = begun {
+                let (strategy, host_time) = (self.current.strategy, (session.clock)() - host_start);
+                let run = session.end_of(queue).map(|end| PendingRun { strategy, start, end, host_time });
+                self.steering.with_trials(|trials| run.map(|run| trials.note_later(run)));
+            }
+            Ok(outcome)
         })
+    }
+
+    /// Whether the run is to be timed.
+    fn prepare_run(&mut self, may_wait: bool) -> Result<bool> {
+        self.apply_changes(true)?;
+        let (steering, parts) = self.split();
+        steering.before_run(parts, may_wait)
+    }
+
+    fn split(&mut self) -> (&mut Steering, Parts<'_>) {
+        (&mut self.steering, Parts { planner: &self.planner, recording: &self.recording, current: &mut self.current })
     }
 
     /// # Safety
     /// As for [`Self::run`], and no change is waiting to be applied.
     pub(crate) unsafe fn enqueue_on(&mut self, queue: &mut Queue, wants_event: bool) -> Result<()> {
-        let heap = self.planner.heap();
-        self.resident.upload(heap, &self.planner.spare_buffers, queue, self.bound.resident_words())?;
-        self.resident.prepare_counters(heap, &self.planner.spare_buffers, queue, self.bound.table.counter_bytes())?;
-        // SAFETY: the table has just been uploaded; the rest is the caller's promise.
-        let reception = unsafe { self.bound.enqueue(heap, &self.recording, queue, &self.resident, wants_event) };
+        // SAFETY: the caller's promise.
+        let reception = unsafe { self.current.enqueue(&self.planner, &self.recording, queue, wants_event) };
         if !matches!(reception, Ok(Reception::Accepted)) {
-            self.stale = Stale::Schedule;
+            self.stale = self.stale.max(Stale::Schedule);
         }
         reception.map(drop)
+    }
+
+    /// Keeps to the fastest strategy so far, and gives it. Every later run then rounds floats in the same way, as does a
+    /// plan that [`Engine::plan_with`](crate::Engine::plan_with) makes of that strategy.
+    ///
+    /// No run of a pinned plan compiles. After a change that needs a new program, a run is an error until
+    /// [`Self::update`] has built it.
+    pub fn pin(&mut self) -> Result<Strategy> {
+        self.update()?;
+        let (steering, parts) = self.split();
+        steering.pin(parts)
+    }
+
+    /// Whether its launches are the final ones: it has no more strategies to try, and waits for no build.
+    pub fn is_settled(&self) -> bool {
+        self.steering.is_settled(&self.current)
     }
 
     /// Changes one argument, by its parameter's name.
@@ -137,9 +201,9 @@ impl Plan {
             ArgumentChange::Other(stale) => self.stale = self.stale.max(stale),
             ArgumentChange::Value { task, position, value } => {
                 let (kernel, bytes) = (recording.kernel(task).info(), recording.work().value(value));
-                let words = self.bound.table.set_value(task, kernel, position, bytes);
-                if let Some(words) = words.filter(|_| !self.bound.is_inline) {
-                    self.resident.dirty.mark(words);
+                let words = self.current.bound.table.set_value(task, kernel, position, bytes);
+                if let Some(words) = words.filter(|_| !self.current.bound.is_inline) {
+                    self.current.resident.dirty.mark(words);
                 }
             }
         }
@@ -167,9 +231,13 @@ impl Plan {
     /// Applies the changes since the last run, as the next run otherwise would. Call it before
     /// [`Self::launches`] or [`Self::explain`] to see their effect without a run.
     pub fn update(&mut self) -> Result<()> {
+        self.apply_changes(false)
+    }
+
+    fn apply_changes(&mut self, is_in_run: bool) -> Result<()> {
         let kept = match self.stale {
             Stale::Nothing => return Ok(()),
-            Stale::Addresses => Some(std::mem::take(&mut self.schedule)),
+            Stale::Addresses => Some(self.current.schedule.clone()),
             Stale::Schedule => None,
             Stale::Memory => {
                 Arc::make_mut(&mut self.recording).drop_unused();
@@ -178,28 +246,25 @@ impl Plan {
         };
         // If this fails, the next try must start from nothing.
         self.stale = Stale::Schedule;
-        let Planned { schedule, bound, is_new } = self.planner.plan(&self.recording, self.strategy, kept)?;
-        self.resident.are_counters_valid &= !is_new;
-        self.resident.dirty.mark_differences(self.bound.resident_words(), bound.resident_words());
-        self.schedule = schedule;
-        self.planner.recycle(std::mem::replace(&mut self.bound, bound).table);
+        let (steering, parts) = self.split();
+        steering.follow_change(parts, kept, is_in_run)?;
         self.stale = Stale::Nothing;
         Ok(())
     }
 
-    /// The number of kernel launches in one run.
+    /// The number of kernel launches in one run, as of the last. It can change until the plan [is settled](Self::is_settled).
     pub fn launches(&self) -> usize {
-        self.bound.launches.len()
+        self.current.bound.launches.len()
     }
 
     /// The OpenCL C of each uber-kernel that it uses.
     pub fn sources(&self) -> Vec<String> {
-        self.bound.ubers().into_iter().map(|uber| uber.text().to_owned()).collect()
+        self.current.bound.ubers().into_iter().map(|uber| uber.text().to_owned()).collect()
     }
 
     /// The tasks that run solo, and why.
     pub fn solo(&self) -> Vec<SoloTask> {
-        let solo = self.bound.launches.iter().filter_map(|launch| match launch {
+        let solo = self.current.bound.launches.iter().filter_map(|launch| match launch {
             Launch::Solo(solo, _) | Launch::DriverCall(solo) => Some(solo_task(&self.recording, solo)),
             Launch::Stitched(_) => None,
         });
@@ -210,20 +275,29 @@ impl Plan {
     pub fn explain(&self) -> Explanation {
         let heap = self.planner.heap();
         let cases = self.recording.cases();
-        let problem =
-            Problem { work: self.recording.work(), cases: &cases, profile: heap.profile(), strategy: self.strategy };
+        let problem = Problem {
+            work: self.recording.work(),
+            cases: &cases,
+            profile: heap.profile(),
+            strategy: self.current.strategy,
+        };
         // After a change, the schedule no longer tells what waits for what.
         let changed =
             (self.stale != Stale::Nothing).then(|| (Graph::new(problem.work, &cases), Bundles::new(problem, None)));
         let (graph, bundles) = changed
             .as_ref()
-            .map_or((self.schedule.graph(), self.schedule.bundles()), |(graph, bundles)| (graph, bundles));
-        let explainer = Explainer::new(&self.recording, problem, graph, bundles, &self.bound.launches);
+            .map_or((self.current.schedule.graph(), self.current.schedule.bundles()), |(graph, bundles)| {
+                (graph, bundles)
+            });
+        let explainer = Explainer::new(&self.recording, problem, graph, bundles, &self.current.bound.launches);
         Explanation {
             device: heap.device().info().name.clone(),
-            strategy: self.strategy,
+            strategy: self.steering.asked(),
+            running: self.current.schedule.strategy(),
+            settled: self.is_settled(),
+            trials: self.steering.report(),
             tasks: self.recording.work().tasks().len(),
-            launches: self.bound.launches.iter().map(|launch| explainer.launch(launch)).collect(),
+            launches: self.current.bound.launches.iter().map(|launch| explainer.launch(launch)).collect(),
             warnings: explainer.warnings(),
         }
     }
@@ -231,7 +305,7 @@ impl Plan {
     /// The time to build its uber-kernels past every cache, and to load them from ours; `None` if it has none.
     pub(crate) fn time_builds(&self) -> Result<Option<(Duration, Option<Duration>)>> {
         let mut total = None;
-        for uber in self.bound.ubers() {
+        for uber in self.current.bound.ubers() {
             let (cold, cached) = self.planner.heap().device().time_build(uber.build())?;
             let (all_cold, all_cached) = total.get_or_insert((Duration::ZERO, Some(Duration::ZERO)));
             *all_cold += cold;
@@ -243,15 +317,14 @@ impl Plan {
 
 impl Drop for Plan {
     fn drop(&mut self) {
-        self.resident.retire(&self.planner.spare_buffers);
-        self.planner.recycle(std::mem::take(&mut self.bound.table));
+        self.current.retire(&self.planner);
     }
 }
 
 impl fmt::Debug for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Plan")
-            .field("strategy", &self.strategy)
+            .field("strategy", &self.steering.asked())
             .field("launches", &self.launches())
             .finish_non_exhaustive()
     }

@@ -88,17 +88,29 @@ impl<'a> Preparer<'a> {
         Ok(launch)
     }
 
-    /// The wrapper for a task that needs one and can have one.
-    fn wrapper(&self, id: Id<Task>) -> Result<Option<Arc<Callable>>> {
+    /// Whether [`Self::prepare`] would compile nothing.
+    pub fn is_built(&self, id: Id<Task>) -> bool {
+        self.recording.kernel(id).is_built(self.wants_wrapper(id))
+    }
+
+    fn needs_shift(&self, task: &Task) -> bool {
         let (work, profile) = (self.recording.work(), self.heap.profile());
-        let (task, kernel) = (work.task(id), self.recording.kernel(id));
-        let overlaps = work.has_partial_overlap(task);
         let is_shifted =
             |argument: &Argument| matches!(argument, Argument::Global(_)) && !work.binds_directly(argument, profile);
-        let needs_shift = work.arguments_of(task).iter().any(is_shifted);
-        let wrapper =
-            if (needs_shift || overlaps) && profile.can_wrap(kernel.info()) { kernel.wrapped()? } else { None };
-        if wrapper.is_none() && overlaps && needs_shift {
+        work.arguments_of(task).iter().any(is_shifted)
+    }
+
+    fn wants_wrapper(&self, id: Id<Task>) -> bool {
+        let work = self.recording.work();
+        (self.needs_shift(work.task(id)) || work.has_partial_overlap(work.task(id)))
+            && self.heap.profile().can_wrap(self.recording.kernel(id).info())
+    }
+
+    /// The wrapper for a task that needs one and can have one.
+    fn wrapper(&self, id: Id<Task>) -> Result<Option<Arc<Callable>>> {
+        let work = self.recording.work();
+        let wrapper = if self.wants_wrapper(id) { self.recording.kernel(id).wrapped()? } else { None };
+        if wrapper.is_none() && self.needs_shift(work.task(id)) && work.has_partial_overlap(work.task(id)) {
             return Err(Mistake::OverlapWithoutWrapper.about(Subject::Task(self.recording.label(id))).into());
         }
         Ok(wrapper)

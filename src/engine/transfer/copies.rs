@@ -5,8 +5,8 @@ use std::sync::Arc;
 use super::packed::{Packed, PendingRead};
 use super::packing::{Direction, Layout, Piece, Run};
 use crate::device::{Event, Mem, Queue};
-use crate::engine::memory::{Contents, Element, Heap, Lease, Memory, Region, View};
-use crate::engine::plan::{Plan, Planner};
+use crate::engine::memory::{Contents, Element, Heap, Memory, Region, View};
+use crate::engine::plan::{Builds, Plan, Planner};
 use crate::engine::record::{Batch, Builtins};
 use crate::error::{Mistake, Result, Subject};
 use crate::schedule::Strategy;
@@ -19,11 +19,11 @@ pub(crate) struct Transfers<'a> {
 }
 
 /// A transfer that is ready to be enqueued.
-struct Transfer {
+pub(super) struct Transfer {
     views: Vec<View>,
     direction: Direction,
     layout: Layout,
-    lease: Lease,
+    pub block: Packed,
     detour: Option<Detour>,
     /// For each direct run, a buffer to go through if the host may not touch its own.
     relays: Vec<Option<Mem>>,
@@ -41,15 +41,18 @@ impl Transfers<'_> {
     }
 
     pub fn read(&self, regions: impl Iterator<Item = Region>, wait: &[ocl::Event]) -> Result<PendingRead> {
-        let view = |(index, region): (usize, Region)| {
-            region.view_in(self.heap()).map_err(|mistake| mistake.about(Subject::Read(index)))
-        };
-        let mut transfer = self.prepare(regions.enumerate().map(view).collect::<Result<_, _>>()?, Direction::ToHost)?;
+        let mut transfer = self.of_regions(regions, Direction::ToHost)?;
         let done = self.heap().session().queue().after(Event::from_ocl(wait), |queue| transfer.enqueue(queue))?;
         let ledger = self.heap().session().queue().ledger().clone();
-        let places = transfer.views.iter().zip(&transfer.layout.starts);
-        let pieces = places.map(|(view, &start)| (start..start + view.bytes as usize, view.scalar)).collect();
-        Ok(PendingRead { packed: Packed { lease: transfer.lease, pieces }, done, ledger })
+        Ok(PendingRead { packed: transfer.block, done, ledger })
+    }
+
+    pub(super) fn of_regions(&self, regions: impl Iterator<Item = Region>, direction: Direction) -> Result<Transfer> {
+        let subject = if direction == Direction::ToHost { Subject::Read } else { Subject::Write };
+        let view = |(index, region): (usize, Region)| {
+            region.view_in(self.heap()).map_err(|mistake| mistake.about(subject(index)))
+        };
+        self.prepare(regions.enumerate().map(view).collect::<Result<_, _>>()?, direction)
     }
 
     pub fn write<'v, T: Element>(
@@ -65,7 +68,7 @@ impl Transfers<'_> {
         }
         let mut transfer = self.prepare(views, Direction::ToDevice)?;
         for (bytes, &start) in data.iter().zip(&transfer.layout.starts) {
-            transfer.lease.bytes_mut()[start..][..bytes.len()].copy_from_slice(bytes);
+            transfer.block.lease.bytes_mut()[start..][..bytes.len()].copy_from_slice(bytes);
         }
         self.heap().session().queue().after(Event::from_ocl(wait), |queue| transfer.enqueue(queue))
     }
@@ -89,7 +92,9 @@ impl Transfers<'_> {
             is_closed.then(|| self.heap().device().buffer(run.bytes)).transpose()
         };
         let relays = layout.direct_runs().iter().map(relay).collect::<Result<_>>()?;
-        Ok(Transfer { views, direction, layout, lease, detour, relays })
+        let places = views.iter().zip(&layout.starts);
+        let pieces = places.map(|(view, &start)| (start..start + view.bytes as usize, view.scalar)).collect();
+        Ok(Transfer { views, direction, layout, block: Packed { lease, pieces }, detour, relays })
     }
 
     fn detour(&self, layout: &Layout, views: &[View], direction: Direction) -> Result<Detour> {
@@ -104,7 +109,10 @@ impl Transfers<'_> {
                 Direction::ToHost => self.builtins.widest_copy(view, packed),
             })?;
         }
-        Ok(Detour { scratch, plan: Plan::new(self.planner, batch.recording().clone(), Strategy::Stitched)? })
+        Ok(Detour {
+            scratch,
+            plan: Plan::new(self.planner, batch.recording().clone(), Strategy::Stitched, Builds::Here)?,
+        })
     }
 }
 
@@ -120,8 +128,13 @@ fn piece(view: &View, direction: Direction) -> Piece {
 }
 
 impl Transfer {
+    /// Plans its detour anew, if the driver rejected a launch of that.
+    pub fn update(&mut self) -> Result<()> {
+        self.detour.iter_mut().try_for_each(|detour| detour.plan.update())
+    }
+
     /// Gives the event of its end.
-    fn enqueue(&mut self, queue: &mut Queue) -> Result<Event> {
+    pub fn enqueue(&mut self, queue: &mut Queue) -> Result<Event> {
         let is_write = self.direction == Direction::ToDevice;
         if is_write {
             self.views.iter().for_each(|view| view.memory.note_write());
@@ -143,7 +156,7 @@ impl Transfer {
         let runs = self.layout.direct_runs().iter().zip(&self.relays);
         let direct = runs.map(|(run, relay)| (&self.views[run.first], run.at, run.bytes, relay.as_ref()));
         let mut copies = packed.chain(direct).peekable();
-        self.lease.transfer(queue, |queue, block| {
+        self.block.lease.transfer(queue, |queue, block| {
             while let Some((first, at, bytes, relay)) = copies.next() {
                 if copies.peek().is_none() && relay.is_none() {
                     queue.want_event();

@@ -22,10 +22,24 @@ impl Packed {
 
     /// The values of the buffer at this place in the list that was read.
     pub fn get<T: Element>(&self, index: usize) -> Result<&[T]> {
-        let bytes = self.bytes(index).ok_or(Mistake::NoSuchRead { index, count: self.pieces.len() })?;
-        let is_its_type = self.pieces[index].1.is_none_or(|own| own.transfers_as(T::TYPE));
-        let values = bytemuck::try_cast_slice(bytes).ok().filter(|_| is_its_type);
-        Ok(values.ok_or(Mistake::ReadType { index, wanted: T::TYPE })?)
+        Ok(bytemuck::cast_slice(&self.lease.bytes()[self.place_of::<T>(index)?]))
+    }
+
+    pub(super) fn zero(&mut self) {
+        self.pieces.iter().for_each(|(place, _)| self.lease.bytes_mut()[place.clone()].fill(0));
+    }
+
+    pub(super) fn get_mut<T: Element>(&mut self, index: usize) -> Result<&mut [T]> {
+        let place = self.place_of::<T>(index)?;
+        Ok(bytemuck::cast_slice_mut(&mut self.lease.bytes_mut()[place]))
+    }
+
+    /// Where a buffer's bytes are, if they can be taken as such values.
+    fn place_of<T: Element>(&self, index: usize) -> Result<Range<usize>, Mistake> {
+        let (place, own) = self.pieces.get(index).ok_or(Mistake::NoSuchRead { index, count: self.pieces.len() })?;
+        let suits = own.is_none_or(|own| own.transfers_as(T::TYPE))
+            && bytemuck::try_cast_slice::<u8, T>(&self.lease.bytes()[place.clone()]).is_ok();
+        suits.then(|| place.clone()).ok_or(Mistake::ReadType { index, wanted: T::TYPE })
     }
 }
 

@@ -13,7 +13,7 @@ const FEW_RUNS: usize = 6;
 const MAX_READ_GAP: u64 = 4608;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Direction {
+pub(crate) enum Direction {
     ToDevice,
     ToHost,
 }

@@ -6,7 +6,6 @@ use super::draft::Draft;
 use crate::schedule::bundles::Bundle;
 use crate::schedule::command::{Links, Place, Stitched};
 use crate::schedule::problem::Problem;
-use crate::source::Uses;
 use crate::work::Task;
 
 /// A free task gets no more than one group for this many items.
@@ -40,7 +39,7 @@ fn takes_one_round(problem: Problem<'_>, task: &Task) -> bool {
 fn spread_group(problem: Problem<'_>, task: &Task) -> Option<u64> {
     let is_narrow = task.range.items() < LEAST_GROUP_ITEMS * u64::from(problem.profile.compute_units);
     let group = u64::from(task.range.group_size().max(problem.profile.warp));
-    let loops = problem.case(task).kernel.uses.contains(Uses::LOOPS);
+    let loops = problem.case(task).has_loops();
     (loops && is_narrow && task.keeps_local && group < LEAST_GROUP_ITEMS).then_some(group)
 }
 

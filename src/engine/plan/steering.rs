@@ -1,0 +1,259 @@
+//! Decides which strategy a plan runs by: when it is made, after a change, and before each run.
+
+use std::sync::Arc;
+
+use super::current::Current;
+use super::planner::{Job, Planned, Planner};
+use super::report::Trial;
+use super::shapes::SharedMemory;
+use super::trials::{Entry, Trials, Turn};
+use crate::engine::record::Recording;
+use crate::engine::session::lock;
+use crate::error::{Invariant, Mistake, Result};
+use crate::schedule::{Scale, Schedule, Strategy};
+
+/// Where a plan builds the programs that it needs.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Builds {
+    Here,
+    InBackground,
+}
+
+pub(super) struct Steering {
+    /// What the caller asked for or pinned.
+    asked: Strategy,
+    builds: Builds,
+    is_pinned: bool,
+    /// Under `Auto` it has the trials, which go on across the plans of a shape.
+    memory: SharedMemory,
+    /// The recording still has the shape that `memory` is for.
+    has_shape: bool,
+    /// The current launches are the final ones.
+    is_steady: bool,
+}
+
+/// The rest of a plan.
+pub(super) struct Parts<'a> {
+    pub planner: &'a Planner,
+    pub recording: &'a Arc<Recording>,
+    pub current: &'a mut Current,
+}
+
+impl Steering {
+    /// With the first launches.
+    pub fn new(
+        planner: &Planner,
+        recording: &Arc<Recording>,
+        asked: Strategy,
+        builds: Builds,
+    ) -> Result<(Self, Planned)> {
+        let job = Job { recording, strategy: asked, memory: None };
+        let memory = planner.shapes.memory_of(job.problem(planner.heap(), &recording.cases()));
+        let steering = Self { asked, builds, is_pinned: false, memory, has_shape: true, is_steady: false };
+        let (strategy, kept) = steering.first_choice(planner, recording)?;
+        let planned = steering.plan_or_stand_in(planner, recording, strategy, kept)?;
+        Ok((steering, planned))
+    }
+
+    pub fn asked(&self) -> Strategy {
+        self.asked
+    }
+
+    pub fn is_settled(&self, current: &Current) -> bool {
+        let is_final = |trials: &mut Trials| trials.is_settled() && trials.best() == current.strategy;
+        self.asked == current.strategy && self.asked != Strategy::Auto
+            || self.is_pinned
+            || self.with_trials(is_final).unwrap_or(false)
+    }
+
+    pub fn report(&self) -> Vec<Trial> {
+        self.with_trials(|trials| trials.report()).unwrap_or_default()
+    }
+
+    /// `None` unless the plan was made under `Auto`.
+    pub fn with_trials<T>(&self, work: impl FnOnce(&mut Trials) -> T) -> Option<T> {
+        lock(&self.memory).trials.as_mut().map(work)
+    }
+
+    /// Plans anew after a change. `kept` is the current schedule, if only addresses have changed.
+    pub fn follow_change(&mut self, parts: Parts<'_>, mut kept: Option<Arc<Schedule>>, is_in_run: bool) -> Result<()> {
+        let Parts { planner, recording, current } = parts;
+        self.has_shape = false;
+        let mut strategy = current.strategy;
+        if kept.is_none() && self.asked == Strategy::Auto {
+            let schedule = self.schedule(planner, recording, strategy)?;
+            if self.with_trials(|trials| trials.scale.is_like(schedule.scale())) == Some(true) {
+                kept = Some(schedule);
+            } else {
+                self.memory = SharedMemory::default();
+                self.is_steady = false;
+                let by_model = if strategy == Strategy::Auto {
+                    Ok(schedule)
+                } else {
+                    self.schedule(planner, recording, Strategy::Auto)
+                };
+                (strategy, kept) = self.start_trials(planner, recording, by_model?)?;
+            }
+        }
+        let job = self.job(recording, strategy);
+        let planned = match self.is_pinned {
+            true if is_in_run => planner.plan_if_built(job, kept)?.ok_or(Mistake::PinnedPlanMustBuild)?,
+            true => planner.plan(job, kept)?,
+            false => self.plan_or_stand_in(planner, recording, strategy, kept)?,
+        };
+        self.is_steady &= planned.strategy == strategy;
+        current.replace(planner, planned);
+        Ok(())
+    }
+
+    /// Makes the best launches so far the final ones.
+    pub fn pin(&mut self, Parts { planner, recording, current }: Parts<'_>) -> Result<Strategy> {
+        let best = if self.asked == Strategy::Auto { self.with_trials(|trials| trials.best()) } else { None };
+        let strategy = best.unwrap_or(self.asked);
+        if strategy != current.strategy {
+            current.replace(planner, planner.plan(self.job(recording, strategy), None)?);
+        }
+        current.strategy = current.schedule.strategy();
+        (self.asked, self.is_pinned, self.is_steady) = (current.strategy, true, true);
+        Ok(self.asked)
+    }
+
+    /// Sets the launches of the next run, and says whether to time it. Only a run that waits anyway `may_wait` for a build.
+    #[inline]
+    pub fn before_run(&mut self, parts: Parts<'_>, may_wait: bool) -> Result<bool> {
+        if self.is_steady { Ok(false) } else { self.steer(parts, may_wait) }
+    }
+
+    fn steer(&mut self, mut parts: Parts<'_>, may_wait: bool) -> Result<bool> {
+        if self.asked != Strategy::Auto {
+            self.is_steady = self.switch(&mut parts, self.asked, None, may_wait)?;
+            return Ok(false);
+        }
+        let (turn, kept) = self.next_turn(&parts)?;
+        let (Turn::Run(strategy) | Turn::Time(strategy) | Turn::Settled(strategy)) = turn else {
+            return Ok(false);
+        };
+        // The current launches are right too, so a strategy that cannot be planned costs the caller no run.
+        let has_switched = self.switch(&mut parts, strategy, kept, may_wait).unwrap_or_else(|error| {
+            log::warn!("the strategy `{strategy}` is given up: {error}");
+            self.is_steady =
+                self.with_trials(|trials| trials.withdraw(strategy)).is_some() && matches!(turn, Turn::Settled(_));
+            false
+        });
+        if has_switched && matches!(turn, Turn::Settled(_)) {
+            self.is_steady = true;
+            let scale = parts.current.schedule.scale();
+            parts.recording.case_kernels().iter().for_each(|case| case.kernel.learn(scale, strategy));
+        }
+        let is_timed = has_switched && matches!(turn, Turn::Time(_));
+        if is_timed {
+            self.with_trials(|trials| trials.start(strategy));
+        }
+        Ok(is_timed)
+    }
+
+    /// A turn that names the strategy of the next run, with its schedule if that has just been made.
+    fn next_turn(&self, Parts { planner, recording, current }: &Parts<'_>) -> Result<(Turn, Option<Arc<Schedule>>)> {
+        let mut considered: Option<(Strategy, Arc<Schedule>)> = None;
+        loop {
+            match self.with_trials(Trials::next).or_internal("an `auto` plan has no trials")? {
+                Turn::FindRivals(time_us) => {
+                    let (job, cases) = (self.job(recording, current.strategy), recording.cases());
+                    let rivals = current.schedule.rivals(job.problem(planner.heap(), &cases), time_us);
+                    self.with_trials(|trials| trials.set_rivals(current.schedule.fingerprint(), rivals));
+                }
+                Turn::Consider(rival, time_us) => {
+                    let (job, cases) = (self.job(recording, rival), recording.cases());
+                    let problem = job.problem(planner.heap(), &cases);
+                    let schedule = job.schedule(problem)?;
+                    if schedule.least_us(problem) < time_us {
+                        let mut entry = Entry::new(rival, rival, schedule.commands().len());
+                        entry.fingerprint = Some(schedule.fingerprint());
+                        self.with_trials(|trials| trials.enter(entry));
+                        considered = Some((rival, schedule));
+                    }
+                }
+                turn => {
+                    let kept = considered.filter(|(rival, _)| turn == Turn::Time(*rival));
+                    return Ok((turn, kept.map(|(_, schedule)| schedule)));
+                }
+            }
+        }
+    }
+
+    /// False while its programs are being built.
+    fn switch(&self, parts: &mut Parts<'_>, to: Strategy, kept: Option<Arc<Schedule>>, may_wait: bool) -> Result<bool> {
+        let Parts { planner, recording, current } = parts;
+        if current.strategy == to {
+            return Ok(true);
+        }
+        let job = self.job(recording, to);
+        let planned = if may_wait && self.builds == Builds::Here {
+            Some(planner.plan(job, kept)?)
+        } else if planner.background.is_busy() {
+            None
+        } else {
+            planner.plan_without_waiting(job, kept)?
+        };
+        Ok(planned.map(|planned| current.replace(planner, planned)).is_some())
+    }
+
+    /// With its schedule, if that has just been made.
+    fn first_choice(&self, planner: &Planner, recording: &Arc<Recording>) -> Result<(Strategy, Option<Arc<Schedule>>)> {
+        if self.asked != Strategy::Auto {
+            return Ok((self.asked, None));
+        }
+        match self.with_trials(|trials| trials.upcoming()) {
+            Some(strategy) => Ok((strategy, None)),
+            None => self.start_trials(planner, recording, self.schedule(planner, recording, Strategy::Auto)?),
+        }
+    }
+
+    /// They start with what the kernels have taught, or else with the cost model's schedule.
+    fn start_trials(
+        &self,
+        planner: &Planner,
+        recording: &Arc<Recording>,
+        by_model: Arc<Schedule>,
+    ) -> Result<(Strategy, Option<Arc<Schedule>>)> {
+        let (strategy, schedule) = match lesson(recording, by_model.scale()) {
+            Some(taught) => (taught, self.schedule(planner, recording, taught)?),
+            None => (Strategy::Auto, by_model),
+        };
+        let first = Entry::new(strategy, schedule.strategy(), schedule.commands().len());
+        lock(&self.memory).trials.get_or_insert_with(|| Trials::new(schedule.scale(), first));
+        Ok((strategy, Some(schedule)))
+    }
+
+    /// Where builds are left to the background, solo launches stand in for one that is not done.
+    fn plan_or_stand_in(
+        &self,
+        planner: &Planner,
+        recording: &Arc<Recording>,
+        strategy: Strategy,
+        kept: Option<Arc<Schedule>>,
+    ) -> Result<Planned> {
+        let job = self.job(recording, strategy);
+        if self.builds == Builds::Here || strategy == Strategy::Separate {
+            return planner.plan(job, kept);
+        }
+        let stand_in = Job { recording, strategy: Strategy::Separate, memory: None };
+        planner.plan_without_waiting(job, kept)?.map_or_else(|| planner.plan(stand_in, None), Ok)
+    }
+
+    fn job<'a>(&'a self, recording: &'a Arc<Recording>, strategy: Strategy) -> Job<'a> {
+        Job { recording, strategy, memory: self.has_shape.then_some(&self.memory) }
+    }
+
+    fn schedule(&self, planner: &Planner, recording: &Arc<Recording>, strategy: Strategy) -> Result<Arc<Schedule>> {
+        let job = self.job(recording, strategy);
+        job.schedule(job.problem(planner.heap(), &recording.cases()))
+    }
+}
+
+/// The strategy on which all the kernels agree.
+fn lesson(recording: &Recording, scale: Scale) -> Option<Strategy> {
+    let mut lessons = recording.case_kernels().iter().map(|case| case.kernel.lesson(scale));
+    let first = lessons.next()??;
+    lessons.all(|other| other == Some(first)).then_some(first)
+}

@@ -1,0 +1,205 @@
+//! Which strategy takes the next run of an `auto` plan, from the times of the runs so far.
+//!
+//! The first strategy has one run to warm up and two that are timed. Each rival that could beat the best time
+//! then has two, and those that end near the best have two more. That is at most 19 runs. Only a strategy's
+//! least time counts, since whatever disturbs a run makes it longer.
+
+use std::time::Duration;
+
+use super::report::Trial;
+use crate::device::Moment;
+use crate::schedule::{Scale, Strategy};
+
+const RUNS_PER_TURN: u32 = 2;
+const FINALISTS: usize = 3;
+/// A finalist is within this factor of the best time.
+const NEAR: f32 = 1.3;
+/// A rival must take less than this share of a time to beat it. Less of a gain may be noise.
+const CLEAR_GAIN: f32 = 0.98;
+
+pub(super) struct Trials {
+    pub scale: Scale,
+    /// The first is where the plan started.
+    entries: Vec<Entry>,
+    stage: Stage,
+    is_warm: bool,
+    /// Runs that were queued with no wait, oldest first.
+    pending: Vec<PendingRun>,
+}
+
+pub(super) struct Entry {
+    /// What to plan with, and what that comes to. They differ for `Auto`.
+    pub strategy: Strategy,
+    pub name: Strategy,
+    pub fingerprint: Option<u64>,
+    pub launches: usize,
+    runs_left: u32,
+    runs: u32,
+    least_us: Option<f32>,
+}
+
+enum Stage {
+    First,
+    /// With those still to look at, last first.
+    Rivals(Vec<Strategy>),
+    Final,
+    Settled,
+}
+
+pub(super) struct PendingRun {
+    pub strategy: Strategy,
+    pub start: Moment,
+    pub end: Moment,
+    /// A loop of runs is no faster than the host can enqueue them.
+    pub host_time: Duration,
+}
+
+/// What to do before a run.
+#[derive(Debug, PartialEq)]
+pub(super) enum Turn {
+    Run(Strategy),
+    /// Run it, with [`Trials::start`] before and a time afterwards.
+    Time(Strategy),
+    /// Call [`Trials::set_rivals`] with those that could beat this time, and ask again.
+    FindRivals(f32),
+    /// Call [`Trials::enter`] if this rival could beat this time, and ask again.
+    Consider(Strategy, f32),
+    Settled(Strategy),
+}
+
+impl Entry {
+    pub fn new(strategy: Strategy, name: Strategy, launches: usize) -> Self {
+        Self { strategy, name, fingerprint: None, launches, runs_left: RUNS_PER_TURN, runs: 0, least_us: None }
+    }
+
+    fn time_us(&self) -> f32 {
+        self.least_us.unwrap_or(f32::INFINITY)
+    }
+}
+
+impl Trials {
+    pub fn new(scale: Scale, first: Entry) -> Self {
+        Self { scale, entries: vec![first], stage: Stage::First, is_warm: false, pending: Vec::new() }
+    }
+
+    pub fn next(&mut self) -> Turn {
+        self.collect();
+        if !std::mem::replace(&mut self.is_warm, true) {
+            return Turn::Run(self.best());
+        }
+        if let Some(entry) = self.entries.iter().find(|entry| entry.runs_left > 0) {
+            return Turn::Time(entry.strategy);
+        }
+        let (best, best_us) = (self.best(), self.best_entry().time_us());
+        match &mut self.stage {
+            _ if !self.pending.is_empty() => Turn::Run(best),
+            Stage::First if best_us.is_finite() => Turn::FindRivals(best_us * CLEAR_GAIN),
+            Stage::Rivals(left) => match left.pop() {
+                Some(rival) => Turn::Consider(rival, best_us * CLEAR_GAIN),
+                None => {
+                    self.start_final(best_us);
+                    self.next()
+                }
+            },
+            Stage::First | Stage::Final | Stage::Settled => {
+                self.stage = Stage::Settled;
+                Turn::Settled(best)
+            }
+        }
+    }
+
+    pub fn best(&self) -> Strategy {
+        self.best_entry().strategy
+    }
+
+    /// The strategy that the next run is likely to take.
+    pub fn upcoming(&self) -> Strategy {
+        self.entries
+            .iter()
+            .find(|entry| entry.runs_left > 0 && entry.runs > 0)
+            .map_or(self.best(), |entry| entry.strategy)
+    }
+
+    pub fn is_settled(&self) -> bool {
+        matches!(self.stage, Stage::Settled)
+    }
+
+    /// `fingerprint` is that of the first strategy's schedule.
+    pub fn set_rivals(&mut self, fingerprint: u64, mut rivals: Vec<Strategy>) {
+        if matches!(self.stage, Stage::First) {
+            self.entries[0].fingerprint = Some(fingerprint);
+            rivals.reverse();
+            self.stage = Stage::Rivals(rivals);
+        }
+    }
+
+    /// Unless one with the same schedule has entered.
+    pub fn enter(&mut self, rival: Entry) {
+        if self.entries.iter().all(|entry| entry.fingerprint != rival.fingerprint) {
+            self.entries.push(rival);
+        }
+    }
+
+    /// For a strategy that could not be planned.
+    pub fn withdraw(&mut self, strategy: Strategy) {
+        self.update(strategy, |entry| (entry.runs_left, entry.least_us) = (0, None));
+    }
+
+    pub fn start(&mut self, strategy: Strategy) {
+        self.update(strategy, |entry| entry.runs_left = entry.runs_left.saturating_sub(1));
+    }
+
+    pub fn note(&mut self, strategy: Strategy, time: Duration) {
+        self.update(strategy, |entry| {
+            entry.runs += 1;
+            entry.least_us = Some(entry.time_us().min(time.as_secs_f32() * 1e6));
+        });
+    }
+
+    pub fn note_later(&mut self, run: PendingRun) {
+        self.pending.push(run);
+    }
+
+    /// Those that have been timed.
+    pub fn report(&self) -> Vec<Trial> {
+        let trial = |entry: &Entry| {
+            Some(Trial {
+                strategy: entry.name,
+                launches: entry.launches,
+                runs: entry.runs,
+                least_us: entry.least_us?.into(),
+            })
+        };
+        self.entries.iter().filter_map(trial).collect()
+    }
+
+    fn update(&mut self, strategy: Strategy, change: impl FnMut(&mut Entry)) {
+        self.entries.iter_mut().filter(|entry| entry.strategy == strategy).for_each(change);
+    }
+
+    fn best_entry(&self) -> &Entry {
+        let first = &self.entries[0];
+        let fastest = self.entries.iter().fold(first, |a, b| if b.time_us() < a.time_us() { b } else { a });
+        if fastest.time_us() < CLEAR_GAIN * first.time_us() { fastest } else { first }
+    }
+
+    fn start_final(&mut self, best_us: f32) {
+        let mut near: Vec<&mut Entry> =
+            self.entries.iter_mut().filter(|entry| entry.time_us() <= NEAR * best_us).collect();
+        near.sort_by(|a, b| a.time_us().total_cmp(&b.time_us()));
+        if near.len() > 1 {
+            near.into_iter().take(FINALISTS).for_each(|entry| entry.runs_left = RUNS_PER_TURN);
+        }
+        self.stage = Stage::Final;
+    }
+
+    fn collect(&mut self) {
+        while self.pending.first().is_some_and(|run| run.end.has_come()) {
+            let run = self.pending.remove(0);
+            match run.end.since(&run.start) {
+                Ok(device_time) => self.note(run.strategy, device_time.max(run.host_time)),
+                Err(error) => log::debug!("a run could not be timed: {error}"),
+            }
+        }
+    }
+}
