@@ -67,6 +67,10 @@ impl Queue {
         self.ledger = Ledger::kept();
     }
 
+    pub(super) fn share_ledger_of(&mut self, other: &Self) {
+        self.ledger = other.ledger.clone();
+    }
+
     pub fn ledger(&self) -> &Ledger {
         &self.ledger
     }
@@ -76,16 +80,31 @@ impl Queue {
     }
 
     /// Waits for all commands, since some runtimes crash at exit when work is in flight; but not for ever.
-    pub fn close(&mut self) {
+    /// False if it gave up.
+    pub fn close(&mut self) -> bool {
         const PATIENCE: Duration = Duration::from_secs(1);
         if !self.may_be_gated {
-            return drop(self.completion()());
+            drop(self.completion()());
+            return true;
         }
-        let Ok(end) = self.event().and_then(|end| self.flush().map(|()| end)) else { return };
-        if !end.wait_at_most(PATIENCE) {
+        let Ok(end) = self.event().and_then(|end| self.flush().map(|()| end)) else { return true };
+        let has_ended = end.wait_at_most(PATIENCE);
+        if !has_ended {
             // To release a queue is to wait for it, on some drivers.
             std::mem::forget(self.queue.clone());
         }
+        has_ended
+    }
+
+    /// The next command waits for this too.
+    pub(super) fn wait_for(&mut self, event: Event) {
+        self.waits.push(event);
+    }
+
+    /// All later commands follow these events, which are of the engine's own.
+    pub(super) fn join(&mut self, events: impl Iterator<Item = Event>) -> Result<()> {
+        self.waits.extend(events);
+        self.barrier()
     }
 
     pub(super) fn raw(&self) -> Raw {

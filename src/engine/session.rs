@@ -3,13 +3,14 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use crate::device::{Device, Moment, Queue, Stopwatch};
+use crate::device::{Device, Lanes, Moment, Queue, Stopwatch};
 use crate::error::Result;
 
 pub(crate) struct Session {
     queue: Mutex<Queue>,
     /// Made when first needed.
     stopwatch: Mutex<Option<Stopwatch>>,
+    lanes: Mutex<Lanes>,
     pub clock: fn() -> Instant,
     device: Device,
 }
@@ -19,7 +20,13 @@ impl Session {
         if !device.profile().finish_reports_failures {
             queue.keep_ledger();
         }
-        Self { queue: Mutex::new(queue), stopwatch: Mutex::default(), clock: Instant::now, device }
+        Self {
+            queue: Mutex::new(queue),
+            stopwatch: Mutex::default(),
+            lanes: Mutex::default(),
+            clock: Instant::now,
+            device,
+        }
     }
 
     #[inline]
@@ -49,6 +56,11 @@ impl Session {
         }
     }
 
+    /// Take it only while holding the queue.
+    pub fn lanes(&self) -> MutexGuard<'_, Lanes> {
+        lock(&self.lanes)
+    }
+
     pub fn finish(&self) -> Result<()> {
         self.run_and_wait(|_| Ok(()))
     }
@@ -56,7 +68,9 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        self.queue().close();
+        if !self.queue().close() {
+            self.lanes().abandon();
+        }
     }
 }
 

@@ -22,7 +22,7 @@ pub(crate) enum Mistake {
     NoAtomicsForLinks(String),
     #[error("UBERKERNEL_LINKS must be `on` or `off`, not `{0}`")]
     LinksSetting(String),
-    #[error("`{0}` is not a strategy; use auto, stitched, separate, waves, pipelines, links or mixed")]
+    #[error("`{0}` is not a strategy; use auto, stitched, separate, waves, pipelines, links, mixed or queues")]
     NoSuchStrategy(String),
     #[error("a change needs a new program, and a pinned plan compiles nothing in a run; call `update` first")]
     PinnedPlanMustBuild,

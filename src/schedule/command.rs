@@ -36,7 +36,7 @@ pub(crate) struct Solo {
 pub(crate) enum Reason {
     #[error("the flags or the alignment of its buffer rule out a kernel, so the driver does it")]
     DriverCall,
-    #[error("the strategy is `separate`")]
+    #[error("the strategy is `separate` or `queues`")]
     Separate,
     #[error("it is marked solo")]
     Requested,

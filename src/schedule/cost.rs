@@ -45,11 +45,15 @@ pub(super) fn is_faster_alone(problem: Problem<'_>, task: &Task) -> bool {
     task.range.items() >= if is_heavy { costs.large_heavy_task } else { costs.large_free_task }
 }
 
+/// Whether the task may be long enough, and wide enough, to suffer where its groups are not spread evenly. A link cannot see
+/// to that, since a group starts wherever an earlier one has ended.
+pub(super) fn is_risky_to_link(problem: Problem<'_>, task: &Task) -> bool {
+    problem.case(task).has_long_loops() && !is_one_round(problem, task)
+}
+
 /// Whether the task could outlast a launch, which only a run can tell.
 pub(super) fn may_be_long(problem: Problem<'_>, task: &Task) -> bool {
-    let least_items =
-        if problem.case(task).has_loops() { 1024 } else { problem.profile.costs.full_device().max(1 << 16) };
-    task.range.items() >= least_items
+    is_risky_to_link(problem, task) || task.range.items() >= problem.profile.costs.full_device().max(1 << 16)
 }
 
 /// A time that the commands cannot beat, however light their kernels are.

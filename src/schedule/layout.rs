@@ -54,19 +54,19 @@ fn spreading_group(problem: Problem<'_>, items: u64) -> u32 {
 pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, launch: &mut Stitched) {
     let mut items = 0;
     let mut longest_step = 0;
-    let mut has_loops = false;
+    let mut has_long_loops = false;
     for place in &launch.places {
         let task = problem.work.task(place.task);
         items += task.range.items();
         longest_step = longest_step.max(if place.continues { task.range.items() } else { 0 });
         launch.pool_bytes = launch.pool_bytes.max(problem.case(task).pool_bytes(problem.work.arguments_of(task)));
         launch.has_pipelines |= place.continues;
-        has_loops |= problem.case(task).has_loops();
+        has_long_loops |= problem.case(task).has_long_loops();
     }
     if launch.group == 0 {
         let pipelines = launch.pipelines().filter(|steps| steps.len() > 1).count();
         launch.group = free_group(problem, bundle, pipelines as u64, longest_step);
-        if has_loops && pipelines == 0 {
+        if has_long_loops && pipelines == 0 {
             launch.group = launch.group.min(spreading_group(problem, items));
         }
     }
@@ -88,9 +88,9 @@ fn items_per_lane(problem: Problem<'_>, items: u64, group: u32) -> u64 {
 fn place(problem: Problem<'_>, places: &mut [Place], group: u32, per_lane: u64) -> u32 {
     let warp = problem.profile.warp;
     let granule = if group.is_multiple_of(warp) { warp } else { group };
-    let free_width = |(items, has_loops): (u64, bool)| {
+    let free_width = |(items, has_long_loops): (u64, bool)| {
         // Items of unknown length are left for the device to deal out.
-        let per_lane = if has_loops && !problem.profile.loops_over_items { 1 } else { per_lane };
+        let per_lane = if has_long_loops && !problem.profile.loops_over_items { 1 } else { per_lane };
         let lanes = items.div_ceil(per_lane).min(MAX_FREE_GROUPS * u64::from(group)) as u32;
         lanes.next_multiple_of(if lanes > group / 2 { group } else { granule })
     };
@@ -104,7 +104,7 @@ fn place(problem: Problem<'_>, places: &mut [Place], group: u32, per_lane: u64) 
         } else if problem.case(task).is_cooperative() {
             task.range.groups() as u32 * group
         } else {
-            let kind = (task.range.items(), problem.case(task).has_loops());
+            let kind = (task.range.items(), problem.case(task).has_long_loops());
             if last_kind != kind {
                 (last_kind, last_width) = (kind, free_width(kind));
             }

@@ -4,12 +4,13 @@
 //! `solo` which tasks stay out. `waves` and `pipelines` each put the tasks in order, `pack` cuts such an
 //! order into commands, and `layout` gives each task of a command its work-items. `links` instead
 //! keeps such an order in few launches. `watchdog` bounds their length, and `cost` picks among all these.
+//! `lanes` deals solo launches out to queues.
 //! `why` says afterwards what kept two tasks in different launches, and `rivals` which other strategies are worth a run.
 //!
 //! A [`Schedule`] keeps these invariants:
 //!
 //! - Every task with a range that is not empty is in exactly one command.
-//! - Of two tasks that conflict, the earlier one is in an earlier command, earlier in the same
+//! - Of two tasks that conflict, the earlier one is in an earlier command of the same lane, earlier in the same
 //!   pipeline, or before a chain of links to the later one.
 //! - A stitched command is within every limit of the profile and of its cases.
 
@@ -19,6 +20,7 @@ mod command;
 mod cost;
 mod dependencies;
 mod history;
+mod lanes;
 mod layout;
 mod links;
 mod need;
@@ -56,6 +58,7 @@ pub(crate) struct Schedule {
     graph: Graph,
     bundles: Bundles,
     commands: Vec<Command>,
+    lanes: Vec<u8>,
     strategy: Strategy,
     scale: Scale,
 }
@@ -78,7 +81,10 @@ impl Schedule {
             let walked = pipelines::find(problem, &choices, &graph, |task| task.range.items() <= MAX_STEP_ITEMS);
             lists.push((Strategy::Pipelines, pack::pack(problem, &choices, &walked)?));
         }
-        if may_link {
+        let is_risky = |task| cost::is_risky_to_link(problem, task);
+        if may_link && problem.strategy == Strategy::Auto && problem.work.tasks().iter().any(is_risky) {
+            lists.push((Strategy::Mixed, Self::new(Problem { strategy: Strategy::Mixed, ..problem })?.commands));
+        } else if may_link {
             let walked = pipelines::find(problem, &choices, &graph, |task| cost::is_one_round(problem, task));
             lists.push((Strategy::Links, links::link(problem, &choices, &graph, &walked)?));
             if walked.has_pipelines() {
@@ -87,7 +93,13 @@ impl Schedule {
         }
         let (way, commands) = cost::cheapest(problem, lists).or_internal("a strategy allows no order")?;
         let strategy = if problem.strategy == Strategy::Auto { way } else { problem.strategy };
-        Ok(Self { scale: Scale::of(problem.work, &waves), graph, bundles, commands, strategy })
+        let lanes = if strategy == Strategy::Queues { lanes::assign(problem, &graph, &commands) } else { Vec::new() };
+        Ok(Self { scale: Scale::of(problem.work, &waves), graph, bundles, commands, lanes, strategy })
+    }
+
+    /// For each command its queue, from 0. It is empty if there is only one.
+    pub fn lanes(&self) -> &[u8] {
+        &self.lanes
     }
 
     /// The strategy that gives this schedule, and is not `Auto`.
@@ -111,7 +123,7 @@ impl Schedule {
 
     /// The same for schedules of one work that launch the same.
     pub fn fingerprint(&self) -> u64 {
-        rivals::fingerprint(&self.commands)
+        rivals::fingerprint(&self.commands) ^ self.lanes.len() as u64
     }
 
     pub fn graph(&self) -> &Graph {

@@ -8,7 +8,6 @@ use super::layout::{self, MAX_LAUNCH_GROUPS};
 use super::need::{self, Need};
 use super::problem::Problem;
 use super::slots::Filler;
-use super::strategy::Strategy;
 use super::watchdog::Clock;
 use super::waves::Levels;
 use crate::error::{Error, Result};
@@ -32,7 +31,7 @@ pub(super) fn order(problem: Problem<'_>, levels: &Levels) -> Vec<Id<Task>> {
     let mut order: Vec<Id<Task>> = Vec::with_capacity(tasks.len());
     order.extend(tasks.ids().filter(|&task| tasks[task].range.items() > 0));
     // `separate` is the reference, so it keeps the user's order and trusts no analysis.
-    if problem.strategy != Strategy::Separate && levels.has_waits() {
+    if !problem.strategy.is_all_solo() && levels.has_waits() {
         order.sort_by_key(|&task| (levels.wave(task), levels.leader(task)));
     }
     order

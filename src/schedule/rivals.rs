@@ -52,6 +52,7 @@ pub(super) fn list(
     let may_win = |launches: usize| costs.launch_us + launches as f32 * costs.least_launch_us < time_us;
     let candidates = [
         (Strategy::Separate, may_win(running)),
+        (Strategy::Queues, may_win(running) && running > 1),
         (Strategy::Links, scale.has_waits && problem.profile.links.is_some()),
         (Strategy::Pipelines, scale.has_waits),
         (Strategy::Waves, true),

@@ -25,7 +25,7 @@ pub(super) fn reason(problem: Problem<'_>, task: &Task, bundle: &Bundle) -> Opti
     };
     Some(if problem.work.needs_driver_call(task) {
         Reason::DriverCall
-    } else if problem.strategy == Strategy::Separate && can_be_solo() {
+    } else if problem.strategy.is_all_solo() && can_be_solo() {
         Reason::Separate
     } else if case.has_obstacle {
         Reason::Obstacle

@@ -23,12 +23,14 @@ pub enum Strategy {
     Pipelines,
     /// Dependent tasks also wait for each other on counters, where the device can link.
     Links,
-    /// Large tasks and those with loops run solo, and the rest as the cost model says.
+    /// Large tasks and those with long loops run solo, and the rest as the cost model says.
     Mixed,
+    /// As `Separate`, with tasks that have nothing to do with each other on several queues of the engine's.
+    Queues,
 }
 
 impl Strategy {
-    pub(crate) const NAMES: [(Self, &str); 7] = [
+    pub(crate) const NAMES: [(Self, &str); 8] = [
         (Self::Auto, "auto"),
         (Self::Stitched, "stitched"),
         (Self::Separate, "separate"),
@@ -36,11 +38,16 @@ impl Strategy {
         (Self::Pipelines, "pipelines"),
         (Self::Links, "links"),
         (Self::Mixed, "mixed"),
+        (Self::Queues, "queues"),
     ];
 
     /// Whether it spends a launch where the cost model says that this saves time.
     pub(super) fn weighs_costs(self) -> bool {
-        !matches!(self, Self::Stitched | Self::Separate)
+        self != Self::Stitched && !self.is_all_solo()
+    }
+
+    pub(crate) fn is_all_solo(self) -> bool {
+        matches!(self, Self::Separate | Self::Queues)
     }
 
     /// Whether it may order tasks in this way, which is `Waves`, `Pipelines` or `Links`.

@@ -29,6 +29,8 @@ bitflags::bitflags! {
         const LOOPS = 1 << 11;
         /// A kernel's body has a `return`.
         const RETURNS = 1 << 12;
+        /// Has a loop whose header does not show it to be short.
+        const LONG_LOOPS = 1 << 13;
     }
 }
 

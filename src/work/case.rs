@@ -43,6 +43,11 @@ impl Case {
         self.kernel.uses.contains(Uses::LOOPS)
     }
 
+    #[inline]
+    pub fn has_long_loops(&self) -> bool {
+        self.kernel.uses.contains(Uses::LONG_LOOPS)
+    }
+
     /// Output and program state are ordered as if they were one more buffer that such tasks write.
     pub fn has_side_effects(&self) -> bool {
         self.kernel.uses.intersects(Uses::PRINTF | Uses::PROGRAM_STATE)

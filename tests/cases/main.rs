@@ -12,7 +12,6 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 use support::{Ended, Job, Npy, assert_contains, in_repository};
-use uberkernel::Engine;
 
 /// A case's `expected.json`.
 #[derive(Deserialize)]
@@ -46,12 +45,16 @@ enum Runtime {
 
 /// The one that the program will choose.
 static RUNTIME: LazyLock<Runtime> = LazyLock::new(|| {
-    let _watchdog = support::watchdog();
-    let engine = Engine::builder().no_cache().build().unwrap();
-    let device = engine.device();
-    match device.platform.as_str() {
-        "Portable Computing Language" if device.driver.starts_with("3.") => Runtime::Pocl3,
-        "Portable Computing Language" if device.driver.starts_with("7.") => Runtime::Pocl7,
+    // One loader cuts `OCL_ICD_FILENAMES` short as it reads it, so a process that starts others must not call OpenCL.
+    let job = Job::new(serde_json::json!({"tasks": []}));
+    let chosen = job.call(&["explain", "job.json", "--json"]).json();
+    let devices = job.call(&["devices", "--json"]).json();
+    let device =
+        devices["devices"].as_array().unwrap().iter().find(|device| device["name"] == chosen["device"]).unwrap();
+    let driver = device["driver"].as_str().unwrap();
+    match device["platform"].as_str().unwrap() {
+        "Portable Computing Language" if driver.starts_with("3.") => Runtime::Pocl3,
+        "Portable Computing Language" if driver.starts_with("7.") => Runtime::Pocl7,
         "Intel(R) OpenCL" => Runtime::Intel,
         "rusticl" => Runtime::Rusticl,
         "Oclgrind" => Runtime::Oclgrind,

@@ -192,6 +192,9 @@ impl Generator {
                 let buffer = self.rng.usize(self.buffers.clone());
                 if buffer != task.output.buffer {
                     task.input = self.slice(buffer, task.read);
+                    if SHAPES[kernel] == Shape::Constant {
+                        task.input.range.end = task.input.range.start + task.read;
+                    }
                     plan.set_arg(id, "in", world.region(&task.input)).unwrap();
                 }
             }

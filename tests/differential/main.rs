@@ -44,8 +44,15 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
         let _watchdog = watchdog();
         let mut tasks = generator.batch();
         let (batch, ids) = subject.record(&kernels, &tasks);
-        let others =
-            [Strategy::Auto, Strategy::Waves, Strategy::Auto, Strategy::Pipelines, Strategy::Links, Strategy::Mixed];
+        let others = [
+            Strategy::Auto,
+            Strategy::Waves,
+            Strategy::Auto,
+            Strategy::Pipelines,
+            Strategy::Links,
+            Strategy::Mixed,
+            Strategy::Queues,
+        ];
         let strategy = if number % 4 == 3 { others[number as usize / 4 % others.len()] } else { Strategy::Stitched };
         let mut plan = engine.plan_with(&batch, strategy).unwrap();
         // `auto` gets the runs to try other strategies.

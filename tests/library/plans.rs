@@ -3,7 +3,7 @@
 use uberkernel::{Access, Arg, Batch, Strategy};
 
 use crate::ADD;
-use crate::support::{engine, kernels, run, waits};
+use crate::support::{embedded, engine, kernels, run, waits};
 
 #[test]
 fn changes_while_runs_are_in_flight_apply_from_the_next_run() {
@@ -190,5 +190,28 @@ fn a_batch_recorded_anew_shares_a_schedule_only_with_its_own_shape() {
         run(&mut plan);
         assert_eq!(waits(&plan), second_input);
         assert!(buffers[2].read().unwrap() == vec![(10 + round * second_input) as i32; 20_000]);
+    }
+}
+
+#[test]
+fn chains_on_several_queues_follow_and_precede_the_engines_other_work() {
+    for is_in_order in [true, false] {
+        let (engine, queue, _watchdog) = embedded(is_in_order);
+        let [add] = kernels(&engine, ADD, ["add"]);
+        let sums: Vec<_> = (0..11).map(|_| engine.buffer::<i32>(5000).unwrap()).collect();
+        let mut batch = Batch::new();
+        for (k, sum) in (0..3).flat_map(|_| (0..).zip(&sums)) {
+            batch.push(add.task(5000).arg(sum).arg(sum).arg(k)).unwrap();
+        }
+        let mut plan = engine.plan_with(&batch, Strategy::Queues).unwrap();
+        let gate = ocl::Event::user(&queue.context()).unwrap();
+        let writes = sums.iter().map(|sum| (sum, &[100; 5000][..]));
+        drop(engine.enqueue_write_many(writes, std::slice::from_ref(&gate)).unwrap());
+        // SAFETY: each task has one item for each element.
+        (0..2).for_each(|_| unsafe { plan.start() }.unwrap());
+        let read = engine.enqueue_read_many(&sums, &[]).unwrap();
+        gate.set_complete().unwrap();
+        let values = read.wait().unwrap();
+        (0..11).for_each(|k| assert!(values.get::<i32>(k).unwrap() == [100 + 6 * k as i32; 5000], "{k}"));
     }
 }

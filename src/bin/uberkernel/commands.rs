@@ -8,7 +8,7 @@ use serde::Serialize;
 use serde_json::json;
 use uberkernel::harness::{self, BenchOptions, VerifyOptions};
 use uberkernel::manifest::{self, Manifest};
-use uberkernel::{DeviceInfo, Engine, Explanation, KernelCheck, Result, SoloTask, Source};
+use uberkernel::{DeviceInfo, Engine, Explanation, KernelCheck, Result, SoloTask, Source, Strategy};
 
 use crate::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Verify};
 use crate::console::{self, Console, counted};
@@ -101,7 +101,7 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
     console.result(&report, || {
         let launches = counted(report.launches, "launch", "launches");
         let summary = format!("ran {} in {launches} on {device}\n", counted(tasks, "task", "tasks"));
-        let solo = if strategy == uberkernel::Strategy::Separate { &[] } else { &report.solo[..] };
+        let solo = if matches!(strategy, Strategy::Separate | Strategy::Queues) { &[] } else { &report.solo[..] };
         let count = solo.len();
         let solo = solo.iter().map(|solo| format!("task {} ({}) ran solo: {}", solo.task, solo.name, solo.reason));
         summary + &listing(solo, count, "`explain` lists them all") + &results

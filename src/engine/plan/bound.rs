@@ -13,7 +13,7 @@ use crate::engine::compile::Uber;
 use crate::engine::memory::Heap;
 use crate::engine::module::limit_groups;
 use crate::engine::record::Recording;
-use crate::error::{Invariant, Result};
+use crate::error::{Error, Invariant, Result};
 use crate::schedule::{Command, Problem, Reason, Schedule, Solo};
 use crate::stitch::{Encoder, Table, inline_words};
 
@@ -28,6 +28,8 @@ pub(super) struct Bound {
     pub table: Table,
     pub is_inline: bool,
     pub launches: Vec<Launch>,
+    /// For each launch its queue; empty if there is only the engine's own.
+    lanes: Vec<u8>,
     constants: Constants,
 }
 
@@ -72,7 +74,10 @@ impl Bound {
         if programs.is_inline {
             table.pad_to(inline_words(problem.profile));
         }
-        Ok(Self { table, is_inline: programs.is_inline, launches, constants })
+        // Launches share the buffers for their copies.
+        let has_copies = |launch: &Launch| matches!(launch, Launch::Solo(_, solo) if solo.has_copies());
+        let lanes = if launches.iter().any(has_copies) { Vec::new() } else { schedule.lanes().to_vec() };
+        Ok(Self { table, is_inline: programs.is_inline, launches, lanes, constants })
     }
 
     /// What the table's buffer must hold.
@@ -106,6 +111,10 @@ impl Bound {
         wants_event: bool,
     ) -> Result<Reception> {
         self.constants.start_run(heap, recording);
+        if !self.lanes.is_empty() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.enqueue_in_lanes(heap, recording, queue) }.map(|()| Reception::Accepted);
+        }
         let mut reception = Reception::Accepted;
         let mut index = 0;
         while index < self.launches.len() {
@@ -125,6 +134,21 @@ impl Bound {
             reception = Reception::PartlyRejected;
         }
         Ok(reception)
+    }
+
+    unsafe fn enqueue_in_lanes(&self, heap: &Heap, recording: &Recording, queue: &mut Queue) -> Result<()> {
+        let others = self.lanes.iter().copied().fold(0, u8::max).into();
+        heap.session().lanes().beside(heap.device(), queue, others, |own, others| {
+            for (launch, &lane) in self.launches.iter().zip(&self.lanes) {
+                let Launch::Solo(_, launch) = launch else {
+                    return Err(Error::Internal("a lane holds more than solo launches".into()));
+                };
+                let queue = if lane == 0 { &mut *own } else { &mut others[usize::from(lane) - 1] };
+                // SAFETY: the caller's promise.
+                unsafe { launch.enqueue(queue, recording, false)? };
+            }
+            Ok(())
+        })
     }
 
     unsafe fn enqueue_one(

@@ -10,7 +10,7 @@ use super::explain::{Explainer, solo_task};
 use super::planner::Planner;
 use super::report::{Explanation, SoloTask};
 use super::steering::{Builds, Parts, Steering};
-use super::trials::PendingRun;
+use super::trials::{MAX_RUNS, PendingRun};
 use crate::device::{Event, Queue};
 use crate::engine::memory::Region;
 use crate::engine::record::{Arg, ArgumentChange, Recording, Stale, TaskId};
@@ -54,7 +54,7 @@ pub struct Plan {
 
 impl Plan {
     /// By the end of this many calls of [`Self::run`], an unchanged plan has settled, unless it waits for a build.
-    pub const MAX_RUNS_TO_SETTLE: usize = 20;
+    pub const MAX_RUNS_TO_SETTLE: usize = MAX_RUNS;
 
     pub(crate) fn new(
         planner: &Arc<Planner>,
@@ -64,13 +64,10 @@ impl Plan {
     ) -> Result<Self> {
         planner.check_owns(&recording)?;
         let (steering, planned) = Steering::new(planner, &recording, strategy, builds)?;
-        Ok(Self {
-            planner: planner.clone(),
-            recording,
-            steering,
-            current: Current::new(planned),
-            stale: Stale::Nothing,
-        })
+        let mut current = Current::new(planned);
+        // To make the table's buffer takes longer than many a run.
+        current.upload(planner, &mut planner.heap().session().queue())?;
+        Ok(Self { planner: planner.clone(), recording, steering, current, stale: Stale::Nothing })
     }
 
     /// Runs the plan and waits for it.

@@ -9,7 +9,7 @@ use crate::work::{By, Case, Shape};
 
 const MAX_SHAPES: usize = 8;
 /// Of all shapes together.
-const MAX_TASKS: usize = 1 << 17;
+const MAX_TASKS: usize = 1 << 16;
 
 /// Least recently used first.
 #[derive(Default)]

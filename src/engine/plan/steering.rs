@@ -234,7 +234,7 @@ impl Steering {
         kept: Option<Arc<Schedule>>,
     ) -> Result<Planned> {
         let job = self.job(recording, strategy);
-        if self.builds == Builds::Here || strategy == Strategy::Separate {
+        if self.builds == Builds::Here || strategy.is_all_solo() {
             return planner.plan(job, kept);
         }
         let stand_in = Job { recording, strategy: Strategy::Separate, memory: None };

@@ -1,7 +1,7 @@
 //! Which strategy takes the next run of an `auto` plan, from the times of the runs so far.
 //!
 //! The first strategy has one run to warm up and two that are timed. Each rival that could beat the best time
-//! then has two, and those that end near the best have two more. That is at most 19 runs. Only a strategy's
+//! then has two, and those that end near the best have two more. Only a strategy's
 //! least time counts, since whatever disturbs a run makes it longer.
 
 use std::time::Duration;
@@ -11,7 +11,9 @@ use crate::device::Moment;
 use crate::schedule::{Scale, Strategy};
 
 const RUNS_PER_TURN: u32 = 2;
-const FINALISTS: usize = 3;
+/// With the warm-up before, and one run after to settle.
+pub(super) const MAX_RUNS: usize = 20;
+const MAX_FINALISTS: usize = 3;
 /// A finalist is within this factor of the best time.
 const NEAR: f32 = 1.3;
 /// A rival must take less than this share of a time to beat it. Less of a gain may be noise.
@@ -184,11 +186,12 @@ impl Trials {
     }
 
     fn start_final(&mut self, best_us: f32) {
+        let turns_left = ((MAX_RUNS - 2) / RUNS_PER_TURN as usize).saturating_sub(self.entries.len());
         let mut near: Vec<&mut Entry> =
             self.entries.iter_mut().filter(|entry| entry.time_us() <= NEAR * best_us).collect();
         near.sort_by(|a, b| a.time_us().total_cmp(&b.time_us()));
         if near.len() > 1 {
-            near.into_iter().take(FINALISTS).for_each(|entry| entry.runs_left = RUNS_PER_TURN);
+            near.into_iter().take(MAX_FINALISTS.min(turns_left)).for_each(|entry| entry.runs_left = RUNS_PER_TURN);
         }
         self.stage = Stage::Final;
     }

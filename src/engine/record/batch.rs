@@ -1,6 +1,7 @@
 //! Lists of tasks.
 
 use std::fmt;
+use std::sync::atomic::{self, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use super::recording::Recording;
@@ -41,7 +42,7 @@ impl Batch {
             });
         };
         self.written.take();
-        let recording = Arc::make_mut(&mut self.recording);
+        let recording = make_mut(&mut self.recording);
         let id = recording.push(kernel, &mut task.description).map_err(|mistake| *mistake)?;
         task.recycle();
         Ok(recording.authors.issue(&self.author, id))
@@ -86,6 +87,18 @@ impl Batch {
             .find(&view.memory)
             .is_some_and(|resource| self.written.get_or_init(|| self.recording.work.written_resources())[resource])
     }
+}
+
+/// `Arc::make_mut` without its atomic exchange, which is a tenth of the cost of a task.
+#[inline(always)]
+fn make_mut(recording: &mut Arc<Recording>) -> &mut Recording {
+    if Arc::strong_count(recording) > 1 {
+        return Arc::make_mut(recording);
+    }
+    atomic::fence(Ordering::Acquire);
+    // SAFETY: this is the only handle, since no weak one is ever made of a recording, and it is borrowed mutably.
+    // The fence puts this after all that the holders of dropped handles did.
+    unsafe { &mut *Arc::as_ptr(recording).cast_mut() }
 }
 
 impl fmt::Debug for Batch {

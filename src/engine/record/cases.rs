@@ -44,8 +44,15 @@ impl Cases {
 
     #[inline(always)]
     pub fn id_of(&mut self, kernel: &Kernel, samplers: &[Sampler]) -> Id<Case> {
+        match self.by_kernel.get(&kernel.key()).and_then(|ids| ids.first()) {
+            Some(&id) if samplers.is_empty() => id,
+            _ => self.find_or_add(kernel, samplers),
+        }
+    }
+
+    fn find_or_add(&mut self, kernel: &Kernel, samplers: &[Sampler]) -> Id<Case> {
         let ids = self.by_kernel.entry(kernel.key()).or_default();
-        if let Some(&id) = ids.iter().find(|&&id| samplers.is_empty() || *self.all[id].samplers == *samplers) {
+        if let Some(&id) = ids.iter().find(|&&id| *self.all[id].samplers == *samplers) {
             return id;
         }
         ids.push(self.all.next_id());

@@ -81,7 +81,7 @@ fn checked_group(
         u64::from(if is_limit_exact { kernel.facts().max_group } else { kernel.heap().device().info().max_group_size });
     let items = sides.iter().fold(1u64, |all, &side| all.saturating_mul(side));
     let fits = (1..=most).contains(&items) && sides.iter().zip(limits).all(|(&side, limit)| side <= limit);
-    let is_left_to_driver = required.is_some() && !is_limit_exact && items <= MAX_REQUIRED_GROUP;
+    let is_left_to_driver = required.is_some() && items <= MAX_REQUIRED_GROUP;
     if !fits && !is_left_to_driver {
         return Err(Mistake::GroupSize { given, most, sides: range.dims(limits) });
     }

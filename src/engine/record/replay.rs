@@ -31,8 +31,10 @@ impl ScriptedTask {
         for arg in &self.args {
             // A program knows each argument's kind when it is compiled, and pays for no general clone.
             task = match &arg.value {
-                Value::Own(buffer) => task.arg(Arg { value: Value::Own(buffer.clone()), access: arg.access }),
-                Value::Scalar(scalar, bits) => task.arg(Arg { value: Value::Scalar(*scalar, *bits), access: None }),
+                Value::Own(buffer) => task.arg_with(|| Arg { value: Value::Own(buffer.clone()), access: arg.access }),
+                Value::Scalar(scalar, bits) => {
+                    task.arg_with(|| Arg { value: Value::Scalar(*scalar, *bits), access: None })
+                }
                 _ => task.arg(arg.clone()),
             };
         }

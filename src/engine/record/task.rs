@@ -82,8 +82,18 @@ impl Task<'_> {
 
     /// Adds the next argument. [`Arg`] lists what each kind of parameter takes.
     #[inline]
-    pub fn arg(mut self, value: impl Into<Arg>) -> Self {
-        self.description.args.push(value.into());
+    pub fn arg(self, value: impl Into<Arg>) -> Self {
+        self.arg_with(|| value.into())
+    }
+
+    /// The argument is made in its place: to move one that has just been written stalls the processor.
+    #[inline(always)]
+    pub(super) fn arg_with(mut self, make: impl FnOnce() -> Arg) -> Self {
+        let args = &mut self.description.args;
+        args.reserve(1);
+        args.spare_capacity_mut()[0].write(make());
+        // SAFETY: the next place has just been written.
+        unsafe { args.set_len(args.len() + 1) };
         self
     }
 

@@ -39,7 +39,7 @@ fn takes_one_round(problem: Problem<'_>, task: &Task) -> bool {
 fn spread_group(problem: Problem<'_>, task: &Task) -> Option<u64> {
     let is_narrow = task.range.items() < LEAST_GROUP_ITEMS * u64::from(problem.profile.compute_units);
     let group = u64::from(task.range.group_size().max(problem.profile.warp));
-    let loops = problem.case(task).has_loops();
+    let loops = problem.case(task).has_long_loops();
     (loops && is_narrow && task.keeps_local && group < LEAST_GROUP_ITEMS).then_some(group)
 }
 
@@ -93,7 +93,10 @@ fn group_size(problem: Problem<'_>, bundle: &Bundle, draft: &Draft, unit_items: 
     // leaves the rest of a large group idle, which matters once it has more groups than there are units.
     let is_crowded =
         |task: &Task| problem.case(task).is_cooperative() && task.range.groups() > profile.compute_units.into();
-    let most = if tasks().any(is_crowded) { 256 } else { 1 << (unit_items / 2).max(1).ilog2() };
+    // Long items must reach every unit, too.
+    let needs_small_groups =
+        |task: &Task| is_crowded(task) || (problem.case(task).has_long_loops() && !problem.case(task).is_cooperative());
+    let most = if tasks().any(needs_small_groups) { 256 } else { 1 << (unit_items / 2).max(1).ilog2() };
     let mean_items = free().map(|task| task.range.items()).sum::<u64>() / free().count() as u64;
     let by_width = (mean_items / 16).next_power_of_two().max(LEAST_GROUP_ITEMS).min(most);
     let wanted = free().map(|task| spread_group(problem, task).unwrap_or(by_width)).fold(0, u64::max) as u32;

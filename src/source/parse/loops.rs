@@ -1,11 +1,13 @@
-//! Loops, and how many copies of its body an unrolling hint asks for.
+//! Loops: whether they may be long, and how many copies of its body an unrolling hint asks for.
 
 use super::parser::{Parsed, Parser};
+use crate::source::builtins::Uses;
 use crate::source::constant::Constant;
-use crate::source::token::{Kind, sym};
+use crate::source::token::{Kind, Symbol, sym};
 
 /// For a loop whose bound may become constant only once its function is inlined.
 const UNKNOWN_ROUNDS: u64 = 16;
+const MAX_SHORT_ROUNDS: u64 = 16;
 
 impl Parser {
     /// `hints` is the first token of the attributes before the loop, or else the loop's keyword.
@@ -22,14 +24,21 @@ impl Parser {
             sym::WHILE => self.parenthesised()?,
             _ => {}
         }
+        let mut may_be_long = keyword != sym::DO && !self.is_short(header);
         let unrolled = unrolling.map(|count| count.unwrap_or_else(|| self.rounds(header)));
         self.frame.enter_loop(unrolled);
         self.inner_statement()?;
         self.frame.leave_loop(unrolled);
         if keyword == sym::DO {
             self.expect(sym::WHILE)?;
+            let condition = self.at;
             self.parenthesised()?;
+            // Macros are often wrapped in `do ... while (0)`.
+            may_be_long = self.at - condition > 3;
             self.expect(sym::SEMICOLON)?;
+        }
+        if may_be_long {
+            self.open.uses |= Uses::LONG_LOOPS;
         }
         self.frame.leave_scope(frame_scope);
         self.scopes.leave();
@@ -49,6 +58,18 @@ impl Parser {
             self.expect(*end)?;
         }
         Ok(())
+    }
+
+    /// Whether the header that has just been read, from that token on, halves or doubles its counter, or counts it up to
+    /// a small number. It is a guess, and decides only what is tried first.
+    fn is_short(&self, header: usize) -> bool {
+        let tail = &self.tokens.list[header.max(self.at.saturating_sub(24))..self.at];
+        let mut clauses = tail.rsplit(|token| token.symbol == sym::SEMICOLON);
+        let (Some(step), Some(condition)) = (clauses.next(), clauses.next()) else { return false };
+        let is_small = |bound: Constant| bound.value.unsigned_abs() <= MAX_SHORT_ROUNDS;
+        step.iter().any(|token| is_geometric(token.symbol))
+            || matches!(*condition, [_, less, bound] if [sym::LT, sym::LE].contains(&less.symbol)
+                && Constant::literal(self.tokens.text(bound)).is_some_and(is_small))
     }
 
     /// `Some` if a pragma or an attribute asks to unroll the loop here, with the count if it gives one.
@@ -78,11 +99,13 @@ impl Parser {
             return self.largest_constant;
         };
         let amount = step.get(operator + 1).and_then(|&token| Constant::literal(self.tokens.text(token)));
-        match step[operator].symbol {
-            sym::SHL_ASSIGN | sym::SHR_ASSIGN | sym::STAR_ASSIGN | sym::SLASH_ASSIGN => {
-                u64::from(self.largest_constant.ilog2()) + 1
-            }
-            _ => self.largest_constant.div_ceil(amount.map_or(1, |amount| amount.value.unsigned_abs().max(1))),
+        if is_geometric(step[operator].symbol) {
+            return u64::from(self.largest_constant.ilog2()) + 1;
         }
+        self.largest_constant.div_ceil(amount.map_or(1, |amount| amount.value.unsigned_abs().max(1)))
     }
+}
+
+fn is_geometric(assignment: Symbol) -> bool {
+    matches!(assignment, sym::SHL_ASSIGN | sym::SHR_ASSIGN | sym::STAR_ASSIGN | sym::SLASH_ASSIGN)
 }

@@ -178,3 +178,19 @@ fn a_kernel_may_call_the_builtin_whose_name_it_has() {
     );
     assert!(found.kernels.iter().all(|kernel| kernel.obstacle.is_none()));
 }
+
+#[test]
+fn a_loop_may_be_long_unless_its_header_shows_otherwise() {
+    for (code, may_be_long) in [
+        ("for (int i = 0; i < n; i++) *p += i;", true),
+        ("for (int i = 0; i < 1000; i++) *p += i;", true),
+        ("while (*p) p++;", true),
+        ("do p++; while (*p);", true),
+        ("for (int i = -1; i <= 1; i++) *p += i;", false),
+        ("for (int i = n / 2; i > 0; i >>= 1) *p += i;", false),
+        ("do { *p = 1; } while (0);", false),
+    ] {
+        let unit = crate::source::analyse_text(format!("kernel void k(global int *p, int n) {{ {code} }}").as_bytes());
+        assert_eq!(unit.unwrap().kernels[0].uses.contains(Uses::LONG_LOOPS), may_be_long, "{code}");
+    }
+}
