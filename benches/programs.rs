@@ -57,13 +57,5 @@ fn print_row(engine: &Engine, name: &str, batch: &Batch) -> Result {
         format!("{:.2}", baseline_us / auto.first_run_us),
     ];
     println!("| {name} | {} |", cells.join(" | "));
-    let trials: Vec<_> =
-        timings.0.trials.iter().map(|trial| format!("{} {:.0}", trial.strategy, trial.least_us)).collect();
-    eprintln!(
-        "    {}; first runs: auto {:.0}, in-order {:.0}",
-        trials.join(", "),
-        auto.first_run_us,
-        timings.0.strategies["in-order"].first_run_us
-    );
     Ok(())
 }
