@@ -26,14 +26,14 @@ const CACHE_OFF: &str = "first run of N kernels, cache off";
 type Row = (&'static str, usize, fn(usize) -> Result<Cost>);
 
 const ROWS: [Row; 11] = [
-    ("one-task batches", 4000, costs::one_task_batches),
+    ("one-task batches", 20_000, costs::one_task_batches),
     ("constant arenas", 200, costs::constant_arenas),
-    ("swaps of slices", 4000, costs::swaps_of_slices),
-    ("swaps with new buffers", 4000, costs::swaps_with_new_buffers),
-    ("refused pushes", 4000, costs::refused_pushes),
+    ("swaps of slices", 20_000, costs::swaps_of_slices),
+    ("swaps with new buffers", 20_000, costs::swaps_with_new_buffers),
+    ("refused pushes", 20_000, costs::refused_pushes),
     ("pixel buffers", 4000, costs::pixel_buffers),
     ("stored programs", 20, costs::stored_programs),
-    ("queued runs with a change", 2000, costs::queued_runs),
+    ("queued runs with a change", 20_000, costs::queued_runs),
     (CACHE_ON, 10, |n| costs::first_run(n, true)),
     (CACHE_OFF, 10, |n| costs::first_run(n, false)),
     ("bench of a chain", 100, costs::bench_of_a_chain),

@@ -8,14 +8,14 @@ use crate::error::Result;
 pub(crate) struct Lanes(Vec<Queue>);
 
 impl Lanes {
-    /// Gives `commands` the main queue and this many others, which start after all that the main one holds. Its later
+    /// Gives `commands` this many queues, which start after all that the main one holds. Its later
     /// commands follow theirs, even after an error.
     pub fn beside(
         &mut self,
         device: &Device,
         main: &mut Queue,
         count: usize,
-        commands: impl FnOnce(&mut Queue, &mut [Queue]) -> Result<()>,
+        commands: impl FnOnce(&mut [Queue]) -> Result<()>,
     ) -> Result<()> {
         while self.0.len() < count {
             let mut lane = device.queue()?;
@@ -23,14 +23,13 @@ impl Lanes {
             self.0.push(lane);
         }
         let lanes = &mut self.0[..count];
-        let start = main.event()?;
-        main.flush()?;
-        lanes.iter_mut().for_each(|lane| lane.wait_for(start.clone()));
-        let outcome = commands(main, lanes);
-        let ends = lanes.iter_mut().map(|lane| lane.event().and_then(|end| lane.flush().map(|()| end)));
-        let (ends, failures): (Vec<_>, Vec<_>) = ends.partition(Result::is_ok);
-        main.join(ends.into_iter().flatten())?;
-        failures.into_iter().try_for_each(|failure| failure.map(drop)).and(outcome)
+        if !main.is_idle() {
+            let start = main.event()?;
+            main.flush()?;
+            lanes.iter_mut().for_each(|lane| lane.wait_for(start.clone()));
+        }
+        let outcome = commands(lanes);
+        main.join(lanes).and(outcome)
     }
 
     /// For when the main queue, which follows them, has been given up: to release a queue is to wait for it.

@@ -2,6 +2,7 @@
 
 use std::ptr::{null, null_mut};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use ocl::ffi;
@@ -46,6 +47,11 @@ pub(crate) struct Queue {
     ledger: Ledger,
     /// The caller has had a hand in it, so a command may wait for a user event that is never set.
     may_be_gated: bool,
+    /// How many commands it has been given, and how many of those a wait has seen to their end.
+    submitted: u64,
+    ended: Arc<AtomicU64>,
+    /// Set while its last command only joins these queues. The host learns of their end sooner than of the join's.
+    joined: Vec<Arc<CommandQueue>>,
 }
 
 impl Queue {
@@ -59,6 +65,9 @@ impl Queue {
             last: None,
             ledger: Ledger::default(),
             may_be_gated: false,
+            submitted: 0,
+            ended: Arc::default(),
+            joined: Vec::new(),
         }
     }
 
@@ -83,6 +92,7 @@ impl Queue {
     /// False if it gave up.
     pub fn close(&mut self) -> bool {
         const PATIENCE: Duration = Duration::from_secs(1);
+        self.joined.clear();
         if !self.may_be_gated {
             drop(self.completion()());
             return true;
@@ -101,10 +111,21 @@ impl Queue {
         self.waits.push(event);
     }
 
-    /// All later commands follow these events, which are of the engine's own.
-    pub(super) fn join(&mut self, events: impl Iterator<Item = Event>) -> Result<()> {
-        self.waits.extend(events);
-        self.barrier()
+    /// Whether all its commands are known to have ended. That is never known of a queue that the caller can reach.
+    pub(super) fn is_idle(&self) -> bool {
+        !self.may_be_gated && self.ended.load(Ordering::Acquire) == self.submitted
+    }
+
+    /// All later commands follow those of these queues, which follow all earlier ones.
+    pub(super) fn join(&mut self, others: &mut [Self]) -> Result<()> {
+        let ends = others.iter_mut().map(|other| other.event().and_then(|end| other.flush().map(|()| end)));
+        let (ends, failures): (Vec<_>, Vec<_>) = ends.partition(Result::is_ok);
+        self.waits.extend(ends.into_iter().flatten());
+        self.barrier()?;
+        self.flush()?;
+        failures.into_iter().try_for_each(|failure| failure.map(drop))?;
+        self.joined.extend(others.iter().map(|other| other.queue.clone()));
+        Ok(())
     }
 
     pub(super) fn raw(&self) -> Raw {
@@ -162,6 +183,8 @@ impl Queue {
             if needs_event { &mut event } else { null_mut() },
         );
         check(call, status)?;
+        self.submitted += 1;
+        self.joined.clear();
         self.waits.clear();
         self.last = None;
         if !event.is_null() {
@@ -176,25 +199,27 @@ impl Queue {
     }
 
     pub fn flush(&self) -> Result<()> {
-        // SAFETY: the queue is alive.
-        check("clFlush", unsafe { (self.queue.cl.clFlush)(self.raw()) })
+        flush(&self.queue)
     }
 
     pub fn finish(&self) -> Result<()> {
-        // SAFETY: the queue is alive.
-        check("clFinish", unsafe { (self.queue.cl.clFinish)(self.raw()) })
+        finish(&self.queue)
     }
 
     /// A wait for all commands so far that does not borrow the queue, so that no lock is held during it.
     pub fn completion(&self) -> impl FnOnce() -> Result<()> + use<> {
-        let (queue, last) = (Self::new(self.queue.clone(), true), self.chains.then(|| self.last.clone()));
-        let ledger = self.ledger.clone();
+        let (queue, last) = (self.queue.clone(), self.chains.then(|| self.last.clone()));
+        let joined = if self.may_be_gated { Vec::new() } else { self.joined.clone() };
+        let (ledger, ended, submitted) = (self.ledger.clone(), self.ended.clone(), self.submitted);
         move || {
+            // Each waits even after a failure, since a command may be using host memory.
             ledger.after_wait(match last {
-                // It waits even if the flush fails, since a command may be using host memory.
-                Some(last) => queue.flush().and(last.map_or(Ok(()), |event| event.wait())),
-                None => queue.finish(),
-            })
+                Some(last) => flush(&queue).and(last.map_or(Ok(()), |event| event.wait())),
+                None if joined.is_empty() => finish(&queue),
+                None => joined.iter().map(|lane| finish(lane)).fold(Ok(()), Result::and),
+            })?;
+            ended.fetch_max(submitted, Ordering::Release);
+            Ok(())
         }
     }
 
@@ -307,4 +332,14 @@ impl Queue {
             )
         })
     }
+}
+
+fn flush(queue: &CommandQueue) -> Result<()> {
+    // SAFETY: the queue is alive.
+    check("clFlush", unsafe { (queue.cl.clFlush)(queue.raw()) })
+}
+
+fn finish(queue: &CommandQueue) -> Result<()> {
+    // SAFETY: the queue is alive.
+    check("clFinish", unsafe { (queue.cl.clFinish)(queue.raw()) })
 }

@@ -30,7 +30,8 @@ pub(super) fn most_groups(problem: Problem<'_>, task: &Task, group: u32) -> u64 
     }
     // Free tasks get groups under 64 only where they are few, or from a CPU, whose work-items take long runs.
     let least_items = if group == 0 { problem.profile.max_group.min(64) } else { group };
-    ((task.range.items() >> least_items.ilog2()) + 1).min(MAX_FREE_GROUPS)
+    let groups = (task.range.items() >> least_items.ilog2()) + 1;
+    if problem.profile.gives_one_item(&problem.case(task).kernel) { groups } else { groups.min(MAX_FREE_GROUPS) }
 }
 
 fn free_group(problem: Problem<'_>, bundle: &Bundle, pipelines: u64, longest_step: u64) -> u32 {
@@ -88,10 +89,10 @@ fn items_per_lane(problem: Problem<'_>, items: u64, group: u32) -> u64 {
 fn place(problem: Problem<'_>, places: &mut [Place], group: u32, per_lane: u64) -> u32 {
     let warp = problem.profile.warp;
     let granule = if group.is_multiple_of(warp) { warp } else { group };
-    let free_width = |(items, has_long_loops): (u64, bool)| {
-        // Items of unknown length are left for the device to deal out.
-        let per_lane = if has_long_loops && !problem.profile.loops_over_items { 1 } else { per_lane };
-        let lanes = items.div_ceil(per_lane).min(MAX_FREE_GROUPS * u64::from(group)) as u32;
+    let free_width = |(items, takes_one_item): (u64, bool)| {
+        let lanes =
+            if takes_one_item { items } else { items.div_ceil(per_lane).min(MAX_FREE_GROUPS * u64::from(group)) }
+                as u32;
         lanes.next_multiple_of(if lanes > group / 2 { group } else { granule })
     };
     let mut end = 0;
@@ -104,7 +105,7 @@ fn place(problem: Problem<'_>, places: &mut [Place], group: u32, per_lane: u64) 
         } else if problem.case(task).is_cooperative() {
             task.range.groups() as u32 * group
         } else {
-            let kind = (task.range.items(), problem.case(task).has_long_loops());
+            let kind = (task.range.items(), problem.profile.gives_one_item(&problem.case(task).kernel));
             if last_kind != kind {
                 (last_kind, last_width) = (kind, free_width(kind));
             }

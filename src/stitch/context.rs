@@ -87,6 +87,8 @@ pub(super) struct Case {
     pub arguments: Vec<Argument>,
     pub call: String,
     pub may_leave_barriers: bool,
+    /// The layout gives each work-item one item of it, so it needs no loop.
+    pub takes_one_item: bool,
 }
 
 #[derive(Serialize)]

@@ -36,7 +36,8 @@ pub(crate) fn render(cases: &[CaseSource<'_>], form: &Form, profile: &Profile) -
     let mut free = Vec::new();
     for (number, (case, &source)) in cases.iter().zip(&numbers).enumerate() {
         let list = if case.kernel.uses.is_cooperative() { &mut cooperative } else { &mut free };
-        list.push(describe(number, case, source)?);
+        let takes_one_item = form.mode == Mode::Plain && profile.gives_one_item(case.kernel);
+        list.push(describe(number, case, source, takes_one_item)?);
     }
 
     let uses = cases.iter().fold(Uses::empty(), |uses, case| uses | case.kernel.uses);
@@ -127,7 +128,7 @@ fn links(cases: &[CaseSource<'_>], profile: &Profile) -> Result<context::Links> 
     })
 }
 
-fn describe(number: usize, case: &CaseSource<'_>, source: usize) -> Result<context::Case> {
+fn describe(number: usize, case: &CaseSource<'_>, source: usize, takes_one_item: bool) -> Result<context::Case> {
     let mut samplers = case.samplers.iter();
     let mut passed: Vec<String> = hidden_arguments(case.kernel.uses).0.into_iter().map(String::from).collect();
     let mut arguments = Vec::new();
@@ -164,6 +165,7 @@ fn describe(number: usize, case: &CaseSource<'_>, source: usize) -> Result<conte
         arguments,
         call: format!("{}({})", entity_name(case.unit, source, function), passed.join(", ")),
         may_leave_barriers: case.kernel.uses.may_leave_barriers(),
+        takes_one_item,
     })
 }
 

@@ -32,6 +32,13 @@ pub(crate) struct Origin {
 }
 
 impl Table {
+    /// The table of a launch of one group with this many warps, none of which has a task.
+    pub fn idle(warps: u32) -> (Self, Origin) {
+        let mut words = vec![2 + warps, PACKED | 2];
+        words.resize(2 + warps as usize, 0);
+        (Self { words, ..Self::default() }, Origin { map: 1, tickets: 0 })
+    }
+
     pub fn words(&self) -> &[u32] {
         &self.words
     }

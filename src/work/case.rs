@@ -74,6 +74,13 @@ impl Case {
 }
 
 impl Profile {
+    /// Whether each item of this free kernel has a work-item to itself, outside pipelines and links. The device then deals out
+    /// items of unknown length, and no loop of ours takes the registers that the kernel's own loops need for loads in flight.
+    #[inline]
+    pub fn gives_one_item(&self, kernel: &KernelInfo) -> bool {
+        !self.loops_over_items && kernel.uses.contains(Uses::LONG_LOOPS)
+    }
+
     /// Whether a wrapper kernel can call this one. A call to a kernel with local variables is
     /// implementation-defined, and a second program would have its own program-scope variables.
     pub fn can_wrap(&self, kernel: &KernelInfo) -> bool {

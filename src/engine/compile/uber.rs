@@ -1,5 +1,6 @@
 //! A built uber-kernel, and which requests it serves.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use crate::device::{Build, KernelObject, SamplerObject};
@@ -42,6 +43,7 @@ pub(crate) struct Uber {
     pub(super) family: u64,
     pub(super) weight: u32,
     pub(super) constant_room: u64,
+    pub(super) is_loaded: AtomicBool,
 }
 
 impl Uber {
@@ -72,6 +74,11 @@ impl Uber {
 
     pub fn constant_room(&self) -> u64 {
         self.constant_room
+    }
+
+    /// True for the first caller only, who is to have the driver load it.
+    pub fn claim_loading(&self) -> bool {
+        !self.is_loaded.swap(true, Ordering::Relaxed)
     }
 
     pub fn build(&self) -> Build<'_> {

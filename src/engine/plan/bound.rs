@@ -137,15 +137,14 @@ impl Bound {
     }
 
     unsafe fn enqueue_in_lanes(&self, heap: &Heap, recording: &Recording, queue: &mut Queue) -> Result<()> {
-        let others = self.lanes.iter().copied().fold(0, u8::max).into();
-        heap.session().lanes().beside(heap.device(), queue, others, |own, others| {
+        let count = usize::from(self.lanes.iter().copied().fold(0, u8::max)) + 1;
+        heap.session().lanes().beside(heap.device(), queue, count, |queues| {
             for (launch, &lane) in self.launches.iter().zip(&self.lanes) {
                 let Launch::Solo(_, launch) = launch else {
                     return Err(Error::Internal("a lane holds more than solo launches".into()));
                 };
-                let queue = if lane == 0 { &mut *own } else { &mut others[usize::from(lane) - 1] };
                 // SAFETY: the caller's promise.
-                unsafe { launch.enqueue(queue, recording, false)? };
+                unsafe { launch.enqueue(&mut queues[usize::from(lane)], recording, false)? };
             }
             Ok(())
         })

@@ -3,7 +3,7 @@
 //! The [`Planner`] works in three steps: it schedules the recording, gets the `programs` for that schedule
 //! from the store, and binds addresses and scalars. The result, `bound`, is a task table and one list of
 //! launches, each `stitched`, `solo` or a `driver_call`, with the `constants` that they need. It keeps the schedules
-//! of recent `shapes`, and can leave a build to the `background`.
+//! of recent `shapes`, can leave a build to the `background`, and sees to the `loading` of new programs.
 //!
 //! A [`Plan`] runs its `current` list, and redoes as few steps as it can after a change. `resident` is its table on
 //! the device, and `dirty` tracks which words of that are old. `explain` describes it as a `report`.
@@ -17,6 +17,7 @@ mod current;
 mod dirty;
 mod driver_call;
 mod explain;
+mod loading;
 mod planner;
 mod programs;
 mod report;

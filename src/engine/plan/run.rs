@@ -7,6 +7,7 @@ use std::time::Duration;
 use super::bound::{Launch, Reception};
 use super::current::Current;
 use super::explain::{Explainer, solo_task};
+use super::loading::load_programs;
 use super::planner::Planner;
 use super::report::{Explanation, SoloTask};
 use super::steering::{Builds, Parts, Steering};
@@ -67,6 +68,7 @@ impl Plan {
         let mut current = Current::new(planned);
         // To make the table's buffer takes longer than many a run.
         current.upload(planner, &mut planner.heap().session().queue())?;
+        load_programs(planner, &recording, &current.bound, &mut planner.heap().session().queue());
         Ok(Self { planner: planner.clone(), recording, steering, current, stale: Stale::Nothing })
     }
 
