@@ -25,7 +25,7 @@ impl fmt::Display for DeviceKind {
 #[derive(Clone, Debug, serde::Serialize)]
 #[non_exhaustive]
 pub struct DeviceInfo {
-    /// Its place in [`devices`], which selects it.
+    /// Its place in [`devices`](crate::devices), which selects it.
     pub index: usize,
     /// The name that the driver gives it.
     pub name: String,
