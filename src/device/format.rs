@@ -3,6 +3,7 @@
 use ocl::ffi;
 
 use crate::source::ScalarType;
+use crate::work::Pixel;
 
 /// The channels of a pixel, in the order in which they are stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -122,4 +123,18 @@ impl ImageFormat {
     pub(crate) fn pixel_bytes(self) -> usize {
         self.channels.count() * self.channel_type.scalar_type().size()
     }
+}
+
+/// For a `cl_image_format` in which OpenCL says exactly what a read gives of a write. It leaves the rounding of halves and
+/// of normalised integers to the device.
+pub(super) fn exact_pixel([order, data_type]: [u32; 2]) -> Option<Pixel> {
+    use ChannelType::*;
+    let channels = match order {
+        ffi::CL_R => 1,
+        ffi::CL_RG => 2,
+        ffi::CL_RGBA | ffi::CL_BGRA => 4,
+        _ => return None,
+    };
+    let mut exact = [Int8, Int16, Int32, UInt8, UInt16, UInt32, Float].into_iter().map(ChannelType::table);
+    exact.find(|&(_, word)| word == data_type).map(|(scalar, _)| Pixel { scalar, channels })
 }

@@ -5,13 +5,14 @@ use std::ptr::null_mut;
 use ocl::ffi;
 
 use super::context::Device;
-use super::format::ImageFormat;
+use super::format::{ImageFormat, exact_pixel};
 use super::handle::Mem;
 use super::host::host_zeros;
 use super::info::Query;
 use super::queue::Queue;
 use crate::error::{Mistake, Result};
 use crate::source::ImageKind;
+use crate::work::Image;
 
 /// By [`ImageKind`].
 pub(super) const OBJECT_TYPES: [u32; 6] = [
@@ -40,6 +41,16 @@ impl ImageShape {
         Self { kind, size, pixel_bytes: format.pixel_bytes(), row_pitch: 0, format: format.words() }
     }
 
+    /// What planning needs to know.
+    pub fn facts(&self) -> Image {
+        Image {
+            kind: self.kind,
+            size: self.size.map(|side| side as u64),
+            format: self.format,
+            pixel: exact_pixel(self.format),
+        }
+    }
+
     pub fn bytes(&self) -> u64 {
         self.size.iter().fold(self.pixel_bytes as u64, |bytes, &side| bytes.saturating_mul(side as u64))
     }
@@ -66,7 +77,7 @@ impl Device {
     }
 
     /// Asked first, because some runtimes abort on a format that they lack.
-    fn supports(&self, shape: &ImageShape) -> bool {
+    pub fn check_format(&self, shape: &ImageShape) -> Result<(), Mistake> {
         let (mut formats, mut count) = ([[0u32; 2]; 512], 0);
         // SAFETY: a format is two words, and there is room for as many as are stated.
         let status = unsafe {
@@ -79,14 +90,13 @@ impl Device {
                 &mut count,
             )
         };
-        status != ffi::CL_SUCCESS || formats.contains(&shape.format)
+        let is_lacking = status == ffi::CL_SUCCESS && !formats.contains(&shape.format);
+        if is_lacking { Err(Mistake::PixelFormat(shape.kind)) } else { Ok(()) }
     }
 
     /// An image of zeros, or of the buffer that it lies over. It takes no command, and so waits for none.
     pub fn image(&self, shape: &ImageShape, over: Option<&Mem>) -> Result<Mem> {
-        if !self.supports(shape) {
-            return Err(Mistake::PixelFormat(shape.kind).into());
-        }
+        self.check_format(shape)?;
         let format =
             ffi::cl_image_format { image_channel_order: shape.format[0], image_channel_data_type: shape.format[1] };
         let is_array = matches!(shape.kind, ImageKind::Image1dArray | ImageKind::Image2dArray);

@@ -48,6 +48,7 @@ pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
         max_group_sides: [0, 1, 2].map(|axis| sides.get(axis).map_or(1, |&side| side as u64)),
         local_bytes: info.local_memory,
         constant_bytes: info.constant_memory.min(1 << 30),
+        max_buffer_bytes: info.max_buffer_bytes,
         parameter_bytes: info.max_parameter_bytes,
         // Mesa nests the arms, and llvmpipe crashes past 80 levels. An image's switch stands within a case.
         max_switch_arms: if info.name.starts_with("llvmpipe") { 32 } else { u32::MAX },
@@ -70,6 +71,7 @@ pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
         calls_keep_locals: is_nvidia,
         binary_compiles_all: is_pocl_cpu,
         keeps_sub_groups: is_pocl_cpu,
+        missing_integer_alpha: (!is_pocl_cpu).into(),
         renamed_kernel_prefix: is_pocl.then_some("_cl_"),
         whole_text_name: is_nvidia.then_some("<kernel>"),
         register_report: is_nvidia.then(|| nvidia_register_report(id)),

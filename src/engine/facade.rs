@@ -127,6 +127,43 @@ impl Engine {
         AnyBuffer::new(self.heap(), scalar, len, Contents::Zeros)
     }
 
+    /// A buffer that only passes values from task to task within a run. Its contents are unspecified until a task writes
+    /// them and after the run, and the host cannot read or write it.
+    ///
+    /// One that lives within a chain stays in registers. The others share memory where their lives do not overlap.
+    ///
+    /// ```
+    /// use uberkernel::{Batch, Engine, Source};
+    ///
+    /// let engine = Engine::new()?;
+    /// let code = "kernel void twice(global const int *x, global int *y) { y[get_global_id(0)] = 2 * x[get_global_id(0)]; }";
+    /// let twice = engine.register(Source::code(code))?.kernel("twice")?;
+    /// let (x, between, y) = (engine.buffer_from(&[1, 2])?, engine.temporary::<i32>(2)?, engine.buffer::<i32>(2)?);
+    /// between.set_name("between");
+    /// let mut batch = Batch::new();
+    /// batch.push(twice.task(2).arg(&x).arg(&between))?;
+    /// batch.push(twice.task(2).arg(&between).arg(&y))?;
+    /// let mut plan = engine.plan(&batch)?;
+    /// // SAFETY: each task touches one element for each of its items.
+    /// unsafe { plan.run()? };
+    /// assert_eq!(y.read()?, [4, 8]);
+    /// assert_eq!(plan.unstored(), ["between"]);
+    /// # Ok::<(), uberkernel::Error>(())
+    /// ```
+    pub fn temporary<T: Element>(&self, len: usize) -> Result<Buffer<T>> {
+        self.any_temporary(T::TYPE, len)?.try_into()
+    }
+
+    /// A [temporary](Self::temporary) of a type that is known only at run time.
+    pub fn any_temporary(&self, scalar: ScalarType, len: usize) -> Result<AnyBuffer> {
+        AnyBuffer::temporary(self.heap(), scalar, len)
+    }
+
+    /// An image that is a [temporary](Self::temporary), with the arguments of [`Self::image`].
+    pub fn temporary_image(&self, kind: ImageKind, format: ImageFormat, size: &[usize]) -> Result<Image> {
+        Image::temporary(self.heap(), kind, format, size)
+    }
+
     /// A buffer of `len` zeros for [`Self::image_over`]. It shares no arena, so it takes a kernel argument of its own.
     pub fn pixel_buffer(&self, scalar: ScalarType, len: usize) -> Result<AnyBuffer> {
         AnyBuffer::new(self.heap(), scalar, len, Contents::ZerosAlone)

@@ -68,6 +68,8 @@ pub(crate) enum Mistake {
     WriteLength { given: usize, len: usize },
     #[error("only a whole buffer that is not empty can be an `ocl::Buffer`")]
     ExportOfSlice,
+    #[error("a temporary has no contents outside a run: it cannot be read, written, exported or put under an image")]
+    UseOfTemporary,
     #[error("{0} does not support images")]
     NoImages(String),
     #[error("the memory object is not an image")]

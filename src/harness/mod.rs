@@ -22,6 +22,7 @@ mod compare;
 mod replica;
 mod report;
 mod settle;
+mod unwritten;
 mod verify;
 
 pub use bench::{BenchOptions, Progress, bench};

@@ -18,7 +18,9 @@ pub(super) enum Placement {
     Alike,
     /// The same, with a guard band on each side of each buffer.
     Guarded,
-    /// Each in a buffer of its own, as a program without this library has them.
+    /// The same, and each temporary is an ordinary buffer or image too.
+    GuardedAndStored,
+    /// Each in a buffer of its own, temporaries too, as a program without this library has them.
     Apart,
 }
 
@@ -27,9 +29,9 @@ fn is_packed(view: &View) -> bool {
     !view.memory.is_image() && view.bytes < 128 << 10
 }
 
-/// The contents of the views that `wanted` picks; the others are left empty.
+/// The contents of the views that `wanted` picks; the others, and temporaries, are left empty.
 fn read(engine: &Engine, views: &By<Resource, View>, wanted: impl Fn(Id<Resource>) -> bool) -> Result<Contents> {
-    let picked = || views.entries().filter(|(resource, _)| wanted(*resource));
+    let picked = || views.entries().filter(|(resource, view)| wanted(*resource) && !view.memory.is_temporary());
     let packed = engine.read_many(picked().filter(|(_, view)| is_packed(view)).map(|(_, view)| view.clone()))?;
     let mut pieces = (0..).map_while(|index| packed.bytes(index));
     let mut contents = By::repeat(Vec::new(), views.len());
@@ -86,12 +88,21 @@ impl Replica {
         let mut wholes = By::default();
         let mut insides = By::default();
         for memory in original.memories().iter() {
+            if memory.is_temporary() && matches!(placement, Placement::Alike | Placement::Guarded) {
+                insides.push(View::whole(memory.clone()));
+                wholes.push(View::whole(memory.clone()));
+                continue;
+            }
             // Some drivers make an image only over the start of a buffer of its own.
             let placement = if under_images.contains(&memory.key()) { Placement::Apart } else { placement };
             let bytes = memory.bytes();
             let guard = bytes.clamp(1024, 64 << 10).next_multiple_of(heap.profile().base_align.max(128));
             let has_room = !memory.is_image() && bytes + 2 * guard <= engine.device().max_buffer_bytes;
-            let guard = if placement == Placement::Guarded && has_room { guard } else { 0 };
+            let guard = if matches!(placement, Placement::Guarded | Placement::GuardedAndStored) && has_room {
+                guard
+            } else {
+                0
+            };
             let whole = View::whole(memory.blank_copy(heap, 2 * guard, placement != Placement::Apart)?);
             insides.push(whole.part(guard, bytes));
             wholes.push(whole);
@@ -107,9 +118,11 @@ impl Replica {
         for (resource, bytes) in initial.entries().filter(|(resource, _)| wanted(*resource)) {
             let (whole, inside, original) =
                 (&self.wholes[resource], &self.insides[resource], &self.originals[resource]);
-            if is_packed(whole) {
+            if whole.memory.is_temporary() || bytes.is_empty() {
+                // There is nothing to put there, or nowhere to put it.
+            } else if is_packed(whole) {
                 writes.push((inside.clone(), Cow::Borrowed(&bytes[..])));
-            } else if original.is_image() || original.check_owner(heap).is_err() {
+            } else if original.is_image() || original.is_temporary() || original.check_owner(heap).is_err() {
                 inside.write(heap, bytes)?;
             } else {
                 // The originals never change, and a copy on the device is many times faster.
@@ -130,20 +143,20 @@ impl Replica {
         self.engine.write_many(writes.iter().map(|(view, bytes)| (view.clone(), &bytes[..])))
     }
 
-    /// The contents of the resources that `wanted` picks; the others are left empty.
+    /// The contents of the resources that `wanted` picks; the others, and temporaries, are left empty.
     pub fn contents(&self, wanted: &By<Resource, bool>) -> Result<Contents> {
-        read(&self.engine, &self.wholes, |resource| wanted[resource])
+        read(&self.engine, &self.wholes, |resource| wanted[resource] && !self.originals[resource].is_temporary())
     }
 
     pub fn outcome(&self) -> Result<Outcome> {
         let mut contents = read(&self.engine, &self.wholes, |_| true)?;
         let mut trespass = None;
-        for (resource, inside) in self.insides.entries() {
+        for (resource, inside) in self.insides.entries().filter(|(_, inside)| !inside.memory.is_temporary()) {
             let bytes = &mut contents[resource];
             let (start, end) = (inside.start as usize, (inside.start + inside.bytes) as usize);
             let changed = (end..bytes.len()).chain((0..start).rev()).find(|&at| bytes[at] != guard_byte(resource, at));
             trespass = trespass.or(changed.map(|at| Trespass { resource, byte: at as i64 - start as i64 }));
-            bytes.truncate(end);
+            bytes.truncate(if self.originals[resource].is_temporary() { start } else { end });
             bytes.drain(..start);
             bytes.shrink_to_fit();
         }

@@ -6,9 +6,10 @@ use serde::Serialize;
 
 use super::compare::{compare, element_types, last_writer};
 use super::replica::{Contents, Outcome, Placement, Replica, Trespass, snapshot};
+use super::unwritten::{self, Filling};
 use crate::engine::Recording;
 use crate::error::Mistake;
-use crate::work::{By, Id, Resource};
+use crate::work::{By, Id, Resource, Task};
 use crate::{Batch, Engine, Region, Result, ScalarType, Strategy};
 
 /// One wrong task tends to spoil many buffers, and the first few tell the story.
@@ -62,6 +63,8 @@ pub enum DifferenceKind {
     Expected,
     /// A guard band before and after a run: a task wrote outside the buffer.
     OutOfBounds,
+    /// Runs whose temporaries start with different contents: a task reads a part of one that nothing wrote.
+    Unwritten,
 }
 
 /// The first element of a buffer that differs.
@@ -72,7 +75,7 @@ pub struct Difference {
     pub kind: DifferenceKind,
     /// The strategy that gave `actual`.
     pub strategy: Strategy,
-    /// The task that wrote out of bounds, or the last that may write the element.
+    /// The task that wrote out of bounds or read what nothing wrote, or the last that may write the element.
     pub task: Option<usize>,
     /// The buffer's name.
     pub buffer: String,
@@ -98,7 +101,7 @@ struct Verifier<'a> {
 }
 
 /// Runs `separate` twice, then `stitched` and `auto`, each from the batch's present contents and
-/// with guard bands round its buffers, and compares every buffer and image.
+/// with guard bands round its buffers, and compares every buffer and image but the temporaries.
 ///
 /// # Safety
 /// As for [`Plan::run`](crate::Plan::run). The bands catch a write that strays by less than the
@@ -127,6 +130,12 @@ pub unsafe fn verify(engine: &Engine, batch: &Batch, options: &VerifyOptions) ->
 impl Verifier<'_> {
     unsafe fn verify(&mut self, known: &[(Region, Vec<u8>)]) -> Result<()> {
         let tasks = self.recording.work().tasks().len();
+        if let Some((task, resource)) = unwritten::read_before_any_write(self.recording) {
+            self.note_unwritten(task, resource);
+            return Ok(());
+        }
+        let temporaries = unwritten::temporaries(self.recording);
+        unwritten::fill(&mut self.initial, self.recording, &temporaries, Filling::Zeros);
         // SAFETY: the caller's promise, here and below.
         let reference = unsafe { self.run(Strategy::Separate, tasks)? };
         if let Some(trespass) = reference.trespass {
@@ -160,13 +169,18 @@ impl Verifier<'_> {
                 );
                 is_settled[resource] = differs && kind == DifferenceKind::Nondeterministic;
             }
+            // SAFETY: as above.
+            if strategy == Strategy::Separate && unsafe { self.finds_unwritten(&temporaries, &is_settled)? } {
+                break;
+            }
         }
         Ok(())
     }
 
     /// Runs the first `tasks` tasks.
     unsafe fn run(&self, strategy: Strategy, tasks: usize) -> Result<Outcome> {
-        let replica = Replica::new(self.engine, self.recording, Placement::Guarded)?;
+        let placement = if strategy == Strategy::Separate { Placement::GuardedAndStored } else { Placement::Guarded };
+        let replica = Replica::new(self.engine, self.recording, placement)?;
         let first_tasks = std::sync::Arc::new(replica.recording.first_tasks(tasks));
         replica.reset(&self.initial, |_| true)?;
         // SAFETY: the caller's promise.
@@ -174,17 +188,56 @@ impl Verifier<'_> {
         replica.outcome()
     }
 
-    /// Finds the first task that writes to a guard band, by halving the batch.
-    unsafe fn blame(&mut self, strategy: Strategy, mut trespass: Trespass) -> Result<()> {
-        let (mut clean, mut guilty) = (0, self.recording.work().tasks().len());
-        while guilty - clean > 1 {
-            let middle = clean.midpoint(guilty);
-            // SAFETY: the caller's promise.
-            match unsafe { self.run(strategy, middle)? }.trespass {
-                Some(earlier) => (guilty, trespass) = (middle, earlier),
-                None => clean = middle,
+    /// Whether results depend on what the temporaries held before the run. It then finds one and its reader, by halving.
+    unsafe fn finds_unwritten(&mut self, temporaries: &[Id<Resource>], varies: &By<Resource, bool>) -> Result<bool> {
+        let tasks = self.recording.work().tasks().len();
+        for filling in [Filling::Ones, Filling::NotNumbers].into_iter().filter(|_| !temporaries.is_empty()) {
+            let mut matters = |resources: &[Id<Resource>], tasks: usize| {
+                let mut contents = |filling| {
+                    unwritten::fill(&mut self.initial, self.recording, resources, filling);
+                    // SAFETY: the caller's promise.
+                    unsafe { self.run(Strategy::Separate, tasks) }.map(|outcome| outcome.contents)
+                };
+                let (filled, zeroed) = (contents(filling)?, contents(Filling::Zeros)?);
+                Ok(varies.entries().any(|(resource, &varies)| !varies && filled[resource] != zeroed[resource]))
+            };
+            if matters(temporaries, tasks)? {
+                let resource =
+                    temporaries[first_that(temporaries.len(), |count| matters(&temporaries[..count], tasks))?];
+                let showing = first_that(tasks, |count| matters(&[resource], count))?;
+                self.note_unwritten(unwritten::last_user(self.recording, resource, showing), resource);
+                return Ok(true);
             }
         }
+        Ok(false)
+    }
+
+    fn note_unwritten(&mut self, task: Id<Task>, resource: Id<Resource>) {
+        let (buffer, label) = (self.recording.resource_name(resource), self.recording.label(task));
+        self.differences.push(Difference {
+            kind: DifferenceKind::Unwritten,
+            strategy: Strategy::Separate,
+            task: Some(task.index()),
+            message: format!(
+                "{label} reads elements of the temporary `{buffer}` that nothing wrote, whose values are unspecified. \
+                 Write them first, or do not mark it temporary"
+            ),
+            buffer,
+            index: 0,
+            expected: String::new(),
+            actual: String::new(),
+            count: 1,
+        });
+    }
+
+    /// Finds the first task that writes to a guard band, by halving the batch.
+    unsafe fn blame(&mut self, strategy: Strategy, mut trespass: Trespass) -> Result<()> {
+        let clean = first_that(self.recording.work().tasks().len(), |count| {
+            // SAFETY: the caller's promise.
+            let earlier = unsafe { self.run(strategy, count)? }.trespass;
+            trespass = earlier.unwrap_or(trespass);
+            Ok(earlier.is_some())
+        })?;
         let (resource, size) = (trespass.resource, self.types[trespass.resource].size());
         let (buffer, index, len) = (
             self.recording.resource_name(resource),
@@ -211,7 +264,7 @@ impl Verifier<'_> {
     }
 
     fn check_known(&mut self, buffer: &Region, known: &[u8], contents: &Contents) -> Result<()> {
-        let view = buffer.clone().view_in(self.engine.heap())?;
+        let view = buffer.clone().view_in(self.engine.heap())?.kept()?;
         if view.bytes != known.len() as u64 {
             return Err(Mistake::ExpectedLength { given: known.len(), bytes: view.bytes }.into());
         }
@@ -259,6 +312,16 @@ impl Verifier<'_> {
         let found = describe(kind, strategy, scalar, (expected, actual), self.ulp, writer);
         found.map(|difference| self.differences.push(difference.named(recording.resource_name(resource)))).is_some()
     }
+}
+
+/// The position of the first of `len` things that a test of the first so many needs in order to pass. It passes with all.
+fn first_that(len: usize, mut passes: impl FnMut(usize) -> Result<bool>) -> Result<usize> {
+    let (mut failing, mut passing) = (0, len);
+    while passing - failing > 1 {
+        let middle = failing.midpoint(passing);
+        *if passes(middle)? { &mut passing } else { &mut failing } = middle;
+    }
+    Ok(failing)
 }
 
 /// A difference whose message lacks the buffer's name at its start.

@@ -18,6 +18,7 @@ pub struct Array {
     /// Its product in bytes fits a `usize`.
     pub shape: Shape,
     pub role: Role,
+    pub is_temporary: bool,
 }
 
 pub enum Role {

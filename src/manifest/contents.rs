@@ -50,13 +50,18 @@ pub fn allocate(engine: &Engine, declarations: &[Declaration], arrays: &mut Arra
 
 fn memory_for(engine: &Engine, array: &Array, is_under_image: bool, arrays: &Arrays) -> Checked<Memory> {
     let Some(layout) = array.image() else {
-        let make = if is_under_image { Engine::pixel_buffer } else { Engine::any_buffer };
+        let make = match (array.is_temporary, is_under_image) {
+            (true, _) => Engine::any_temporary,
+            (_, true) => Engine::pixel_buffer,
+            _ => Engine::any_buffer,
+        };
         let buffer = make(engine, array.scalar, array.len())?;
         buffer.set_name(&array.name);
         return Ok(Memory::Buffer(buffer));
     };
     let image = match &layout.over {
         Some(buffer) => engine.image_over(arrays.buffer(buffer)?, layout.format)?,
+        None if array.is_temporary => engine.temporary_image(layout.kind, layout.format, &layout.size)?,
         None => engine.image(layout.kind, layout.format, &layout.size)?,
     };
     image.set_name(&array.name);
@@ -91,7 +96,9 @@ impl Writer<'_> {
         }
         let (values, place) = match entry.one_of(keys::CONTENTS)? {
             Some((key, node)) => (self.values(entry, key, node, array, scope).at(node)?, node),
-            None if array.bytes() > LARGEST_WRITTEN_ZEROS || array.image().is_some() => return Ok(()),
+            None if array.bytes() > LARGEST_WRITTEN_ZEROS || array.image().is_some() || array.is_temporary => {
+                return Ok(());
+            }
             None => (Values::Zeros, entry),
         };
         match &scope.arrays.memory[index] {

@@ -99,6 +99,7 @@ impl Declarer<'_> {
             return Err(key.mistake(format!("there are more {noun}s than the limit of {limit}")));
         }
         self.total.images += if is_image { rounds.len } else { 0 };
+        let is_temporary = is_temporary(entry).about(|| subject(key.raw()))?;
         let all_alike =
             ["len", "shape", "size", "file", "buffer"].iter().all(|key| entry.get(key).is_none_or(Node::is_literal));
 
@@ -108,9 +109,9 @@ impl Declarer<'_> {
             let name: Arc<str> = scope.text(key)?.into();
             check_name(&name).at(key)?;
             let array = if is_image {
-                images::describe(name.clone(), entry, scope)
+                images::describe(name.clone(), entry, is_temporary, scope)
             } else {
-                describe(name.clone(), entry, scope)
+                describe(name.clone(), entry, is_temporary, scope)
             };
             let to_come = if all_alike { rounds.len - index } else { 1 };
             let array = array.and_then(|array| self.make_room(array, to_come)).at(entry).about(|| subject(&name))?;
@@ -129,7 +130,7 @@ impl Declarer<'_> {
             )
             .into());
         }
-        if array.image().is_none_or(|layout| layout.over.is_none()) {
+        if !array.is_temporary && array.image().is_none_or(|layout| layout.over.is_none()) {
             let total = u128::from(self.total.bytes) + u128::from(bytes) * to_come as u128;
             if total > u128::from(*global_memory) {
                 return Err(format!(
@@ -143,7 +144,20 @@ impl Declarer<'_> {
     }
 }
 
-fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
+/// Whether the entry is a temporary, and then has nothing that only kept memory can have.
+fn is_temporary(entry: Node) -> Checked<bool> {
+    let is_temporary = entry.flag("temporary")?;
+    let mut clashing =
+        keys::CONTENTS.iter().chain(&["expect", "buffer"]).filter_map(|&key| Some((key, entry.get(key)?)));
+    match clashing.next().filter(|_| is_temporary) {
+        Some((key, node)) => {
+            Err(node.mistake(format!("a `temporary` has no contents outside a run, so it takes no `{key}`")))
+        }
+        None => Ok(is_temporary),
+    }
+}
+
+fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -> Checked<Array> {
     let stated_type = scope.optional_word(entry.get("type"), "type", words::SCALARS)?;
     let pixel = scope.optional_word(entry.get("channels"), "channels", words::PIXELS)?;
     let is_raw = entry.flag("raw")?;
@@ -178,7 +192,7 @@ fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
         }
     }
     let shape = shape.ok_or("its size is missing: give `len`, `shape`, `data` or `file`")?;
-    Ok(Array { name, scalar, shape, role: Role::Buffer { from_png } })
+    Ok(Array { name, scalar, shape, role: Role::Buffer { from_png }, is_temporary })
 }
 
 fn require_type(stated: Option<ScalarType>) -> Checked<ScalarType> {

@@ -10,7 +10,7 @@ use super::scope::Scope;
 use super::{inline, keys, words};
 use crate::{ChannelType, Channels, ImageFormat, ImageKind, ScalarType};
 
-pub fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
+pub fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -> Checked<Array> {
     let kind = scope.optional_word(entry.get("kind"), "image kind", words::IMAGE_KINDS)?;
     let channels = scope.optional_word(entry.get("channels"), "channels", words::CHANNELS)?;
     let mut channel_type = scope.optional_word(entry.get("type"), "channel type", words::CHANNEL_TYPES)?;
@@ -85,7 +85,7 @@ pub fn describe(name: Arc<str>, entry: Node, scope: Scope) -> Checked<Array> {
 
     let kind = choose_kind(kind, size.len(), over.is_some())?;
     let layout = ImageLayout { kind, format: ImageFormat::new(channels_or_default, channel_type), size, over };
-    Ok(Array { name, scalar: channel_type.scalar_type(), shape, role: Role::Image(Box::new(layout)) })
+    Ok(Array { name, scalar: channel_type.scalar_type(), shape, role: Role::Image(Box::new(layout)), is_temporary })
 }
 
 fn choose_kind(stated: Option<ImageKind>, dimensions: usize, has_buffer: bool) -> Checked<ImageKind> {

@@ -4,10 +4,38 @@ pub type Keys = &'static [&'static str];
 
 pub const MANIFEST: Keys = &["$schema", "version", "sources", "buffers", "images", "tasks", "outputs"];
 pub const SOURCE: Keys = &["path", "code", "ready", "defines", "include_dirs", "options", "count", "each", "index"];
-pub const BUFFER: Keys =
-    &["type", "len", "shape", "channels", "data", "fill", "random", "file", "raw", "expect", "count", "each", "index"];
-pub const IMAGE: Keys =
-    &["kind", "type", "channels", "size", "buffer", "data", "fill", "random", "file", "raw", "count", "each", "index"];
+pub const BUFFER: Keys = &[
+    "type",
+    "len",
+    "shape",
+    "channels",
+    "data",
+    "fill",
+    "random",
+    "file",
+    "raw",
+    "expect",
+    "temporary",
+    "count",
+    "each",
+    "index",
+];
+pub const IMAGE: Keys = &[
+    "kind",
+    "type",
+    "channels",
+    "size",
+    "buffer",
+    "data",
+    "fill",
+    "random",
+    "file",
+    "raw",
+    "temporary",
+    "count",
+    "each",
+    "index",
+];
 pub const RANDOM: Keys = &["seed", "min", "max"];
 pub const TASK: Keys =
     &["kernel", "name", "global", "local", "offset", "args", "solo", "count", "repeat", "each", "index"];

@@ -88,7 +88,7 @@ fs::write(&path, [&header[..], &values].concat()).unwrap();
         let file = DataFile { path, ..DataFile::default() };
         let shape = Shape::from_vec(shape);
         prop_assert_eq!(file.inspect(None), Ok((scalar, shape.clone())));
-        let array = Array { name: "a".into(), scalar, shape, role: Role::Buffer { from_png: false } };
+        let array = Array { name: "a".into(), scalar, shape, role: Role::Buffer { from_png: false }, is_temporary: false };
         prop_assert_eq!(file.read_expected(&array), Ok(values));
     }
 }

@@ -21,13 +21,14 @@ pub struct Selected {
     pub format: Format,
 }
 
-/// Everything that a task may write.
+/// Everything that a task may write, but for temporaries.
 pub fn written_by(batch: &Batch, arrays: &Arrays) -> Vec<Selected> {
     let is_written = |&array: &usize| match &arrays.memory[array] {
         Memory::Buffer(buffer) => batch.writes(buffer),
         Memory::Image(image) => batch.writes_image(image),
     };
     (0..arrays.list.len())
+        .filter(|&array| !arrays.list[array].is_temporary)
         .filter(is_written)
         .map(|array| Selected { array, file: format!("{}.npy", arrays.list[array].name), format: Format::Npy })
         .collect()
@@ -86,6 +87,10 @@ impl Selector {
         let text = scope.text(name)?;
         let stem = without_extension(&text).filter(|_| scope.arrays.find(&text).is_none());
         let array = scope.arrays.position("buffer", stem.unwrap_or(&text)).at(name)?;
+        if scope.arrays.list[array].is_temporary {
+            return Err(name
+                .mistake(format!("{} is `temporary`, so it cannot be an output", scope.arrays.list[array].subject())));
+        }
         let is_raw = entry.flag("raw")?;
         let file = match entry.get("file") {
             Some(node) => scope.text(node).and_then(|file| check_name(&file).map(|()| file).at(node))?.into_owned(),

@@ -18,7 +18,7 @@ const FIXED_PARAMETERS: u64 = 4;
 pub(crate) const LINK_PARAMETERS: u32 = 2;
 
 /// The cases of one uber-kernel, and the limits that they have together.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Bundle {
     pub cases: Vec<Id<Case>>,
     pub max_group: u32,
@@ -110,7 +110,7 @@ impl Bundle {
 }
 
 /// A case with an obstacle is alone in a bundle that is never built.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Bundles {
     all: By<Bundle>,
     of_case: By<Case, Id<Bundle>>,
@@ -154,6 +154,11 @@ impl Bundles {
     #[inline]
     pub fn of(&self, case: Id<Case>) -> Id<Bundle> {
         self.of_case[case]
+    }
+
+    /// The next case is in this one's bundle, and takes no arm of its switch.
+    pub(super) fn add_case_like(&mut self, case: Id<Case>) {
+        self.of_case.push(self.of(case));
     }
 
     pub fn all(&self) -> &By<Bundle> {

@@ -2,11 +2,13 @@
 
 use std::sync::Arc;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::bundles::Bundle;
+use super::fusion::Chain;
 use crate::source::ImageType;
-use crate::work::{By, Id, Image, Resource, Root, Task};
+use crate::work::{Body, By, Id, Image, Resource, Root, Task};
 
 #[derive(Debug)]
 pub(crate) enum Command {
@@ -68,6 +70,8 @@ pub(crate) struct Stitched {
     pub wave: u32,
     pub bundle: Id<Bundle>,
     pub places: Vec<Place>,
+    /// By first task, which has the place of them all.
+    pub chains: FxHashMap<Id<Task>, Arc<Chain>>,
     pub bindings: Bindings,
     /// The physical group size.
     pub group: u32,
@@ -100,6 +104,17 @@ pub(crate) struct Link {
 }
 
 impl Stitched {
+    /// That of each chain that has one, in the order of the places.
+    pub fn bodies(&self) -> impl Iterator<Item = &Arc<Body>> {
+        let places = if self.chains.is_empty() { &[] } else { &self.places[..] };
+        places.iter().filter_map(|place| self.chains.get(&place.task)?.body.as_ref())
+    }
+
+    /// The place's task, or all of its chain.
+    pub fn tasks_at<'a>(&'a self, place: &'a Place) -> &'a [Id<Task>] {
+        self.chains.get(&place.task).map_or(std::slice::from_ref(&place.task), |chain| &chain.tasks)
+    }
+
     /// The steps of each pipeline, and each other task as if it were a pipeline of one.
     pub fn pipelines(&self) -> impl Iterator<Item = &[Place]> {
         self.places.chunk_by(|step, _| step.continues)

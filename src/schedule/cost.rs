@@ -16,7 +16,8 @@ const LOOP_FACTOR: f32 = 8.0;
 const LOOPING_ITEMS: u64 = 128;
 
 fn round_us(problem: Problem<'_>, task: &Task) -> f32 {
-    if problem.case(task).has_loops() { ROUND_US * LOOP_FACTOR } else { ROUND_US }
+    let case = problem.case(task);
+    case.steps as f32 * if case.has_loops() { ROUND_US * LOOP_FACTOR } else { ROUND_US }
 }
 
 fn walk_rounds(problem: Problem<'_>, task: &Task) -> u64 {

@@ -118,6 +118,7 @@ impl<'a> Packer<'a> {
         last.continues = false;
         if let [only] = places[..]
             && problem.strategy.weighs_costs()
+            && !problem.case(problem.work.task(only.task)).is_chain()
             && problem.work.is_direct(problem.work.task(only.task), problem.profile)
         {
             return self.solo(only.task, Reason::NothingToShare);
@@ -126,6 +127,7 @@ impl<'a> Packer<'a> {
             wave: self.wave,
             bundle: need.bundle,
             places,
+            chains: Default::default(),
             bindings,
             group: need.group_size(),
             work_items: 0,

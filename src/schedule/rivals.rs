@@ -53,6 +53,7 @@ pub(super) fn list(
     let candidates = [
         (Strategy::Separate, may_win(running)),
         (Strategy::Queues, may_win(running) && running > 1),
+        (Strategy::Chains, scale.has_waits),
         (Strategy::Links, scale.has_waits && problem.profile.links.is_some()),
         (Strategy::Pipelines, scale.has_waits),
         (Strategy::Waves, true),

@@ -16,6 +16,9 @@ const POOL_ALIGNMENT: u64 = 128;
 #[inline]
 pub(super) fn reason(problem: Problem<'_>, task: &Task, bundle: &Bundle) -> Option<Reason> {
     let (case, range, profile) = (problem.case(task), &task.range, problem.profile);
+    if case.is_chain() {
+        return None;
+    }
     let is_cooperative = case.is_cooperative();
     // Neither sub-buffers, a wrapper nor copies can give such a task its arguments, so only stitching can run it.
     let can_be_solo = || {

@@ -27,10 +27,12 @@ pub enum Strategy {
     Mixed,
     /// As `Separate`, with tasks that have nothing to do with each other on several queues of the engine's.
     Queues,
+    /// Dependent tasks run in one work-item where their items keep to their own elements, and the rest as the cost model says.
+    Chains,
 }
 
 impl Strategy {
-    pub(crate) const NAMES: [(Self, &str); 8] = [
+    pub(crate) const NAMES: [(Self, &str); 9] = [
         (Self::Auto, "auto"),
         (Self::Stitched, "stitched"),
         (Self::Separate, "separate"),
@@ -39,6 +41,7 @@ impl Strategy {
         (Self::Links, "links"),
         (Self::Mixed, "mixed"),
         (Self::Queues, "queues"),
+        (Self::Chains, "chains"),
     ];
 
     /// Whether it spends a launch where the cost model says that this saves time.
@@ -52,7 +55,11 @@ impl Strategy {
 
     /// Whether it may order tasks in this way, which is `Waves`, `Pipelines` or `Links`.
     pub(super) fn allows(self, way: Self) -> bool {
-        self == way || matches!(self, Self::Auto | Self::Stitched | Self::Mixed)
+        self == way || self.makes_chains()
+    }
+
+    pub(crate) fn makes_chains(self) -> bool {
+        matches!(self, Self::Auto | Self::Stitched | Self::Mixed | Self::Chains)
     }
 }
 

@@ -21,7 +21,7 @@ fn kernels() -> Vec<KernelInfo> {
     let code = "kernel void free(global int *a, global int *b) { *b = *a; }
         kernel void waits(global int *a, global int *b) { barrier(0); *b = *a; }
         kernel void taps(constant int *a, global int *b) { *b = *a; }
-        kernel void hungry(global int *a, global int *b) { *b = *a; }
+        kernel void hungry(global int *a, global int *b) { b[get_global_id(0)] = a[get_global_id(0)]; }
         kernel void loops(global int *a, global int *b) { while (*a) *b = *a; }";
     analyse_text(code.as_bytes()).unwrap().kernels
 }
@@ -29,15 +29,7 @@ fn kernels() -> Vec<KernelInfo> {
 fn cases() -> By<Case> {
     let case = |(index, kernel)| {
         let (registers, max_group) = if index == HUNGRY.index() { (200, 256) } else { (16, 1024) };
-        Case {
-            kernel: Arc::new(kernel),
-            family: 0,
-            has_obstacle: false,
-            max_group,
-            registers,
-            linked_registers: 0,
-            samplers: 0,
-        }
+        Case { max_group, registers, ..Case::light(Arc::new(kernel)) }
     };
     kernels().into_iter().enumerate().map(case).collect()
 }
@@ -65,8 +57,10 @@ fn note_order(launch: &Stitched, followed: &mut [BTreeSet<usize>]) {
                 ended.extend(&posted[counter].1);
             }
         }
-        followed[place.task.index()] = ended.clone();
-        ended.insert(place.task.index());
+        for task in launch.tasks_at(place) {
+            followed[task.index()] = ended.clone();
+            ended.insert(task.index());
+        }
         for &counter in launch.links.iter().flat_map(|links| &links.by_place[index].posts) {
             posted[counter].0 += place.width / launch.group;
             posted[counter].1.extend(&ended);
@@ -74,10 +68,6 @@ fn note_order(launch: &Stitched, followed: &mut [BTreeSet<usize>]) {
         previous_step = if place.continues { ended } else { BTreeSet::new() };
     }
     assert!(launch.links.iter().all(|links| posted.iter().map(|(sum, _)| sum).eq(links.targets.iter())));
-}
-
-fn task_count(schedule: &Schedule) -> usize {
-    schedule.commands.iter().flat_map(pipelines_of).flatten().count()
 }
 
 struct Builder(Work);
@@ -92,6 +82,7 @@ impl Builder {
                 base: u64::from(index) << 30,
                 bytes: 1 << 30,
                 forbidden: Forbidden::empty(),
+                is_temporary: false,
             });
         }
         Self(work)
@@ -124,7 +115,8 @@ impl Builder {
             for steps in pipelines_of(launch) {
                 ranges.push((steps[0].first, steps[0].width));
                 for place in &steps {
-                    assert_eq!(positions[place.task.index()].replace(number), None);
+                    let chain = launch.stitched().map_or(std::slice::from_ref(&place.task), |it| it.tasks_at(place));
+                    chain.iter().for_each(|task| assert_eq!(positions[task.index()].replace(number), None));
                     let (task, Some(stitched)) = (work.task(place.task), launch.stitched()) else {
                         continue;
                     };
@@ -187,6 +179,7 @@ fn linked(profile: Profile) -> Profile {
 
 #[test]
 fn generated_batches_keep_every_invariant() {
+    let mut with_chains = 0;
     for seed in 0..600 {
         let mut rng = Rng::with_seed(seed);
         let resources = [1, 3, 20, 300][rng.usize(..4)];
@@ -206,9 +199,10 @@ fn generated_batches_keep_every_invariant() {
         let cpu = Profile { warp: 8, loops_over_items: true, costs: Costs::cpu(4), ..Profile::portable() };
         let profile = [Profile::portable(), nvidia(), cpu][seed as usize % 3].clone();
         let profile = if seed % 5 < 3 { Profile { has_watchdog: seed % 5 == 0, ..linked(profile) } } else { profile };
-        let [auto, stitched, ..] = Strategy::NAMES.map(|(strategy, _)| batch.schedule(strategy, &profile));
-        assert_eq!(task_count(&auto), task_count(&stitched));
+        let schedules = Strategy::NAMES.map(|(strategy, _)| batch.schedule(strategy, &profile));
+        with_chains += usize::from(schedules[0].fusion.has_chains());
     }
+    assert!(with_chains > 50, "{with_chains}");
 }
 
 #[test]

@@ -25,7 +25,8 @@ impl Clock {
         if !problem.profile.has_watchdog {
             return self;
         }
-        let round_us = if problem.case(task).has_loops() { LOOP_ROUND_US } else { ROUND_US };
+        let case = problem.case(task);
+        let round_us = case.steps as f32 * if case.has_loops() { LOOP_ROUND_US } else { ROUND_US };
         let work_us = task.range.items() as f32 / 1024.0 * round_us;
         let pipeline_us = if continues { self.pipeline_us + work_us.max(round_us) } else { round_us };
         Self {

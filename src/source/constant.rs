@@ -49,6 +49,15 @@ impl Constant {
         })
     }
 
+    pub fn scalar(self) -> ScalarType {
+        [[ScalarType::Int, ScalarType::UInt], [ScalarType::Long, ScalarType::ULong]][usize::from(self.is_long)]
+            [usize::from(self.is_unsigned)]
+    }
+
+    pub fn exact(self) -> i128 {
+        if self.is_unsigned { (self.value as u64).into() } else { self.value.into() }
+    }
+
     pub fn is_true(self) -> bool {
         self.value != 0
     }

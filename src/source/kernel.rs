@@ -1,9 +1,11 @@
 //! What is known of one kernel: its signature, and what it does.
 
 use std::fmt;
+use std::sync::Arc;
 
 use super::builtins::Uses;
 use super::entity::EntityId;
+use super::indexing::Indexing;
 use super::scalar::ScalarType;
 
 #[derive(Clone, Debug)]
@@ -21,6 +23,7 @@ pub(crate) struct KernelInfo {
     pub private_bytes: u64,
     /// The program-scope constants that it reaches.
     pub constant_bytes: u64,
+    pub indexing: Arc<Indexing>,
 }
 
 #[derive(Clone, Debug)]

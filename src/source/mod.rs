@@ -16,6 +16,7 @@ mod entity;
 mod fault;
 mod flow;
 mod frame;
+mod indexing;
 mod kernel;
 mod lexer;
 mod options;
@@ -31,6 +32,7 @@ mod usage;
 
 pub(crate) use builtins::Uses;
 pub(crate) use entity::EntityId;
+pub(crate) use indexing::{Access, Affine, Evaluator, Invocation, Reached, Site, TokenAt};
 pub use kernel::ImageKind;
 pub(crate) use kernel::{ImageAccess, ImageType, KernelInfo, Param, ParamKind, Space, ValueType};
 pub(crate) use options::Options;

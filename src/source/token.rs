@@ -81,6 +81,16 @@ impl Symbol {
         (sym::LT.0..=sym::OR.0).contains(&self.0)
     }
 
+    pub fn is_logical(self) -> bool {
+        matches!(self, sym::AND | sym::OR)
+    }
+
+    /// The binary operator of a compound assignment.
+    pub fn without_assignment(self) -> Option<Self> {
+        let is_compound = (sym::PLUS_ASSIGN.0..=sym::SHR_ASSIGN.0).contains(&self.0);
+        is_compound.then(|| Self(self.0 - sym::PLUS_ASSIGN.0 + sym::PLUS.0))
+    }
+
     /// How tightly a binary operator binds, or 0 for anything else.
     pub fn precedence(self) -> u8 {
         match self {

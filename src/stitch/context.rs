@@ -13,6 +13,8 @@ pub(super) struct Program {
     pub sources: Vec<Source>,
     pub cooperative: Vec<Case>,
     pub free: Vec<Case>,
+    pub bodies: Vec<Body>,
+    pub has_chains: bool,
     pub images: Vec<Handle>,
     pub has_images: bool,
     pub has_pool: bool,
@@ -49,6 +51,7 @@ pub(super) struct Table {
     /// Of any one case.
     pub most_pointers: usize,
     pub packed: String,
+    pub chained: String,
     pub null_slot: String,
     pub null_constant: String,
 }
@@ -85,10 +88,37 @@ pub(super) struct Case {
     pub number: usize,
     pub title: String,
     pub arguments: Vec<Argument>,
+    /// The length of its record.
+    pub words: usize,
+    /// Empty where there is a body.
     pub call: String,
+    pub body: Option<Body>,
     pub may_leave_barriers: bool,
     /// The layout gives each work-item one item of it, so it needs no loop.
     pub takes_one_item: bool,
+}
+
+/// What stands in the place of a case's call, for a chain that holds temporaries.
+#[derive(Clone, Serialize)]
+pub(super) struct Body {
+    pub number: usize,
+    pub held: Vec<Held>,
+    pub steps: Vec<Step>,
+    pub goes_by_rounds: bool,
+}
+
+#[derive(Clone, Serialize)]
+pub(super) struct Held {
+    pub scalar: &'static str,
+    pub len: usize,
+    pub alignment: usize,
+}
+
+#[derive(Clone, Serialize)]
+pub(super) struct Step {
+    pub call: String,
+    /// Statements that do to what it has written what a store and a load would.
+    pub stores: Vec<String>,
 }
 
 #[derive(Serialize)]

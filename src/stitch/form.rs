@@ -14,6 +14,8 @@ pub(crate) struct Form {
     pub image_slots: Vec<(ImageType, u32)>,
     /// The table is an argument, not a buffer.
     pub is_inline: bool,
+    /// A work-item may go on from one record to the next.
+    pub has_chains: bool,
 }
 
 impl Form {

@@ -2,13 +2,17 @@
 //!
 //! `rewrite` writes out the user's functions, and `render` hands them to the templates in a typed `context`.
 //! A [`Form`] is all else that the text depends on, and its [`Signature`] orders the parameters for the text and
-//! for the launch alike. `record` says where a task's words lie, for the templates and for `table`.
+//! for the launch alike. `record` says where a task's words lie, for the templates and for the `encoder` of the
+//! `table`. The `body` of a chain has a copy of each step's functions, with `edits` that keep temporaries in registers.
 //!
 //! Everything that we add is named `uk_...` or `UK_...`. A name at program scope in the n-th source
 //! becomes `ukN_name`, and a user's name that looks like any of these gets `uk_user_` before it. So
 //! no two names clash, whatever the sources hold.
 
+mod body;
 mod context;
+mod edits;
+mod encoder;
 mod form;
 mod images;
 mod record;
@@ -19,12 +23,13 @@ mod table;
 mod templates;
 mod wrapper;
 
+pub(crate) use encoder::{Encoder, Numbers, fits_inline};
 pub(crate) use form::{FEW_SLOTS, Form, Mode, inline_words};
 pub(crate) use render::{CaseSource, ENTRY, render};
 #[cfg(any(test, feature = "internals"))]
 pub(crate) use rewrite::rewrite_all;
 pub(crate) use signature::{Parameter, Signature};
-pub(crate) use table::{Encoder, Origin, Table, fits_inline};
+pub(crate) use table::{Origin, Table};
 pub(crate) use wrapper::{CONSTANT_AXES, WRAPPER, wrapper};
 
 #[cfg(test)]

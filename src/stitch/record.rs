@@ -3,17 +3,19 @@
 //! Each launch has a *map* with one word for each physical group. The word is the position of a
 //! task's *record*, or, with [`PACKED`] set, of a list of records with one for each warp. Position 0
 //! means no task, and holds the table's length.
-//! A record is the [`FIELDS`], then the global pointers, then the other arguments.
+//! A record is the [`FIELDS`], then the global pointers, then the other arguments. That of a body has those of all its steps.
 
 use crate::schedule::LINK_LOCAL_BYTES;
 use crate::source::{KernelInfo, ParamKind, Space};
 
 pub(super) const PACKED: u32 = 1 << 31;
+/// In `KIND`: the next task of its chain has the record straight after it.
+pub(super) const CHAINED: u32 = 1 << 18;
 /// The slot of a null pointer, and the offset of a null constant pointer.
 pub(super) const NULL: u32 = 0xffff;
 pub(super) const NULL_CONSTANT: u32 = u32::MAX;
 
-/// `KIND` is the case, the dimensions << 16 and the number of global pointers << 20. `FIRST`, `STRIDE`
+/// `KIND` is the case, the dimensions << 16, [`CHAINED`] and the number of global pointers << 20. `FIRST`, `STRIDE`
 /// and `COUNT` are in items for a free task and in groups for a cooperative one. `NEXT` is the next step.
 pub(super) const FIELDS: [(&str, usize); 9] = [
     ("KIND", 0),
@@ -51,12 +53,18 @@ pub(super) struct RecordLayout {
 
 impl RecordLayout {
     pub fn of(kernel: &KernelInfo) -> Self {
+        Self::of_steps([kernel].into_iter())
+    }
+
+    /// As for one kernel with the parameters of all.
+    pub fn of_steps<'a>(kernels: impl Iterator<Item = &'a KernelInfo> + Clone) -> Self {
+        let params = kernels.flat_map(|kernel| &kernel.params);
         let is_pointer = |kind: ParamKind| matches!(kind, ParamKind::Pointer { space: Space::Global, .. });
-        let pointers = kernel.params.iter().filter(|param| is_pointer(param.kind)).count();
+        let pointers = params.clone().filter(|param| is_pointer(param.kind)).count();
         let mut next_pointer = HEADER_WORDS;
         let mut words = HEADER_WORDS + 2 * pointers;
-        let mut positions = Vec::with_capacity(kernel.params.len());
-        for param in &kernel.params {
+        let mut positions = Vec::new();
+        for param in params {
             let (next, size) = match param.kind {
                 kind if is_pointer(kind) => (&mut next_pointer, 2),
                 // A kernel with a value of unknown size runs solo, and so has no records.

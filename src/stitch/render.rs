@@ -1,18 +1,19 @@
 //! Describes a set of cases to the templates.
 
+use super::body::{self, Shared};
 use super::context::{self, Argument, ArgumentKind, Field};
 use super::form::{FEW_SLOTS, Form, Mode, inline_words};
 use super::images::{Wants, handle_name, handles};
 use super::record::{
-    COPIED_BEFORE, COUNTER_WORDS, FIELDS, HEADER_WORDS, LINK_FIELDS, MAX_COPIED_WORDS, NULL, NULL_CONSTANT, PACKED,
-    RecordLayout,
+    CHAINED, COPIED_BEFORE, COUNTER_WORDS, FIELDS, HEADER_WORDS, LINK_FIELDS, MAX_COPIED_WORDS, NULL, NULL_CONSTANT,
+    PACKED, RecordLayout,
 };
 use super::rewrite::{entity_name, hidden_arguments, rewrite};
 use super::signature::Signature;
 use super::templates::fill;
 use crate::error::{Invariant, Result};
 use crate::source::{KernelInfo, ParamKind, Space, Unit, Uses};
-use crate::work::{Atomics, Profile};
+use crate::work::{Atomics, Body, Profile};
 
 /// The name of the one kernel in the text.
 pub(crate) const ENTRY: &str = "uk_main";
@@ -27,18 +28,30 @@ pub(crate) struct CaseSource<'a> {
     pub samplers: Vec<usize>,
 }
 
-/// The text of the uber-kernel whose switch has these cases, numbered from 0.
-pub(crate) fn render(cases: &[CaseSource<'_>], form: &Form, profile: &Profile) -> Result<(String, Signature)> {
+/// The text of the uber-kernel whose switch has these cases, numbered from 0, and then these bodies.
+pub(crate) fn render(
+    cases: &[CaseSource<'_>],
+    bodies: &[Body<usize>],
+    form: &Form,
+    profile: &Profile,
+) -> Result<(String, Signature)> {
     let numbers = source_numbers(cases);
     let mut wants = Wants::default();
-    let sources = sources(cases, &numbers, &mut wants);
+    let mut sources = sources(cases, &numbers, &mut wants);
+    let takes_one_item = |case: &CaseSource<'_>| form.mode == Mode::Plain && profile.gives_one_item(case.kernel);
     let mut cooperative = Vec::new();
     let mut free = Vec::new();
     for (number, (case, &source)) in cases.iter().zip(&numbers).enumerate() {
         let list = if case.kernel.uses.is_cooperative() { &mut cooperative } else { &mut free };
-        let takes_one_item = form.mode == Mode::Plain && profile.gives_one_item(case.kernel);
-        list.push(describe(number, case, source, takes_one_item)?);
+        list.push(context::Case { takes_one_item: takes_one_item(case), ..describe(number, case, source)? });
     }
+    let mut shared = Shared { cases, numbers: &numbers, sources: &mut sources, wants: &mut wants, profile };
+    for (number, body) in (cases.len()..).zip(bodies) {
+        let takes_one_item = body.steps.iter().any(|step| takes_one_item(&cases[step.case]));
+        free.push(context::Case { takes_one_item, ..body::describe(number, body, &mut shared)? });
+    }
+    // Those that leave contraction alone come first, so they see the driver's own default.
+    sources.sort_by_key(|source| source.sets_contraction);
 
     let uses = cases.iter().fold(Uses::empty(), |uses, case| uses | case.kernel.uses);
     let has_pool = uses.intersects(Uses::LOCAL_VARIABLES | Uses::LOCAL_PARAMETERS);
@@ -54,7 +67,9 @@ pub(crate) fn render(cases: &[CaseSource<'_>], form: &Form, profile: &Profile) -
         has_images: uses.contains(Uses::IMAGES) || !wants.image_types.is_empty() || !form.image_slots.is_empty(),
         has_pool,
         has_constants,
-        table: table(cases, form, profile),
+        bodies: free.iter().filter_map(|case| case.body.clone()).collect(),
+        has_chains: form.has_chains,
+        table: table(cases, bodies, form, profile),
         style: context::Style {
             warp: profile.warp,
             loops_over_items: profile.loops_over_items,
@@ -93,19 +108,20 @@ fn sources(cases: &[CaseSource<'_>], numbers: &[usize], wants: &mut Wants) -> Ve
             sources.push(context::Source { name: comment(first.source_name), text, sets_contraction });
         }
     }
-    // Those that leave contraction alone come first, so they see the driver's own default.
-    sources.sort_by_key(|source| source.sets_contraction);
     sources
 }
 
-fn table(cases: &[CaseSource<'_>], form: &Form, profile: &Profile) -> context::Table {
+fn table(cases: &[CaseSource<'_>], bodies: &[Body<usize>], form: &Form, profile: &Profile) -> context::Table {
+    let pointers = |case: usize| RecordLayout::of(cases[case].kernel).pointers;
+    let of_bodies = bodies.iter().map(|body| body.steps.iter().map(|step| pointers(step.case)).sum());
     context::Table {
         inline_words: if form.is_inline { inline_words(profile) } else { 0 },
         fields: FIELDS.iter().map(|&(name, at)| Field { name, at }).collect(),
         slots: (0..form.buffer_slots).collect(),
         has_few_slots: form.buffer_slots <= FEW_SLOTS,
-        most_pointers: cases.iter().map(|case| RecordLayout::of(case.kernel).pointers).fold(1, usize::max),
+        most_pointers: (0..cases.len()).map(pointers).chain(of_bodies).fold(1, usize::max),
         packed: format!("{PACKED:#x}u"),
+        chained: format!("{CHAINED:#x}u"),
         null_slot: format!("{NULL:#x}u"),
         null_constant: format!("{NULL_CONSTANT:#x}u"),
     }
@@ -128,11 +144,33 @@ fn links(cases: &[CaseSource<'_>], profile: &Profile) -> Result<context::Links> 
     })
 }
 
-fn describe(number: usize, case: &CaseSource<'_>, source: usize, takes_one_item: bool) -> Result<context::Case> {
+fn describe(number: usize, case: &CaseSource<'_>, source: usize) -> Result<context::Case> {
+    let (layout, mut arguments) = (RecordLayout::of(case.kernel), Vec::new());
+    let mut positions = layout.positions.into_iter().enumerate();
+    Ok(context::Case {
+        number,
+        title: comment(&format!("{} of {}", case.kernel.name, case.source_name)),
+        call: call(case, [source; 2], case.kernel.uses, &mut positions, &mut arguments)?,
+        arguments,
+        words: layout.words,
+        body: None,
+        may_leave_barriers: case.kernel.uses.may_leave_barriers(),
+        takes_one_item: false,
+    })
+}
+
+/// The call of a kernel whose types are in one source and whose function is in the other. For each parameter it takes a
+/// number and a place in the record from `positions`, and adds to `arguments`.
+pub(super) fn call(
+    case: &CaseSource<'_>,
+    [source, function_source]: [usize; 2],
+    uses: Uses,
+    positions: &mut impl Iterator<Item = (usize, usize)>,
+    arguments: &mut Vec<Argument>,
+) -> Result<String> {
     let mut samplers = case.samplers.iter();
-    let mut passed: Vec<String> = hidden_arguments(case.kernel.uses).0.into_iter().map(String::from).collect();
-    let mut arguments = Vec::new();
-    for (index, (param, at)) in case.kernel.params.iter().zip(RecordLayout::of(case.kernel).positions).enumerate() {
+    let mut passed: Vec<String> = hidden_arguments(uses).0.into_iter().map(String::from).collect();
+    for (param, (index, at)) in case.kernel.params.iter().zip(positions) {
         let kind = match param.kind {
             ParamKind::Sampler => {
                 passed.push(format!("uk_sampler{}", samplers.next().or_internal("a case lacks a sampler")?));
@@ -159,17 +197,10 @@ fn describe(number: usize, case: &CaseSource<'_>, source: usize, takes_one_item:
         arguments.push(Argument { name, of: comment(&param.name), kind });
     }
     let function = case.kernel.entity.or_internal("a kernel that was never parsed is stitched")?;
-    Ok(context::Case {
-        number,
-        title: comment(&format!("{} of {}", case.kernel.name, case.source_name)),
-        arguments,
-        call: format!("{}({})", entity_name(case.unit, source, function), passed.join(", ")),
-        may_leave_barriers: case.kernel.uses.may_leave_barriers(),
-        takes_one_item,
-    })
+    Ok(format!("{}({})", entity_name(case.unit, function_source, function), passed.join(", ")))
 }
 
 /// Text that is safe inside a comment.
-fn comment(text: &str) -> String {
+pub(super) fn comment(text: &str) -> String {
     text.chars().map(|c| if c.is_ascii_alphanumeric() || " ._-+/".contains(c) { c } else { '_' }).collect()
 }

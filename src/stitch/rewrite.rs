@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
+use super::edits::Splices;
 use super::images::{Wants, handle_name};
 use crate::source::{EntityId, Item, Kind, Mark, Token, Unit, Uses, sym};
 
@@ -30,10 +31,41 @@ pub(super) fn rewrite(
     kernels: impl IntoIterator<Item = EntityId>,
     wants: &mut Wants,
 ) -> String {
-    let mut writer = Writer { unit, source, wants, text: String::new(), depth: 0, last: None, pending_break: false };
+    write(unit, source, None, &unit.items_needed_by(kernels), wants)
+}
+
+/// The functions of one kernel once more, as the source of this `number`, and all with the virtual work-item. They share
+/// the types and the constants of the text that [`rewrite`] gives, which must come first.
+pub(super) fn edited_copy(
+    unit: &Unit,
+    [source, number]: [usize; 2],
+    kernel: EntityId,
+    splices: &Splices,
+    wants: &mut Wants,
+) -> String {
+    let (mut items, mut functions) = (unit.items_needed_by([kernel]), FxHashSet::default());
+    items.retain(|&item| {
+        let declared = |mark: &Mark| if let Mark::Parameters(function) = *mark { Some(function) } else { None };
+        let mut own = unit.marks[unit.items[item].tokens.clone()].iter().filter_map(declared).peekable();
+        let has_any = own.peek().is_some();
+        functions.extend(own);
+        has_any
+    });
+    write(unit, source, Some(&Edited { number, functions, splices }), &items, wants)
+}
+
+struct Edited<'a> {
+    number: usize,
+    functions: FxHashSet<EntityId>,
+    splices: &'a Splices,
+}
+
+fn write(unit: &Unit, source: usize, copy: Option<&Edited<'_>>, items: &[usize], wants: &mut Wants) -> String {
+    let mut writer =
+        Writer { unit, source, copy, wants, text: String::new(), depth: 0, last: None, pending_break: false };
     let mut pragmas = unit.lasting_pragmas.iter().copied().peekable();
     let mut end = 0;
-    for item in unit.items_needed_by(kernels).into_iter().map(|item| &unit.items[item]) {
+    for item in items.iter().map(|&item| &unit.items[item]) {
         while let Some(pragma) = pragmas.next_if(|&pragma| pragma < item.tokens.end) {
             if pragma < item.tokens.start {
                 writer.tokens(pragma..pragma + 1);
@@ -70,6 +102,7 @@ pub(crate) fn rewrite_all(unit: &Unit) -> String {
 struct Writer<'a> {
     unit: &'a Unit,
     source: usize,
+    copy: Option<&'a Edited<'a>>,
     wants: &'a mut Wants,
     text: String,
     depth: usize,
@@ -81,7 +114,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn item(&mut self, item: &Item) {
-        for pieces in &item.hoisted {
+        for pieces in if self.copy.is_none() { &item.hoisted[..] } else { &[] } {
             self.end_line();
             pieces.iter().for_each(|piece| self.tokens(piece.clone()));
             self.text.push(';');
@@ -149,10 +182,10 @@ impl Writer<'_> {
     fn tokens(&mut self, range: Range<usize>) {
         let unit = self.unit;
         let mut declared_locals = Vec::new();
-        let mut skipped_void = None;
+        let mut skipped = None;
         for at in range {
             let (token, mark) = (unit.tokens.list[at], unit.marks[at]);
-            if mark == Mark::Dropped || skipped_void == Some(at) {
+            if mark == Mark::Dropped || skipped == Some(at) {
                 self.pending_break |= token.has(Token::STARTS_LINE);
                 continue;
             }
@@ -164,19 +197,34 @@ impl Writer<'_> {
             self.depth = self.depth.saturating_sub(usize::from(token.symbol == sym::RBRACE));
             self.space_before(token);
             self.depth += usize::from(token.symbol == sym::LBRACE);
+            let splice = self.copy.and_then(|copy| copy.splices.get(&at));
+            if let Some(splice) = splice {
+                self.text.push_str(&splice.before);
+                if let Some(call) = &splice.call {
+                    self.text.push_str(call);
+                    skipped = Some(at + 1);
+                    continue;
+                }
+                if let Some(between) = splice.between {
+                    self.spell(token, mark);
+                    self.text.push_str(between);
+                }
+            }
             match mark {
                 Mark::Parameters(function) | Mark::Arguments(function) => {
-                    let (arguments, parameters) = hidden_arguments(unit.entities[function.index()].uses);
+                    let forced = if self.copy.is_some() { Uses::WORK_ITEM } else { Uses::empty() };
+                    let (arguments, parameters) = hidden_arguments(unit.entities[function.index()].uses | forced);
                     let hidden = if mark == Mark::Arguments(function) { arguments } else { parameters };
                     let is_void =
                         unit.tokens.list[at + 1].symbol == sym::VOID && unit.tokens.list[at + 2].symbol == sym::RPAREN;
-                    skipped_void = (is_void && !hidden.is_empty()).then_some(at + 1);
+                    skipped = (is_void && !hidden.is_empty()).then_some(at + 1);
                     self.open_list(&hidden, at + usize::from(is_void));
                 }
                 Mark::WorkItemArguments => self.open_list(&["uk_self"], at),
                 Mark::ImageArguments => self.open_list(&["UK_IMAGES"], at),
                 _ => self.spell(token, mark),
             }
+            self.text.push_str(splice.map_or("", |splice| &splice.after));
             if token.symbol == sym::SEMICOLON {
                 for local in declared_locals.drain(..) {
                     self.text.push_str(" UK_CHECK_SIZE(*");
@@ -198,7 +246,10 @@ impl Writer<'_> {
     fn spell(&mut self, token: Token, mark: Mark) {
         let text = self.unit.tokens.text(token);
         match mark {
-            Mark::Name(entity) => self.text.push_str(&entity_name(self.unit, self.source, entity)),
+            Mark::Name(entity) => {
+                let copy = self.copy.filter(|copy| copy.functions.contains(&entity));
+                self.text.push_str(&entity_name(self.unit, copy.map_or(self.source, |copy| copy.number), entity));
+            }
             Mark::KernelKeyword => self.text.push_str("UK_BODY"),
             Mark::Restrict => self.text.push_str("UK_RESTRICT"),
             Mark::Folded(i32::MIN) => self.text.push_str("(-2147483647 - 1)"),

@@ -1,25 +1,18 @@
-//! Writes the task table, and changes it in place.
+//! The task table, and changes to it in place.
 
 use std::ops::Range;
 
-use rustc_hash::FxHashMap;
-
-use super::form::inline_words;
-use super::record::{
-    COPIED_BEFORE, COUNTER_WORDS, HEADER_WORDS, MAX_COPIED_WORDS, NEXT, NULL, NULL_CONSTANT, PACKED, RecordLayout,
-};
-use crate::error::{Invariant, Mistake, Result};
-use crate::schedule::{Counter, Link, Place, Problem, Stitched};
-use crate::source::{KernelInfo, ParamKind, Space};
-use crate::work::{Argument, By, Case, Id, Resource, Root, Task, carve};
+use super::record::{COUNTER_WORDS, PACKED, RecordLayout};
+use crate::source::KernelInfo;
+use crate::work::{By, Id, Task};
 
 #[derive(Default)]
 pub(crate) struct Table {
-    words: Vec<u32>,
-    /// Where each task's record is; 0 if it has none.
-    records: By<Task, u32>,
+    pub(super) words: Vec<u32>,
+    /// Where each task's record is; 0 if it has none. For a step of a body, where it would be for its values to lie as they do.
+    pub(super) records: By<Task, u32>,
     /// How many counters its linked launches have together.
-    counters: u32,
+    pub(super) counters: u32,
 }
 
 /// Where a launch finds what is its own.
@@ -73,239 +66,9 @@ impl Table {
     }
 }
 
-fn write_bytes(words: &mut [u32], bytes: &[u8]) {
+pub(super) fn write_bytes(words: &mut [u32], bytes: &[u8]) {
     match <[u8; 4]>::try_from(bytes) {
         Ok(word) => words[0] = u32::from_ne_bytes(word),
         Err(_) => bytemuck::cast_slice_mut::<u32, u8>(words)[..bytes.len()].copy_from_slice(bytes),
-    }
-}
-
-/// Whether the table of these launches is to be passed by value.
-pub(crate) fn fits_inline(problem: Problem<'_>, launches: &[&Stitched]) -> Result<bool> {
-    let room = inline_words(problem.profile);
-    let least_words =
-        |launch: &&Stitched| launch.places.len() * HEADER_WORDS + (launch.work_items / launch.group) as usize;
-    if !problem.profile.takes_table_by_value || launches.iter().map(least_words).sum::<usize>() > room {
-        return Ok(false);
-    }
-    let mut trial = Encoder::new(problem, Table::default());
-    let numbers = By::repeat(Some(0), problem.cases.len());
-    launches.iter().try_for_each(|launch| trial.launch(launch, &numbers).map(drop))?;
-    Ok(trial.table.words.len() <= room)
-}
-
-pub(crate) struct Encoder<'a> {
-    problem: Problem<'a>,
-    table: Table,
-    layouts: By<Case, RecordLayout>,
-    /// For the launch being written: each root's slot, and each constant's offset in the arena.
-    slots: By<Root, u32>,
-    constants: FxHashMap<(Id<Resource>, u64, u64), u32>,
-}
-
-impl<'a> Encoder<'a> {
-    /// `spare` lends its memory.
-    pub fn new(problem: Problem<'a>, spare: Table) -> Self {
-        let tasks = problem.work.tasks();
-        let layouts = problem.cases.map(|case| RecordLayout::of(&case.kernel));
-        let mut table = spare;
-        table.words.clear();
-        table.words.reserve(tasks.iter().map(|task| layouts[task.case].words + 4).sum::<usize>() + 64);
-        table.words.push(0);
-        table.counters = 0;
-        table.records.refill(0, tasks.len());
-        Self {
-            problem,
-            table,
-            layouts,
-            slots: By::repeat(0, problem.work.root_count()),
-            constants: FxHashMap::default(),
-        }
-    }
-
-    pub fn finish(mut self) -> Result<Table, Mistake> {
-        self.table.words[0] = self.table.words.len() as u32;
-        // A map cannot hold a later position.
-        if self.table.words.len() < PACKED as usize { Ok(self.table) } else { Err(Mistake::TableTooLarge) }
-    }
-
-    /// Appends a launch. `numbers` are those of the cases in its program's switch.
-    pub fn launch(&mut self, launch: &Stitched, numbers: &By<Case, Option<u32>>) -> Result<Origin> {
-        for (slot, &root) in (0..).zip(&launch.bindings.roots) {
-            self.slots[root] = slot;
-        }
-        self.constants.clear();
-        for entry in &launch.bindings.constants {
-            self.constants.insert((entry.resource, entry.start, entry.bytes), entry.offset as u32);
-        }
-
-        let (group, warp) = (launch.group, self.problem.profile.warp);
-        let groups = launch.work_items / group;
-        let first_packed =
-            launch.places.iter().find(|place| place.width < group).map_or(groups, |place| place.first / group);
-        let map = self.table.words.len();
-        let warps = map + groups as usize;
-        self.table.words.resize(warps + ((groups - first_packed) * (group / warp)) as usize, 0);
-        for packed in first_packed..groups {
-            self.table.words[map + packed as usize] =
-                PACKED | (warps as u32 + (packed - first_packed) * (group / warp));
-        }
-        let mut previous_step = None;
-        let tickets = self.table.counters;
-        let margin = |words| std::iter::repeat_n(0, if launch.links.is_some() { words } else { 0 });
-        self.table.words.extend(margin(COPIED_BEFORE));
-        for (index, place) in launch.places.iter().enumerate() {
-            if let Some(links) = &launch.links {
-                self.link(&links.by_place[index], &links.targets, tickets + 1);
-            }
-            let record = self.record(launch, place, numbers)?;
-            let (start, count) = match previous_step {
-                Some(previous) => (previous + NEXT, 1),
-                None if place.width < group => {
-                    (warps + ((place.first - first_packed * group) / warp) as usize, place.width / warp)
-                }
-                None => (map + (place.first / group) as usize, place.width / group),
-            };
-            self.table.words[start..][..count as usize].fill(record as u32);
-            previous_step = place.continues.then_some(record);
-        }
-        self.table.words.extend(margin(MAX_COPIED_WORDS));
-        self.table.counters += launch.links.as_ref().map_or(0, |links| 1 + links.targets.len() as u32);
-        Ok(Origin { map: map as u32, tickets })
-    }
-
-    /// Appends what stands before a record in a linked launch, whose counters are numbered from `first`.
-    fn link(&mut self, Link { waits, posts }: &Link, targets: &By<Counter, u32>, first: u32) {
-        let number = |counter: &Id<Counter>| first + counter.index() as u32;
-        let words = &mut self.table.words;
-        words.extend(posts.iter().skip(1).map(number));
-        words.extend(waits.iter().flat_map(|counter| [number(counter), targets[*counter]]));
-        words.extend([posts.first().map_or(0, number), posts.len().saturating_sub(1) as u32, waits.len() as u32]);
-    }
-
-    /// Appends a task's record, and gives its position.
-    #[inline]
-    fn record(&mut self, launch: &Stitched, place: &Place, numbers: &By<Case, Option<u32>>) -> Result<usize> {
-        let work = self.problem.work;
-        let task = work.task(place.task);
-        let (kernel, layout) = (&self.problem.case(task).kernel, &self.layouts[task.case]);
-        let number = numbers[task.case].or_internal("a task's kernel is not in its uber-kernel")?;
-        let header = self.header(launch, place, task, number | (layout.pointers as u32) << 20);
-        let start = self.table.words.len();
-        self.table.records[place.task] = start as u32;
-        self.table.words.resize(start + layout.words, 0);
-        let record = &mut self.table.words[start..];
-        record[..HEADER_WORDS].copy_from_slice(&header);
-        let mut pool_end = kernel.local_bytes;
-        for ((argument, &at), param) in work.arguments_of(task).iter().zip(&layout.positions).zip(&kernel.params) {
-            match (*argument, param.kind) {
-                (Argument::Global(span), _) => {
-                    let (root, offset) = work.address(span);
-                    record[at] = offset as u32;
-                    record[at + 1] = (offset >> 32) as u32 | self.slots[root] << 16;
-                }
-                (Argument::Null, ParamKind::Pointer { space: Space::Global, .. }) => record[at + 1] = NULL << 16,
-                (Argument::Null, _) => record[at] = NULL_CONSTANT,
-                (Argument::Constant(span), _) => {
-                    record[at] = *self.constants.get(&span.key()).or_internal("a constant is not in its arena")?;
-                }
-                (Argument::Local(bytes), _) => record[at] = carve(&mut pool_end, bytes) as u32,
-                (Argument::Value(value), _) => write_bytes(&mut record[at..], work.value(value)),
-                (Argument::Image { image, .. }, kind) => {
-                    let mut alike = launch.bindings.images.iter().filter(|(ty, _)| kind == ParamKind::Image(*ty));
-                    record[at] =
-                        alike.position(|(_, other)| *other == image).or_internal("an image has no slot")? as u32;
-                }
-                (Argument::Sampler, _) => {}
-            }
-        }
-        Ok(start)
-    }
-
-    #[inline(always)]
-    fn header(&self, launch: &Stitched, place: &Place, task: &Task, kind: u32) -> [u32; HEADER_WORDS] {
-        let range = &task.range;
-        let items = range.items() as u32;
-        let (first, stride, count) = if self.problem.case(task).is_cooperative() {
-            (place.first / launch.group, place.width / launch.group, range.groups() as u32)
-        } else if self.problem.profile.loops_over_items {
-            (place.first, place.run(items), items)
-        } else {
-            (place.first, place.width, items)
-        };
-        let kind = kind | u32::from(range.dimensions) << 16;
-        let [ox, oy, oz] = range.offset.map(|offset| offset as u32);
-        let [x, y, z] = range.global.map(|size| size as u32);
-        let [lx, ly, lz] = range.local_sides();
-        [kind, first, stride, count, 0, ox, oy, oz, x, y, z, lx, ly, lz]
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use std::sync::Arc;
-
-    use super::*;
-    use crate::schedule::{Schedule, Strategy};
-    use crate::source::analyse_text;
-    use crate::work::{Forbidden, NdRange, Profile, Span, Touch, Work};
-
-    fn kernel() -> Arc<KernelInfo> {
-        Arc::new(analyse_text(b"kernel void k(char c, global int *p, long l) {}").unwrap().kernels.remove(0))
-    }
-
-    /// The table of independent tasks, each given as its items and its two scalars.
-    fn table(tasks: &[(u64, i8, i64)]) -> Table {
-        let mut work = Work::default();
-        for &(items, c, l) in tasks {
-            let start = work.checkpoint();
-            let base = (work.resources().len() as u64) << 32 | 256;
-            let resource =
-                work.push_resource(Resource { root: Id::new(0), base, bytes: 64, forbidden: Forbidden::empty() });
-            let [c, l] = [&c.to_ne_bytes()[..], &l.to_ne_bytes()].map(|bytes| work.push_value(bytes).unwrap());
-            work.push_argument(Argument::Value(c));
-            work.push_argument(Argument::Global(Span { resource, touch: Touch::Write, start: 8, bytes: 8 }));
-            work.push_argument(Argument::Value(l));
-            let range = NdRange { global: [items, 1, 1], offset: [0; 3], local: None, dimensions: 1 };
-            work.push_task(Task::new(Id::new(0), range), start);
-        }
-        let case = Case {
-            kernel: kernel(),
-            family: 0,
-            has_obstacle: false,
-            max_group: 1024,
-            registers: 0,
-            linked_registers: 0,
-            samplers: 0,
-        };
-        let (cases, profile) = (By::repeat(case, 1), Profile::portable());
-        let problem = Problem { work: &work, cases: &cases, profile: &profile, strategy: Strategy::Stitched };
-        let mut encoder = Encoder::new(problem, Table::default());
-        assert_eq!(
-            encoder
-                .launch(Schedule::new(problem).unwrap().commands()[0].stitched().unwrap(), &By::repeat(Some(0), 1))
-                .unwrap()
-                .map,
-            1
-        );
-        encoder.finish().unwrap()
-    }
-
-    #[test]
-    fn a_large_task_takes_whole_groups_and_a_small_one_takes_warps() {
-        let table = table(&[(40, 1, 2), (300, 3, 4)]);
-        let (small, large) = (12, 12 + 19);
-        assert_eq!(table.words[..12], [50, large, large, PACKED | 4, small, small, 0, 0, 0, 0, 0, 0]);
-        let header = [1 << 16 | 1 << 20, 0, 512, 300, 0, 0, 0, 0, 300, 1, 1, 1, 1, 1];
-        assert_eq!(table.words[large as usize..], [&header[..], &[264, 1, 3, 4, 0]].concat());
-    }
-
-    #[test]
-    fn a_changed_scalar_gives_the_table_that_would_be_written_anew() {
-        let mut changed = table(&[(40, 1, 2), (0, 0, 0), (300, 3, 4)]);
-        assert_eq!(changed.set_value(Id::new(0), &kernel(), 0, &(-1i8).to_ne_bytes()), Some(28..29));
-        assert_eq!(changed.set_value(Id::new(2), &kernel(), 2, &i64::MIN.to_ne_bytes()), Some(48..50));
-        assert_eq!(changed.set_value(Id::new(1), &kernel(), 0, &[9]), None);
-        assert_eq!(changed.words, table(&[(40, -1, 2), (0, 0, 0), (300, 3, i64::MIN)]).words);
     }
 }

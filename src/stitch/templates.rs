@@ -19,6 +19,9 @@ const TEXTS: &[(&str, &str)] = &[
     ("dispatch", include_str!("../../templates/cases/dispatch.cl.tera")),
     ("cooperative", include_str!("../../templates/cases/cooperative.cl.tera")),
     ("free", include_str!("../../templates/cases/free.cl.tera")),
+    ("switch", include_str!("../../templates/cases/switch.cl.tera")),
+    ("item", include_str!("../../templates/cases/item.cl.tera")),
+    ("held", include_str!("../../templates/held.cl.tera")),
     ("arguments", include_str!("../../templates/cases/arguments.cl.tera")),
     ("wrapper", include_str!("../../templates/wrapper.cl.tera")),
 ];

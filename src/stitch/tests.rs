@@ -1,8 +1,8 @@
 //! Snapshots of the generated OpenCL C. After a change, read the difference with `cargo insta review`.
 
 use super::{CaseSource, FEW_SLOTS, Form, Mode, render};
-use crate::source::{ImageAccess, ImageKind, ImageType, ParamKind, analyse_text};
-use crate::work::{Atomics, Profile};
+use crate::source::{ImageAccess, ImageKind, ImageType, ParamKind, ScalarType, analyse_text};
+use crate::work::{Atomics, Body, BodyStep, Edit, Held, Profile};
 
 const FREE: &str = "#define SCALE 3
 typedef struct { int gain; float bias; } settings;
@@ -35,7 +35,7 @@ fn stitched(sources: &[(&str, &str)], form: &Form, profile: &Profile) -> String 
         let samplers = kernel.params.iter().filter(|param| param.kind == ParamKind::Sampler).map(|_| 0).collect();
         CaseSource { source_name, unit, kernel, samplers }
     });
-    render(&cases.collect::<Vec<_>>(), form, profile).unwrap().0
+    render(&cases.collect::<Vec<_>>(), &[], form, profile).unwrap().0
 }
 
 fn few_slots() -> Form {
@@ -71,6 +71,28 @@ fn images_and_many_slots() {
         ..Form::default()
     };
     insta::assert_snapshot!(stitched(&[("pictures", IMAGES)], &form, &Profile::portable()));
+}
+
+#[test]
+fn a_chain_that_holds_a_temporary() {
+    let code =
+        "kernel void twice(global const float *x, global float *y) { y[get_global_id(0)] = 2 * x[get_global_id(0)]; }";
+    let unit = analyse_text(code.as_bytes()).unwrap();
+    let kernel = &unit.kernels[0];
+    let step = |is_write: bool| {
+        let site = kernel.indexing.accesses.iter().find(|access| access.is_write == is_write).unwrap().site;
+        BodyStep {
+            case: 0,
+            edits: vec![Edit::Access { site, held: 0, at: 0 }],
+            writes: Vec::from_iter(is_write.then_some(0)),
+        }
+    };
+    let held = vec![Held { scalar: ScalarType::Float, len: 1, pixel: None }];
+    let body = Body { steps: vec![step(true), step(false)], held, goes_by_rounds: false };
+    let case = CaseSource { source_name: "steps", unit: &unit, kernel, samplers: Vec::new() };
+    insta::assert_snapshot!(
+        render(&[case], &[body], &Form { has_chains: true, ..few_slots() }, &Profile::portable()).unwrap().0
+    );
 }
 
 #[test]

@@ -3,12 +3,40 @@
 use std::ops::Range;
 
 use super::ids::Id;
+use crate::source::{ImageKind, ScalarType};
 
 /// A memory object of the driver's that is part of no other. Launches bind only these.
 pub(crate) enum Root {}
 
 /// An image object. Several may lie over one resource.
-pub(crate) enum Image {}
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Image {
+    pub kind: ImageKind,
+    /// Unused sides are 1.
+    pub size: [u64; 3],
+    /// As a `cl_image_format`.
+    pub format: [u32; 2],
+    /// Set where it is known what a read gives of a pixel that was written.
+    pub pixel: Option<Pixel>,
+}
+
+/// The first so many channels of red, green, blue and alpha, each a float or an integer of this type.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Pixel {
+    pub scalar: ScalarType,
+    pub channels: u8,
+}
+
+impl Pixel {
+    /// The type in which kernels read and write each channel.
+    pub fn lane_type(self) -> ScalarType {
+        match self.scalar {
+            scalar if scalar.is_float() => ScalarType::Float,
+            scalar if scalar.is_unsigned() => ScalarType::UInt,
+            _ => ScalarType::Int,
+        }
+    }
+}
 
 /// Memory that shares no byte with any other resource: one buffer or image.
 #[derive(Clone, Copy, Debug)]
@@ -18,6 +46,8 @@ pub(crate) struct Resource {
     pub base: u64,
     pub bytes: u64,
     pub forbidden: Forbidden,
+    /// It has no memory until a schedule gives it some, and its root only stands in.
+    pub is_temporary: bool,
 }
 
 bitflags::bitflags! {
@@ -80,7 +110,7 @@ pub(crate) struct Value {
 
 impl Value {
     #[inline]
-    pub(super) fn range(self) -> Range<usize> {
+    pub fn range(self) -> Range<usize> {
         self.at as usize..self.at as usize + self.bytes as usize
     }
 }

@@ -20,14 +20,27 @@ pub(crate) struct Case {
     pub linked_registers: u32,
     /// One bit for each distinct sampler value.
     pub samplers: u32,
+    /// A copy of its text may be a step of a [`Body`](super::Body).
+    pub can_be_fused: bool,
+    /// More than 1 where it stands for a chain of so many tasks.
+    pub steps: u32,
 }
 
 impl PartialEq for Case {
     fn eq(&self, other: &Self) -> bool {
-        let facts =
-            |&Self { kernel: _, family, has_obstacle, max_group, registers, linked_registers, samplers }: &Self| {
-                (family, has_obstacle, max_group, registers, linked_registers, samplers)
-            };
+        let facts = |&Self {
+                         kernel: _,
+                         family,
+                         has_obstacle,
+                         max_group,
+                         registers,
+                         linked_registers,
+                         samplers,
+                         can_be_fused,
+                         steps,
+                     }: &Self| {
+            (family, has_obstacle, max_group, registers, linked_registers, samplers, can_be_fused, steps)
+        };
         Arc::ptr_eq(&self.kernel, &other.kernel) && facts(self) == facts(other)
     }
 }
@@ -39,6 +52,11 @@ impl Case {
     }
 
     #[inline]
+    pub fn is_chain(&self) -> bool {
+        self.steps > 1
+    }
+
+    #[inline]
     pub fn has_loops(&self) -> bool {
         self.kernel.uses.contains(Uses::LOOPS)
     }
@@ -46,6 +64,11 @@ impl Case {
     #[inline]
     pub fn has_long_loops(&self) -> bool {
         self.kernel.uses.contains(Uses::LONG_LOOPS)
+    }
+
+    /// Whether all its samplers take coordinates in pixels and the nearest pixel, as every fourth value does.
+    pub fn has_plain_samplers(&self) -> bool {
+        self.samplers & !0x1111_1111 == 0
     }
 
     /// Output and program state are ordered as if they were one more buffer that such tasks write.
@@ -70,6 +93,24 @@ impl Case {
             }
         }
         end
+    }
+}
+
+#[cfg(test)]
+impl Case {
+    /// One with few registers, of which the engine has learnt nothing.
+    pub fn light(kernel: Arc<KernelInfo>) -> Self {
+        Self {
+            kernel,
+            family: 0,
+            has_obstacle: false,
+            max_group: 1024,
+            registers: 16,
+            linked_registers: 0,
+            samplers: 0,
+            can_be_fused: true,
+            steps: 1,
+        }
     }
 }
 

@@ -2,9 +2,11 @@
 //!
 //! A [`Work`] is a list of [`Task`]s. Each names a [`Case`], and has an [`NdRange`] and [`Argument`]s.
 //! A pointer argument is a [`Span`] of a [`Resource`], which lies in a [`Root`]. They refer to each other
-//! by [`Id`], and a list that has something for each is a [`By`]. The [`Profile`] describes the device.
+//! by [`Id`], and a list that has something for each is a [`By`]. The [`Profile`] describes the device, and a
+//! [`Body`] the code of a chain that leaves temporaries unstored.
 
 mod argument;
+mod body;
 mod builtin;
 mod case;
 mod ids;
@@ -12,7 +14,8 @@ mod profile;
 mod range;
 mod tasks;
 
-pub(crate) use argument::{Argument, Forbidden, Image, Resource, Root, Span, Touch, Value};
+pub(crate) use argument::{Argument, Forbidden, Image, Pixel, Resource, Root, Span, Touch, Value};
+pub(crate) use body::{Body, BodyStep, Edit, Held};
 pub(crate) use builtin::{Builtin, Verb};
 pub(crate) use case::{Case, carve};
 pub(crate) use ids::{By, Id};

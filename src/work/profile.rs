@@ -10,6 +10,7 @@ pub(crate) struct Profile {
     pub local_bytes: u64,
     pub constant_bytes: u64,
     pub parameter_bytes: u64,
+    pub max_buffer_bytes: u64,
     /// The most cases, or slots of one kind, that the driver's compiler takes in a switch.
     pub max_switch_arms: u32,
     pub pointer_bytes: u64,
@@ -46,6 +47,8 @@ pub(crate) struct Profile {
     pub binary_compiles_all: bool,
     /// Sub-groups depend only on the size of a 1-D group, not on the kernel.
     pub keeps_sub_groups: bool,
+    /// What a read gives as the alpha of an integer pixel that has none. OpenCL says 1.
+    pub missing_integer_alpha: u8,
     /// What the driver puts before the name of a kernel that is called as a built-in function is.
     pub renamed_kernel_prefix: Option<&'static str>,
     /// Set where messages ignore `#line`, and count the lines of the whole text under this name.
@@ -191,6 +194,7 @@ impl Profile {
             max_group_sides: [1024; 3],
             local_bytes: 32 << 10,
             constant_bytes: 64 << 10,
+            max_buffer_bytes: 1 << 30,
             parameter_bytes: 1024,
             max_switch_arms: u32::MAX,
             pointer_bytes: 8,
@@ -212,6 +216,7 @@ impl Profile {
             calls_keep_locals: false,
             binary_compiles_all: false,
             keeps_sub_groups: false,
+            missing_integer_alpha: 1,
             renamed_kernel_prefix: None,
             whole_text_name: None,
             register_report: None,

@@ -69,7 +69,7 @@ impl From<[usize; 3]> for Dims {
 }
 
 /// Unused dimensions have size 1 and offset 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct NdRange {
     pub global: [u64; 3],
     pub offset: [u64; 3],

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::argument::{Argument, Forbidden, Resource, Root, Span, Value};
+use super::argument::{Argument, Forbidden, Image, Resource, Root, Span, Value};
 use super::builtin::Builtin;
 use super::case::Case;
 use super::ids::{By, Id};
@@ -50,6 +50,7 @@ pub(crate) struct Work {
     /// The bytes of all by-value arguments.
     values: Vec<u8>,
     resources: By<Resource>,
+    images: By<Image>,
     roots: usize,
 }
 
@@ -87,8 +88,21 @@ impl Work {
         &self.values[value.range()]
     }
 
+    /// The bytes of all by-value arguments.
+    pub fn values(&self) -> &[u8] {
+        &self.values
+    }
+
     pub fn resources(&self) -> &By<Resource> {
         &self.resources
+    }
+
+    pub fn images(&self) -> &By<Image> {
+        &self.images
+    }
+
+    pub fn has_temporaries(&self) -> bool {
+        self.resources.iter().any(|resource| resource.is_temporary)
     }
 
     pub fn root_count(&self) -> usize {
@@ -112,12 +126,13 @@ impl Work {
     }
 }
 
-/// All of a [`Work`] that its schedule depends on: no scalar, and of an address only how it is aligned.
+/// All of a [`Work`] that its schedule depends on, but for the scalars that are part of an index; and of an address only how it is aligned.
 #[derive(Default)]
 pub(crate) struct Shape {
     tasks: Vec<Task>,
     arguments: Vec<Argument>,
     resources: Vec<Resource>,
+    images: Vec<Image>,
     roots: usize,
 }
 
@@ -127,6 +142,7 @@ impl Shape {
         (**work.tasks()).clone_into(&mut self.tasks);
         self.arguments.clone_from(&work.arguments);
         (**work.resources()).clone_into(&mut self.resources);
+        (**work.images()).clone_into(&mut self.images);
         self.roots = work.roots;
     }
 
@@ -137,11 +153,12 @@ impl Shape {
     pub fn is_that_of(&self, work: &Work, profile: &Profile) -> bool {
         let alignment = |base: u64| (base == 0, base % profile.base_align);
         let is_alike = |(a, b): (&Resource, &Resource)| {
-            (a.root, a.bytes, a.forbidden) == (b.root, b.bytes, b.forbidden)
+            (a.root, a.bytes, a.forbidden, a.is_temporary) == (b.root, b.bytes, b.forbidden, b.is_temporary)
                 && (a.base == b.base || alignment(a.base) == alignment(b.base))
         };
         (self.roots, self.resources.len()) == (work.roots, work.resources.len())
             && *self.tasks == *work.tasks
+            && *self.images == *work.images
             && self.arguments == work.arguments
             && self.resources.iter().zip(work.resources.iter()).all(is_alike)
     }
@@ -271,11 +288,25 @@ impl Work {
         self.resources.push(resource)
     }
 
+    pub fn push_image(&mut self, image: Image) {
+        self.images.push(image);
+    }
+
+    pub fn set_value(&mut self, value: Value, bytes: &[u8]) {
+        self.values[value.range()].copy_from_slice(bytes);
+    }
+
+    /// The same memory, with no tasks.
+    pub fn without_tasks(&self) -> Self {
+        Self { resources: self.resources.clone(), images: self.images.clone(), roots: self.roots, ..Self::default() }
+    }
+
     pub fn resources_mut(&mut self) -> &mut By<Resource> {
         &mut self.resources
     }
 
-    pub fn truncate_resources(&mut self, resources: usize, roots: usize) {
+    pub fn truncate_resources(&mut self, resources: usize, roots: usize, images: usize) {
+        self.images.truncate(images);
         self.resources.truncate(resources);
         self.roots = roots;
     }

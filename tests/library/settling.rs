@@ -103,8 +103,7 @@ fn a_losing_plan_is_dropped_and_every_task_runs_once_a_run_meanwhile() {
     let explanation = plan.explain();
     assert_eq!((explanation.settled, explanation.running, plan.launches()), (true, Strategy::Separate, 12));
     let text = explanation.to_string();
-    for line in
-        ["settled on `separate`", "`pipelines` took 100000000.0 µs in 1 launch", "`separate` took 12000000.0 µs"]
+    for line in ["settled on `separate`", "`chains` took 100000000.0 µs in 1 launch", "`separate` took 12000000.0 µs"]
     {
         assert!(text.contains(line), "{text}");
     }
@@ -125,7 +124,7 @@ fn a_winning_plan_is_kept_and_one_that_cannot_be_beaten_meets_no_rival() {
         (0..Plan::MAX_RUNS_TO_SETTLE).for_each(|_| run(&mut plan));
         assert_runs(&counts, Plan::MAX_RUNS_TO_SETTLE);
         let explanation = plan.explain();
-        assert_eq!((explanation.settled, explanation.running), (true, Strategy::Pipelines));
+        assert_eq!((explanation.settled, explanation.running), (true, Strategy::Chains));
         assert_eq!(explanation.trials.len() > 1, has_rivals, "{explanation}");
     }
 }
@@ -169,7 +168,7 @@ fn a_pinned_plan_keeps_its_strategy() {
     let world = World::new(100, true);
     let counts = world.counts(500);
     let mut plan = world.plan(&counts);
-    assert_eq!((plan.pin().unwrap(), plan.is_settled()), (Strategy::Pipelines, true));
+    assert_eq!((plan.pin().unwrap(), plan.is_settled()), (Strategy::Chains, true));
     let builds = world.engine.builds();
     (0..30).for_each(|_| run(&mut plan));
     assert_runs(&counts, 30);

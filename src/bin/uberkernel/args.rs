@@ -104,7 +104,7 @@ pub struct Job {
 pub struct Planning {
     /// `auto` finds the fastest plan, `stitched` has the fewest launches, `separate` has one a task; the rest pin one of `auto`'s
     #[arg(long, default_value = "auto")]
-    #[arg(value_parser = PossibleValuesParser::new(["auto", "stitched", "separate", "waves", "pipelines", "links", "mixed", "queues"]).try_map(|name| name.parse::<Strategy>()))]
+    #[arg(value_parser = PossibleValuesParser::new(["auto", "stitched", "separate", "waves", "pipelines", "links", "mixed", "queues", "chains"]).try_map(|name| name.parse::<Strategy>()))]
     pub strategy: Strategy,
 }
 

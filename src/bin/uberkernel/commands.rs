@@ -75,6 +75,7 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
         tasks: usize,
         launches: usize,
         solo: Vec<SoloTask>,
+        unstored: Vec<String>,
     }
 
     let signals = Signals::not_ignored();
@@ -97,7 +98,14 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
     };
 
     let (device, tasks) = (&engine.device().name, manifest.batch().len());
-    let report = Report { device, strategy: strategy.to_string(), tasks, launches: plan.launches(), solo: plan.solo() };
+    let report = Report {
+        device,
+        strategy: strategy.to_string(),
+        tasks,
+        launches: plan.launches(),
+        solo: plan.solo(),
+        unstored: plan.unstored(),
+    };
     console.result(&report, || {
         let launches = counted(report.launches, "launch", "launches");
         let summary = format!("ran {} in {launches} on {device}\n", counted(tasks, "task", "tasks"));

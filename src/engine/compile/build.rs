@@ -37,7 +37,10 @@ impl Builder {
         samplers.sort_by_key(|sampler| sampler.number());
         samplers.dedup();
         let sources = cases.iter().map(|case| source_of(case, &samplers)).collect::<Result<Vec<_>>>()?;
-        let (text, signature) = stitch::render(&sources, &request.form, profile)?;
+        let position =
+            |step: &CaseKernel| cases.iter().position(|case| case == step).or_internal("a body's step is no case");
+        let bodies = request.bodies.iter().map(|body| body.try_map(position)).collect::<Result<Vec<_>>>()?;
+        let (text, signature) = stitch::render(&sources, &bodies, &request.form, profile)?;
         log::trace!("building:\n{text}");
 
         let options = options_for(first.kernel.module().stitch_options(), request.form.mode, profile);
@@ -45,10 +48,13 @@ impl Builder {
             Build { text: text.as_bytes(), options: &options, may_be_cached: request.will_run, needs_registers: true };
         let built = device.program(build, None)?;
         let facts: Vec<Case> = cases.iter().map(CaseKernel::case).collect();
-        let group_by_stack = profile.group_by_stack(facts.iter().map(|case| case.kernel.private_bytes).sum());
+        let copies = bodies.iter().flat_map(|body| &body.steps).map(|step| &facts[step.case]);
+        let group_by_stack =
+            profile.group_by_stack(facts.iter().chain(copies).map(|case| case.kernel.private_bytes).sum());
         let own_constants = facts.iter().map(|case| case.kernel.constant_bytes).sum();
         Ok(Uber {
             cases: cases.to_vec(),
+            bodies: request.bodies.clone(),
             form: request.form.clone(),
             signature,
             text,

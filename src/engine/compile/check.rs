@@ -50,6 +50,7 @@ fn build_all(store: &Store, kernels: &By<Case, CaseKernel>) -> Result<Answer<()>
         let image_slots = bundle.max_image_slots.iter().map(|&(ty, most)| (ty, most.min(2))).collect();
         let request = Request {
             cases: bundle.cases.iter().map(|&case| kernels[case].clone()).collect(),
+            bodies: Vec::new(),
             form: Form { buffer_slots: FEW_SLOTS, image_slots, ..Form::default() },
             group: 1,
             constant_bytes: 0,

@@ -9,8 +9,26 @@ use crate::engine::module::Obstacle;
 use crate::engine::record::CaseKernel;
 use crate::error::Result;
 
+/// Notes on the kernels of a request that the driver has rejected what the next schedule must avoid.
+pub(super) fn find_fault(builder: &Builder, request: &Request, log: &str) -> Result<()> {
+    if request.bodies.is_empty() {
+        return set_apart(builder, &request.cases, request, log);
+    }
+    let plain = Request { bodies: Vec::new(), ..request.clone() };
+    match builder.build(&plain.cases, &plain) {
+        Ok(_) => {
+            log::warn!("temporaries are stored, since the driver rejects their chain's code: {}", first_error(log))
+        }
+        Err(BuildError::Rejected(log)) => return set_apart(builder, &plain.cases, &plain, &log),
+        Err(BuildError::Failed(error)) => return Err(error),
+    }
+    log::debug!("the build log of the rejected uber-kernel:\n{log}");
+    request.bodies.iter().flat_map(|body| &body.steps).for_each(|step| step.case.kernel.stop_fusing());
+    Ok(())
+}
+
 /// Halves a set that does not build, down to single kernels or to halves that build apart.
-pub(super) fn set_apart(builder: &Builder, cases: &[CaseKernel], request: &Request, log: &str) -> Result<()> {
+fn set_apart(builder: &Builder, cases: &[CaseKernel], request: &Request, log: &str) -> Result<()> {
     log::debug!("the build log of the rejected uber-kernel:\n{log}");
     let cause = first_error(log);
     let mut sorted = cases.to_vec();

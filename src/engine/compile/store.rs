@@ -3,7 +3,7 @@
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::build::Builder;
-use super::set_apart::set_apart;
+use super::set_apart::find_fault;
 use super::uber::{Request, Uber};
 use crate::device::BuildError;
 use crate::engine::memory::Heap;
@@ -50,7 +50,7 @@ impl Programs {
 }
 
 fn is_same_program(a: &Request, b: &Request) -> bool {
-    a.cases == b.cases && a.form == b.form
+    a.cases == b.cases && a.bodies == b.bodies && a.form == b.form
 }
 
 /// Stands for a build in progress, however that ends.
@@ -95,9 +95,7 @@ impl Store {
         let _building = Building(self, request);
         match self.build(request, grown) {
             Ok(uber) => Ok(Answer::Ready(self.keep(uber))),
-            Err(BuildError::Rejected(log)) => {
-                set_apart(&self.builder, &request.cases, request, &log).map(|()| Answer::ScheduleAgain)
-            }
+            Err(BuildError::Rejected(log)) => find_fault(&self.builder, request, &log).map(|()| Answer::ScheduleAgain),
             Err(BuildError::Failed(error)) => Err(error),
         }
     }

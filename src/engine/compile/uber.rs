@@ -9,7 +9,7 @@ use crate::engine::record::CaseKernel;
 use crate::engine::session::lock;
 use crate::source::{ImageType, Uses};
 use crate::stitch::{Form, Signature};
-use crate::work::Costs;
+use crate::work::{Body, Costs};
 
 /// A mix that changes grows one program up to this many cases, so that it soon stops recompiling.
 const MAX_GROWN: usize = 32;
@@ -18,6 +18,8 @@ const MAX_GROWN: usize = 32;
 #[derive(Clone)]
 pub(crate) struct Request {
     pub cases: Vec<CaseKernel>,
+    /// Their steps are among the cases.
+    pub bodies: Vec<Body<CaseKernel>>,
     pub form: Form,
     pub group: u32,
     pub constant_bytes: u64,
@@ -30,6 +32,8 @@ pub(crate) struct Request {
 pub(crate) struct Uber {
     /// In the order of its switch.
     pub(super) cases: Vec<CaseKernel>,
+    /// They follow the cases.
+    pub(super) bodies: Vec<Body<CaseKernel>>,
     pub(super) form: Form,
     pub(super) signature: Signature,
     pub(super) text: String,
@@ -54,6 +58,10 @@ impl Uber {
     /// The case's number in the switch.
     pub fn number_of(&self, case: &CaseKernel) -> Option<u32> {
         self.cases.iter().position(|own| own == case).map(|number| number as u32)
+    }
+
+    pub fn number_of_body(&self, body: &Body<CaseKernel>) -> Option<u32> {
+        self.bodies.iter().position(|own| own == body).map(|number| (self.cases.len() + number) as u32)
     }
 
     pub fn signature(&self) -> &Signature {
@@ -105,20 +113,21 @@ impl Uber {
         let has_room = (asked.buffer_slots..=4 * asked.buffer_slots).contains(&own.buffer_slots)
             && asked.image_slots.iter().all(|&(ty, slots)| own.slots_of(ty) >= slots)
             && (images(own) <= 2 * images(asked) || costs.slots_are_cheap());
-        let is_exact = self.cases.len() == request.cases.len();
+        let is_exact = (self.cases.len(), self.bodies.len()) == (request.cases.len(), request.bodies.len());
         let suits = self.max_group >= request.group
             && self.weight <= request.max_weight
             && self.constant_room >= request.constant_bytes;
-        own.is_inline == asked.is_inline
+        (own.is_inline, own.has_chains) == (asked.is_inline, asked.has_chains)
             && own.mode.covers(asked.mode)
             && has_room
             && (is_exact || suits)
             && request.cases.iter().all(|case| self.cases.contains(case))
+            && request.bodies.iter().all(|body| self.bodies.contains(body))
     }
 
     /// Of those that serve, the lowest is best.
     pub(super) fn rank(&self, request: &Request) -> impl Ord + use<> {
-        (self.max_group < request.group, self.form.mode, self.form.buffer_slots, self.cases.len())
+        (self.max_group < request.group, self.form.mode, self.form.buffer_slots, self.cases.len() + self.bodies.len())
     }
 
     /// Its cases and the request's together, where that costs the request nothing.

@@ -27,6 +27,10 @@ impl AnyBuffer {
         Ok(Self { start: 0, bytes: allocation.bytes, allocation })
     }
 
+    pub(crate) fn temporary(heap: &Arc<Heap>, scalar: ScalarType, len: usize) -> Result<Self> {
+        heap.temporary(scalar, len).map(|allocation| Self { start: 0, bytes: allocation.bytes, allocation })
+    }
+
     pub(crate) fn part_of(allocation: Arc<Allocation>, start: u64, bytes: u64) -> Self {
         Self { allocation, start, bytes }
     }
@@ -61,6 +65,11 @@ impl AnyBuffer {
     /// The number of elements.
     pub fn len(&self) -> usize {
         self.bytes as usize / self.scalar_type().size()
+    }
+
+    /// Whether it is from [`Engine::temporary`](crate::Engine::temporary).
+    pub fn is_temporary(&self) -> bool {
+        self.allocation.is_temporary()
     }
 
     /// Whether it has no elements.
@@ -114,8 +123,9 @@ impl<T: Element> Buffer<T> {
 
     /// Its values, after everything that the engine has enqueued so far.
     pub fn read(&self) -> Result<Vec<T>> {
+        let view = self.any.clone().into_view().kept()?;
         let mut values = host_zeros(self.len())?;
-        self.any.clone().into_view().read(&self.allocation.heap, bytemuck::cast_slice_mut(&mut values))?;
+        view.read(&self.allocation.heap, bytemuck::cast_slice_mut(&mut values))?;
         Ok(values)
     }
 
@@ -124,7 +134,7 @@ impl<T: Element> Buffer<T> {
         if values.len() != self.len() {
             return Err(Mistake::WriteLength { given: values.len(), len: self.len() }.into());
         }
-        self.any.clone().into_view().write(&self.allocation.heap, bytemuck::cast_slice(values))
+        self.any.clone().into_view().kept()?.write(&self.allocation.heap, bytemuck::cast_slice(values))
     }
 }
 

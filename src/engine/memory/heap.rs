@@ -27,6 +27,8 @@ pub(crate) struct Heap {
 #[derive(Default)]
 struct State {
     arenas: Arenas,
+    /// The root of all temporaries, which nothing ever touches.
+    stand_in: Option<Arc<Mem>>,
     ids: u32,
     free_ids: Vec<u32>,
     /// By arena and start, so that one that comes back as an argument is known again.
@@ -72,27 +74,57 @@ impl Heap {
     }
 
     pub fn allocate(self: &Arc<Self>, scalar: ScalarType, len: usize, contents: Contents) -> Result<Arc<Allocation>> {
+        let bytes = self.bytes_of(scalar, len)?;
+        let (block, root) = lock(&self.state).arenas.allocate(&self.session, bytes, contents)?;
+        let home = if contents == Contents::ZerosAlone { Home::OwnArena } else { Home::SharedArena };
+        Ok(self.number(home, root, block, scalar, bytes))
+    }
+
+    pub fn temporary(self: &Arc<Self>, scalar: ScalarType, len: usize) -> Result<Arc<Allocation>> {
+        let bytes = self.bytes_of(scalar, len)?;
+        let root = match &mut lock(&self.state).stand_in {
+            Some(root) => root.clone(),
+            none => none.insert(Arc::new(self.device().buffer(1)?)).clone(),
+        };
+        Ok(self.number(Home::Nowhere, root, Block { arena: 0, start: 0, bytes }, scalar, bytes))
+    }
+
+    /// Some bytes of a root that is no arena.
+    pub fn part_of_scratch(self: &Arc<Self>, root: Arc<Mem>, start: u64, bytes: u64) -> Arc<Allocation> {
+        self.number(Home::Scratch, root, Block { arena: 0, start, bytes }, ScalarType::UChar, bytes)
+    }
+
+    fn bytes_of(&self, scalar: ScalarType, len: usize) -> Result<u64, Mistake> {
         let most = self.device().info().max_buffer_bytes;
         let bytes = (len as u64).checked_mul(scalar.size() as u64).filter(|&bytes| bytes <= most);
-        let bytes = bytes.ok_or(Mistake::BufferTooLarge { len, scalar, most })?;
+        bytes.ok_or(Mistake::BufferTooLarge { len, scalar, most })
+    }
+
+    fn number(
+        self: &Arc<Self>,
+        home: Home,
+        root: Arc<Mem>,
+        block: Block,
+        scalar: ScalarType,
+        bytes: u64,
+    ) -> Arc<Allocation> {
         let mut state = lock(&self.state);
-        let (block, root) = state.arenas.allocate(&self.session, bytes, contents)?;
         let id = state.free_ids.pop().unwrap_or(state.ids);
         state.ids = state.ids.max(id + 1);
-        Ok(Arc::new(Allocation {
+        Arc::new(Allocation {
             heap: self.clone(),
             root,
             block,
             bytes,
             scalar,
-            is_alone: contents == Contents::ZerosAlone,
+            home,
             id,
             object: OnceLock::new(),
             name: Mutex::default(),
             version: AtomicU64::new(0),
             is_watched: AtomicBool::new(false),
             is_exported: AtomicBool::new(false),
-        }))
+        })
     }
 
     pub(super) fn is_arena(&self, mem: &Mem) -> bool {
@@ -107,7 +139,17 @@ impl Heap {
     }
 }
 
-/// One buffer's place in an arena.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Home {
+    SharedArena,
+    OwnArena,
+    /// A plan's memory for its temporaries.
+    Scratch,
+    /// It is a temporary, to which each plan gives a place or none.
+    Nowhere,
+}
+
+/// One buffer's place.
 pub(crate) struct Allocation {
     pub(super) heap: Arc<Heap>,
     pub(super) root: Arc<Mem>,
@@ -115,7 +157,7 @@ pub(crate) struct Allocation {
     pub(super) block: Block,
     pub(super) bytes: u64,
     pub(super) scalar: ScalarType,
-    pub(super) is_alone: bool,
+    pub(super) home: Home,
     id: u32,
     /// Its sub-buffer, and the flag of that object's destruction.
     object: OnceLock<(Arc<Mem>, Arc<AtomicBool>)>,
@@ -148,6 +190,11 @@ impl Allocation {
     #[inline]
     pub fn root(&self) -> &Mem {
         &self.root
+    }
+
+    #[inline]
+    pub fn is_temporary(&self) -> bool {
+        self.home == Home::Nowhere
     }
 
     /// It as a memory object of its own.
@@ -191,6 +238,8 @@ impl Drop for Allocation {
             state.exported.remove(&(self.root.key(), self.base()));
         }
         state.free_ids.push(self.id);
-        state.arenas.release(self.block, is_destroyed);
+        if matches!(self.home, Home::SharedArena | Home::OwnArena) {
+            state.arenas.release(self.block, is_destroyed);
+        }
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::buffer::AnyBuffer;
 use super::element::Element;
-use super::heap::{Contents, Heap};
+use super::heap::{Contents, Heap, Home};
 use super::region::Region;
 use super::view::{ImageObject, View};
 use crate::device::{Device, ImageFormat, ImageShape, host_zeros};
@@ -32,11 +32,20 @@ impl Image {
         Ok(Self { object: ImageObject::new(heap, shape, None, Some(scalar))?, format, heap: heap.clone() })
     }
 
+    pub(crate) fn temporary(heap: &Arc<Heap>, kind: ImageKind, format: ImageFormat, size: &[usize]) -> Result<Self> {
+        if kind == ImageKind::Image1dBuffer {
+            return Err(Mistake::UseOfTemporary.into());
+        }
+        let shape = checked_shape(heap.device(), kind, format, size)?;
+        let object = ImageObject::temporary(heap, shape, format.channel_type().scalar_type())?;
+        Ok(Self { object, format, heap: heap.clone() })
+    }
+
     pub(crate) fn over(heap: &Arc<Heap>, buffer: &AnyBuffer, format: ImageFormat) -> Result<Self> {
-        let view = Region::from(buffer).view_in(heap)?;
+        let view = Region::from(buffer).view_in(heap)?.kept()?;
         let pixel_bytes = format.pixel_bytes() as u64;
         // Some drivers make no image over a sub-buffer, and others crash on sub-buffers that overlap.
-        if !view.bytes.is_multiple_of(pixel_bytes) || view.start != 0 || !buffer.allocation.is_alone {
+        if !view.bytes.is_multiple_of(pixel_bytes) || view.start != 0 || buffer.allocation.home != Home::OwnArena {
             return Err(Mistake::ImageOverBuffer { pixel_bytes }.into());
         }
         let width = (view.bytes / pixel_bytes) as usize;
@@ -64,6 +73,11 @@ impl Image {
         &self.object.shape().size[..self.kind().dimensions()]
     }
 
+    /// Whether it is from [`Engine::temporary_image`](crate::Engine::temporary_image).
+    pub fn is_temporary(&self) -> bool {
+        self.object.view().memory.is_temporary()
+    }
+
     /// Names it in explanations and in what `verify` reports.
     pub fn set_name(&self, name: &str) {
         *lock(&self.object.name) = Some(name.into());
@@ -74,7 +88,7 @@ impl Image {
         if T::TYPE != ScalarType::UChar && held != T::TYPE {
             return Err(Mistake::ChannelType { held, wanted: T::TYPE });
         }
-        Ok(self.object.view())
+        self.object.view().kept()
     }
 
     /// Every channel of every pixel, row by row, in the type that stores them or as bytes.

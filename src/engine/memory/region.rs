@@ -49,7 +49,7 @@ impl Region {
 }
 
 pub(crate) fn export<T: Element + OclPrm>(heap: &Arc<Heap>, buffer: &Buffer<T>) -> Result<ocl::Buffer<T>> {
-    let view = Region::from(buffer).view_in(heap)?;
+    let view = Region::from(buffer).view_in(heap)?.kept()?;
     if view.bytes == 0 || !view.is_whole() {
         return Err(Mistake::ExportOfSlice.into());
     }

@@ -78,6 +78,14 @@ impl Memory {
         if let Self::Caller(buffer) = self { buffer.forbidden } else { Forbidden::empty() }
     }
 
+    pub fn is_temporary(&self) -> bool {
+        match self {
+            Self::Own(allocation) => allocation.is_temporary(),
+            Self::Caller(_) => false,
+            Self::Image(image) => image.is_temporary,
+        }
+    }
+
     pub fn is_image(&self) -> bool {
         matches!(self, Self::Image(_))
     }
@@ -108,7 +116,7 @@ impl Memory {
         }
     }
 
-    /// New memory of the same kind, with undefined contents. A buffer is longer by `extra_bytes`.
+    /// New memory of the same kind, and no temporary, with undefined contents. A buffer is longer by `extra_bytes`.
     pub fn blank_copy(&self, heap: &Arc<Heap>, extra_bytes: u64, may_share_arena: bool) -> Result<Self> {
         let bytes = self.bytes() + extra_bytes;
         Ok(match self {
@@ -146,6 +154,11 @@ impl View {
 
     pub fn is_whole(&self) -> bool {
         self.bytes == self.memory.bytes()
+    }
+
+    /// Itself, unless it is a temporary, which only tasks can reach.
+    pub fn kept(self) -> Result<Self, Mistake> {
+        if self.memory.is_temporary() { Err(Mistake::UseOfTemporary) } else { Ok(self) }
     }
 
     /// Its start in its root.
@@ -229,6 +242,8 @@ pub(crate) struct ImageObject {
     over: Option<View>,
     scalar: Option<ScalarType>,
     pub(super) name: Mutex<Option<String>>,
+    /// Then `mem` is a small buffer, which only tells it from other images.
+    is_temporary: bool,
     /// Not every driver keeps the sub-buffer under an image alive.
     _buffer: Option<Mem>,
 }
@@ -250,7 +265,23 @@ impl ImageObject {
             over,
             scalar,
             name: Mutex::default(),
+            is_temporary: false,
             _buffer: buffer,
+        }))
+    }
+
+    pub fn temporary(heap: &Heap, shape: ImageShape, scalar: ScalarType) -> Result<Arc<Self>> {
+        heap.device().check_format(&shape)?;
+        Ok(Arc::new(Self {
+            mem: heap.device().buffer(1)?,
+            shape,
+            context: heap.device().context_key(),
+            heap: Some(std::ptr::from_ref(heap) as usize),
+            over: None,
+            scalar: Some(scalar),
+            name: Mutex::default(),
+            is_temporary: true,
+            _buffer: None,
         }))
     }
 
@@ -269,6 +300,7 @@ impl ImageObject {
             over: found.over.map(|buffer| View::imported(buffer, None)),
             scalar: None,
             name: Mutex::default(),
+            is_temporary: false,
             _buffer: None,
         }))
     }

@@ -13,7 +13,7 @@ use crate::engine::memory::Heap;
 use crate::engine::session::lock;
 use crate::error::{Mistake, Result};
 use crate::schedule::{Scale, Strategy};
-use crate::source::{KernelInfo, Unit};
+use crate::source::{KernelInfo, TokenAt, Unit};
 use crate::suggest;
 use crate::work::{Case, NdRange};
 
@@ -202,7 +202,15 @@ impl Kernel {
             registers: self.facts().registers,
             linked_registers: tuning.linked_registers,
             samplers,
+            can_be_fused: self.module.0.text.can_be_copied && !tuning.resists_fusing,
+            steps: 1,
         }
+    }
+
+    /// The file and the line of one of its tokens.
+    pub(crate) fn place(&self, token: TokenAt) -> String {
+        let tokens = self.module.unit().map(|unit| &unit.tokens);
+        tokens.map_or_else(|| self.module.name().into(), |tokens| tokens.place(tokens.list[token as usize]))
     }
 
     pub(crate) fn obstacle(&self) -> Option<Obstacle> {
@@ -211,6 +219,11 @@ impl Kernel {
 
     pub(crate) fn set_obstacle(&self, obstacle: Obstacle) {
         lock(&self.state().tuning).obstacle = Some(obstacle);
+    }
+
+    /// From now on the temporaries that it touches are stored.
+    pub(crate) fn stop_fusing(&self) {
+        lock(&self.state().tuning).resists_fusing = true;
     }
 
     /// Whether that is more than was known.

@@ -77,6 +77,7 @@ pub(crate) fn register(heap: &Arc<Heap>, source: &Source) -> Result<Module> {
     let asks_for_even_groups = stitch_options.contains("-cl-uniform-work-group-size");
     let text = Text {
         family: family(&options, &stitch_options, unit.as_ref()),
+        can_be_copied: unit.as_ref().is_some_and(|unit| !unit.leaks()),
         allows_uneven_groups: is_modern && !asks_for_even_groups && profile.allows_uneven_groups,
         files: files.into_iter().filter_map(|file| file.identity).collect(),
         name,
@@ -185,6 +186,7 @@ fn by_driver(facts: KernelFacts, reason: &Unread, profile: &Profile) -> KernelTe
         local_bytes: 0,
         private_bytes: 0,
         constant_bytes: 0,
+        indexing: Arc::default(),
     };
     KernelText { info: Arc::new(info), facts }
 }

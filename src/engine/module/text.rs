@@ -19,6 +19,8 @@ pub(super) struct Text {
     pub is_whole: bool,
     pub allows_uneven_groups: bool,
     pub family: u64,
+    /// An uber-kernel may hold its functions more than once.
+    pub can_be_copied: bool,
     /// `None` if the front end could not follow it.
     pub unit: Option<Unit>,
     pub kernels: Vec<KernelText>,

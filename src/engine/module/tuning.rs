@@ -13,6 +13,8 @@ pub(super) struct Tuning {
     pub linked_registers: u32,
     /// Kernels that build apart but not together are given different ones.
     pub island: u64,
+    /// The driver has rejected the body of a chain that it is in.
+    pub resists_fusing: bool,
     /// The strategies that beat the cost model's. Oldest first.
     lessons: Vec<(Scale, Strategy)>,
 }
@@ -37,6 +39,7 @@ impl Tuning {
             max_group: kernel.safe_group(profile).min(profile.max_group),
             linked_registers: 0,
             island: 0,
+            resists_fusing: false,
             lessons: Vec::new(),
         }
     }

@@ -6,6 +6,7 @@ use super::constants::Constants;
 use super::driver_call;
 use super::programs::Programs;
 use super::resident::Resident;
+use super::scratch::Placed;
 use super::solo::{Preparer, SoloLaunch};
 use super::stitched::{StitchedLaunch, TableArgument};
 use crate::device::Queue;
@@ -31,6 +32,8 @@ pub(super) struct Bound {
     /// For each launch its queue; empty if there is only the engine's own.
     lanes: Vec<u8>,
     constants: Constants,
+    /// Where it is set, the launches are of this recording, and not of the plan's own.
+    pub placed: Option<Placed>,
 }
 
 /// What the driver made of a run's launches.
@@ -77,7 +80,7 @@ impl Bound {
         // Launches share the buffers for their copies.
         let has_copies = |launch: &Launch| matches!(launch, Launch::Solo(_, solo) if solo.has_copies());
         let lanes = if launches.iter().any(has_copies) { Vec::new() } else { schedule.lanes().to_vec() };
-        Ok(Self { table, is_inline: programs.is_inline, launches, lanes, constants })
+        Ok(Self { table, is_inline: programs.is_inline, launches, lanes, constants, placed: None })
     }
 
     /// What the table's buffer must hold.
@@ -103,6 +106,22 @@ impl Bound {
     /// # Safety
     /// Every task stays within its arguments, and `resident` has had this table uploaded.
     pub unsafe fn enqueue(
+        &mut self,
+        heap: &Heap,
+        recording: &Recording,
+        queue: &mut Queue,
+        resident: &Resident,
+        wants_event: bool,
+    ) -> Result<Reception> {
+        let placed = self.placed.take();
+        let recording = placed.as_ref().map_or(recording, |placed| &placed.recording);
+        // SAFETY: the caller's promise.
+        let reception = unsafe { self.enqueue_all(heap, recording, queue, resident, wants_event) };
+        self.placed = placed;
+        reception
+    }
+
+    unsafe fn enqueue_all(
         &mut self,
         heap: &Heap,
         recording: &Recording,
@@ -186,9 +205,12 @@ fn dissolve(heap: &Heap, recording: &Recording, launch: &StitchedLaunch) -> Resu
     limit_groups(launch.uber.cases().iter().map(|case| &case.kernel), launch.command.group / 2);
     let mut preparer = Preparer::new(heap, recording);
     let mut launches = Vec::new();
-    for place in &launch.command.places {
-        let solo = Solo { wave: launch.command.wave, task: place.task, reason: Reason::Rejected };
-        launches.push(Launch::Solo(solo, Box::new(preparer.prepare(place.task)?)));
+    if launch.command.bodies().next().is_some() {
+        return Err(Error::Internal("tasks whose temporaries have no memory cannot run solo".into()));
+    }
+    for &task in launch.command.places.iter().flat_map(|place| launch.command.tasks_at(place)) {
+        let solo = Solo { wave: launch.command.wave, task, reason: Reason::Rejected };
+        launches.push(Launch::Solo(solo, Box::new(preparer.prepare(task)?)));
     }
     Ok(launches)
 }

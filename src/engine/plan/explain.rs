@@ -3,8 +3,9 @@
 use super::bound::Launch;
 use super::report::{LaunchReport, Order, SoloTask, TaskReport, Wait};
 use crate::engine::record::Recording;
-use crate::schedule::{Bundles, Graph, Levels, LongestWait, Place, Problem, Reason, Solo, Stitched, WaveCause};
-use crate::source::Uses;
+use crate::schedule::{
+    Bundles, Graph, Levels, LongestWait, Place, Problem, Reason, Solo, Stitched, Surveyor, WaveCause,
+};
 use crate::work::{Argument, By, Id, Task};
 
 pub(super) fn solo_task(recording: &Recording, solo: &Solo) -> SoloTask {
@@ -21,6 +22,8 @@ struct Position {
     launch: usize,
     /// The first step of its pipeline, or else the task itself.
     leader: Id<Task>,
+    /// The first task of its chain, or else the task itself.
+    head: Id<Task>,
     must_be_solo: bool,
 }
 
@@ -30,6 +33,7 @@ pub(super) struct Explainer<'a> {
     graph: &'a Graph,
     bundles: &'a Bundles,
     waves: Levels,
+    surveyor: Surveyor<'a>,
     positions: By<Task, Option<Position>>,
     has_links: bool,
 }
@@ -48,21 +52,34 @@ impl<'a> Explainer<'a> {
             match launch {
                 Launch::Solo(solo, _) | Launch::DriverCall(solo) => {
                     let must_be_solo = solo.reason != Reason::NothingToShare;
-                    positions[solo.task] = Some(Position { launch: index, leader: solo.task, must_be_solo });
+                    positions[solo.task] =
+                        Some(Position { launch: index, leader: solo.task, head: solo.task, must_be_solo });
                 }
                 Launch::Stitched(launch) => {
                     has_links |= launch.command.links.is_some();
                     for steps in launch.command.pipelines() {
-                        let position = Position { launch: index, leader: steps[0].task, must_be_solo: false };
-                        steps.iter().for_each(|step| positions[step.task] = Some(position));
+                        for step in steps {
+                            let position =
+                                Position { launch: index, leader: steps[0].task, head: step.task, must_be_solo: false };
+                            launch.command.tasks_at(step).iter().for_each(|&task| positions[task] = Some(position));
+                        }
                     }
                 }
             }
         }
-        Self { recording, problem, graph, bundles, waves: Levels::waves(graph), positions, has_links }
+        Self {
+            recording,
+            problem,
+            graph,
+            bundles,
+            waves: Levels::waves(graph),
+            surveyor: Surveyor::new(problem),
+            positions,
+            has_links,
+        }
     }
 
-    pub fn launch(&self, launch: &Launch) -> LaunchReport {
+    pub fn launch(&mut self, launch: &Launch) -> LaunchReport {
         match launch {
             Launch::Solo(solo, launch) => self.solo(solo, launch.range().local.iter().product::<usize>() as u64),
             Launch::DriverCall(solo) => self.solo(solo, 1),
@@ -70,7 +87,7 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    fn solo(&self, solo: &Solo, group_size: u64) -> LaunchReport {
+    fn solo(&mut self, solo: &Solo, group_size: u64) -> LaunchReport {
         LaunchReport {
             stitched: false,
             linked: false,
@@ -82,19 +99,24 @@ impl<'a> Explainer<'a> {
         }
     }
 
-    fn stitched(&self, command: &Stitched) -> LaunchReport {
+    fn stitched(&mut self, command: &Stitched) -> LaunchReport {
         let mut tasks = Vec::new();
+        let mut links = command.links.iter().flat_map(|links| &links.by_place);
         for steps in command.pipelines() {
-            tasks.extend(steps.iter().map(|place| TaskReport {
-                start: place.first.into(),
-                width: place.width.into(),
-                padding: self.padding(place, command.group.into()),
-                pipeline: (steps.len() > 1).then_some(steps[0].task.index()),
-                ..self.task(place.task)
-            }));
-        }
-        for (task, link) in tasks.iter_mut().zip(command.links.iter().flat_map(|links| &links.by_place)) {
-            task.links = link.waits.len();
+            for place in steps {
+                let (chain, mut waits) = (command.tasks_at(place), links.next().map_or(0, |link| link.waits.len()));
+                for &task in chain {
+                    tasks.push(TaskReport {
+                        start: place.first.into(),
+                        width: place.width.into(),
+                        padding: self.padding(place, command.group.into()),
+                        pipeline: (steps.len() > 1 || chain.len() > 1).then_some(steps[0].task.index()),
+                        chain: (chain.len() > 1).then_some(place.task.index()),
+                        links: std::mem::take(&mut waits),
+                        ..self.task(task)
+                    });
+                }
+            }
         }
         LaunchReport {
             stitched: true,
@@ -108,7 +130,7 @@ impl<'a> Explainer<'a> {
     }
 
     /// As if it ran solo.
-    fn task(&self, task: Id<Task>) -> TaskReport {
+    fn task(&mut self, task: Id<Task>) -> TaskReport {
         let items = self.recording.work().task(task).range.items();
         TaskReport {
             task: task.index(),
@@ -119,6 +141,7 @@ impl<'a> Explainer<'a> {
             width: items,
             padding: 0,
             pipeline: None,
+            chain: None,
             links: 0,
             waits: self.waves.longest_wait(task).map(|wait| self.wait(wait)),
         }
@@ -137,9 +160,10 @@ impl<'a> Explainer<'a> {
         width.saturating_sub(busy)
     }
 
-    fn wait(&self, wait: LongestWait) -> Wait {
+    fn wait(&mut self, wait: LongestWait) -> Wait {
         let (buffer, advice) = self.cause(wait);
         let (order, why_wave) = match [wait.on, wait.task].map(|task| self.positions[task]) {
+            [Some(earlier), Some(later)] if earlier.head == later.head => (Order::Chain, None),
             [Some(earlier), Some(later)] if earlier.leader == later.leader => (Order::Pipeline, None),
             [Some(earlier), Some(later)] if earlier.launch == later.launch => (Order::Link, None),
             [Some(earlier), Some(later)] if earlier.must_be_solo || later.must_be_solo => {
@@ -150,7 +174,30 @@ impl<'a> Explainer<'a> {
                 Some(WaveCause::of(self.problem, self.graph, self.bundles, [wait.on, wait.task], self.has_links)),
             ),
         };
-        Wait { task: wait.on.index(), buffer, advice, order, why_wave: why_wave.map(|cause| cause.to_string()) }
+        let why_no_chain = (order != Order::Chain).then(|| self.why_no_chain([wait.on, wait.task]));
+        Wait {
+            task: wait.on.index(),
+            buffer,
+            advice,
+            order,
+            why_no_chain,
+            why_wave: why_wave.map(|cause| cause.to_string()),
+        }
+    }
+
+    fn why_no_chain(&mut self, tasks: [Id<Task>; 2]) -> String {
+        match self.surveyor.check(tasks, &|_| false) {
+            Err(cause) => match cause.line() {
+                Some((task, statement)) => format!("{cause}, at {}", self.recording.kernel(task).place(statement)),
+                None => cause.to_string(),
+            },
+            Ok(()) if !self.problem.strategy.makes_chains() => {
+                format!("the strategy `{}` makes no chains", self.problem.strategy)
+            }
+            Ok(()) => {
+                "the chain is full, another of its tasks or inputs stands in the way, or it would be slower".into()
+            }
+        }
     }
 
     /// What two tasks both touch, and how to lift the wait.
@@ -174,22 +221,5 @@ impl<'a> Explainer<'a> {
              if the two touch different elements, pass slices, or give both access \"shared\""
         );
         (self.recording.resource_name(span.resource), advice)
-    }
-
-    /// One for each kernel that is given many items but cannot tell them apart.
-    pub fn warnings(&self) -> Vec<String> {
-        let mut is_named = By::repeat(false, self.recording.case_kernels().len());
-        let mut warnings = Vec::new();
-        for (id, task) in self.recording.work().tasks().entries() {
-            let items = task.range.items();
-            let is_blind = items > 1 && !self.recording.kernel(id).info().uses.contains(Uses::ID);
-            if is_blind && !std::mem::replace(&mut is_named[task.case], true) {
-                warnings.push(format!(
-                    "{} never reads its id but is launched on {items} items, so all do the same work; a `global` of 1 may be meant",
-                    self.recording.label(id)
-                ));
-            }
-        }
-        warnings
     }
 }

@@ -38,8 +38,14 @@ fn launch_idle(
 ) -> Result<()> {
     let (heap, group) = (planner.heap(), like.command.group);
     let (mut table, origin) = Table::idle(group.div_ceil(heap.profile().warp));
-    let command =
-        Stitched { places: Vec::new(), bindings: Bindings::default(), work_items: group, links: None, ..*like.command };
+    let command = Stitched {
+        places: Vec::new(),
+        chains: Default::default(),
+        bindings: Bindings::default(),
+        work_items: group,
+        links: None,
+        ..*like.command
+    };
     let idle = StitchedLaunch { command: Arc::new(command), uber: like.uber.clone(), origin, constant_arena: None };
     let mut resident = Resident::default();
     if is_inline {

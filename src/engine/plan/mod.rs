@@ -2,14 +2,15 @@
 //!
 //! The [`Planner`] works in three steps: it schedules the recording, gets the `programs` for that schedule
 //! from the store, and binds addresses and scalars. The result, `bound`, is a task table and one list of
-//! launches, each `stitched`, `solo` or a `driver_call`, with the `constants` that they need. It keeps the schedules
+//! launches, each `stitched`, `solo` or a `driver_call`, with the `constants` and the `scratch` memory that they need. It keeps the schedules
 //! of recent `shapes`, can leave a build to the `background`, and sees to the `loading` of new programs.
 //!
 //! A [`Plan`] runs its `current` list, and redoes as few steps as it can after a change. `resident` is its table on
-//! the device, and `dirty` tracks which words of that are old. `explain` describes it as a `report`.
+//! the device, and `dirty` tracks which words of that are old. `explain` describes it as a `report`, with `advice`.
 //!
 //! Before each run, `steering` may make another strategy's list the current one. Under `auto`, the `trials` say which.
 
+mod advice;
 mod background;
 mod bound;
 mod constants;
@@ -23,6 +24,7 @@ mod programs;
 mod report;
 mod resident;
 mod run;
+mod scratch;
 mod shapes;
 mod solo;
 mod steering;

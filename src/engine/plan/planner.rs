@@ -6,6 +6,7 @@ use super::background::Background;
 use super::bound::Bound;
 use super::programs::Programs;
 use super::resident::SpareBuffers;
+use super::scratch::{Placed, ScratchPool};
 use super::shapes::{Shapes, SharedMemory};
 use super::solo::Preparer;
 use crate::engine::compile::{Answer, Store};
@@ -25,6 +26,7 @@ pub(crate) struct Planner {
     /// The host's copy of the last table that was dropped. Fresh pages would cost more than planning does.
     spare_table: Mutex<Table>,
     pub(super) spare_buffers: SpareBuffers,
+    scratch: ScratchPool,
     store: Arc<Store>,
 }
 
@@ -65,6 +67,7 @@ impl Planner {
             shapes: Shapes::default(),
             spare_table: Mutex::default(),
             spare_buffers: SpareBuffers::default(),
+            scratch: ScratchPool::default(),
             store: Arc::new(Store::new(heap)),
         }
     }
@@ -101,15 +104,16 @@ impl Planner {
             return Ok(Some(planned));
         }
         let (store, recording, strategy) = (self.store.clone(), job.recording.clone(), job.strategy);
+        let scratch = self.scratch.clone();
         let build = move || {
             let job = Job { recording: &recording, strategy, memory: None };
-            plan(&store, job, None, true, Table::default).map(drop)
+            plan((&store, &scratch), job, None, true, Table::default).map(drop)
         };
         if self.background.offer(build) { Ok(None) } else { self.plan(job, None).map(Some) }
     }
 
     fn try_plan(&self, job: Job<'_>, kept: Option<Arc<Schedule>>, may_build: bool) -> Result<Option<Planned>> {
-        plan(&self.store, job, kept, may_build, || std::mem::take(&mut *lock(&self.spare_table)))
+        plan((&self.store, &self.scratch), job, kept, may_build, || std::mem::take(&mut *lock(&self.spare_table)))
     }
 
     /// Keeps the memory of a table that is done with for the next one.
@@ -121,7 +125,7 @@ impl Planner {
 }
 
 fn plan(
-    store: &Store,
+    (store, pool): (&Store, &ScratchPool),
     job: Job<'_>,
     mut kept: Option<Arc<Schedule>>,
     may_build: bool,
@@ -133,6 +137,9 @@ fn plan(
         let cases = recording.cases();
         let problem = job.problem(heap, &cases);
         let schedule = kept.take().map_or_else(|| job.schedule(problem), Ok)?;
+        let placed = Placed::new(heap, pool, recording, &schedule.fusion().scratch)?;
+        let recording = placed.as_ref().map_or(recording, |placed| &placed.recording);
+        let problem = Problem { work: recording.work(), ..problem };
         let programs = match Programs::choose(store, recording, problem, &schedule, may_build)? {
             Answer::Ready(programs) => programs,
             Answer::ScheduleAgain => continue,
@@ -142,7 +149,8 @@ fn plan(
         if !may_build && !solo_tasks(&schedule).all(|task| preparer.is_built(task)) {
             return Ok(None);
         }
-        let bound = Bound::new(heap, recording, problem, &schedule, &programs, spare_table())?;
+        let mut bound = Bound::new(heap, recording, problem, &schedule, &programs, spare_table())?;
+        bound.placed = placed;
         return Ok(Some(Planned { strategy: job.strategy, schedule, bound }));
     }
 }

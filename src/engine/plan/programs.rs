@@ -7,8 +7,8 @@ use crate::engine::module::limit_groups;
 use crate::engine::record::{CaseKernel, Recording};
 use crate::error::{Invariant, Result};
 use crate::schedule::{Bundle, Command, LINK_PARAMETERS, Problem, Schedule, Stitched, slot_class};
-use crate::stitch::{FEW_SLOTS, Form, Mode, fits_inline};
-use crate::work::{By, Case, Costs, Id};
+use crate::stitch::{FEW_SLOTS, Form, Mode, Numbers, fits_inline};
+use crate::work::{Body, By, Costs, Id};
 
 pub(super) struct Programs {
     /// The table is an argument, not a buffer.
@@ -20,8 +20,7 @@ pub(super) struct Programs {
 
 pub(super) struct Program {
     pub uber: Arc<Uber>,
-    /// The number of each case in its switch.
-    pub numbers: By<Case, Option<u32>>,
+    pub numbers: Numbers,
 }
 
 /// Commands of one kind share a program.
@@ -63,7 +62,15 @@ impl Programs {
         let mut chosen = Vec::new();
         for alike in commands.chunk_by(|a, b| Kind::of(a, &costs) == Kind::of(b, &costs)) {
             let bundle = &schedule.bundles()[alike[0].bundle];
-            let request = request(recording, bundle, alike, is_inline, &costs);
+            let mut bodies: Vec<&Arc<Body>> = Vec::new();
+            for body in alike.iter().flat_map(|command| command.bodies()) {
+                bodies.extend((!bodies.iter().any(|known| Arc::ptr_eq(known, body))).then_some(body));
+            }
+            let with_kernels = |body: &&Arc<Body>| body.try_map(|&case| Ok(recording.case_kernels()[case].clone()));
+            let request = Request {
+                bodies: bodies.iter().map(with_kernels).collect::<Result<_>>()?,
+                ..request(recording, bundle, alike, is_inline, &costs)
+            };
             let uber = match store.find(&request) {
                 Some(uber) => uber,
                 None if !may_build => return Ok(Answer::NotBuilt),
@@ -82,9 +89,12 @@ impl Programs {
             if request.form.mode == Mode::Links && request.cases.iter().filter(learns).count() > 0 {
                 return Ok(Answer::ScheduleAgain);
             }
-            let mut numbers = By::repeat(None, problem.cases.len());
+            let mut numbers = Numbers { cases: By::repeat(None, problem.cases.len()), ..Numbers::default() };
             for &case in &bundle.cases {
-                numbers[case] = uber.number_of(&recording.case_kernels()[case]);
+                numbers.cases[case] = uber.number_of(&recording.case_kernels()[case]);
+            }
+            for (body, asked) in bodies.into_iter().zip(&request.bodies) {
+                numbers.bodies.extend(uber.number_of_body(asked).map(|number| (body.clone(), number)));
             }
             chosen.push((Kind::of(alike[0], &costs), Program { uber, numbers }));
         }
@@ -108,7 +118,7 @@ fn request(recording: &Recording, bundle: &Bundle, commands: &[&Stitched], is_in
     for &(ty, limit) in &bundle.max_image_slots {
         let needed = most(&|command| command.bindings.images_of(ty).count());
         if needed > 0 {
-            image_slots.push((ty, slot_class(needed, 2, limit, costs)));
+            image_slots.push((ty, slot_class(needed, 1, limit, costs)));
         }
     }
     let roots = most(&|command| command.bindings.roots.len());
@@ -120,9 +130,11 @@ fn request(recording: &Recording, bundle: &Bundle, commands: &[&Stitched], is_in
         (Mode::Plain, 0)
     };
     let buffer_slots = slot_class(roots, FEW_SLOTS, bundle.max_buffer_slots - taken_slots, costs);
+    let has_chains = commands.iter().any(|command| command.chains.values().any(|chain| chain.body.is_none()));
     Request {
         cases: bundle.cases.iter().map(|&case| recording.case_kernels()[case].clone()).collect(),
-        form: Form { mode, buffer_slots, image_slots, is_inline },
+        bodies: Vec::new(),
+        form: Form { mode, buffer_slots, image_slots, is_inline, has_chains },
         group: most(&|command| command.group as usize) as u32,
         constant_bytes: most(&|command| command.bindings.constant_bytes() as usize) as u64,
         max_weight: if bundle.is_weighed { bundle.weight } else { u32::MAX },

@@ -26,6 +26,12 @@ pub struct Explanation {
     pub launches: Vec<LaunchReport>,
     /// What looks like a mistake.
     pub warnings: Vec<String>,
+    /// The temporaries that never reach memory.
+    pub unstored: Vec<String>,
+    /// The device memory that the other temporaries take together.
+    pub scratch_bytes: u64,
+    /// The buffers and images that would never reach memory if they were temporaries.
+    pub could_be_temporary: Vec<String>,
 }
 
 /// The runs that one strategy has had.
@@ -87,8 +93,10 @@ pub struct TaskReport {
     pub width: u64,
     /// The work-items in that range that run nothing.
     pub padding: u64,
-    /// The first task of its pipeline, whose steps share one range.
+    /// The first task of its pipeline, whose steps share one range. A chain counts as one too.
     pub pipeline: Option<usize>,
+    /// The first task of its chain, whose tasks each work-item runs one after another.
+    pub chain: Option<usize>,
     /// How many counters it waits on. One may stand for many tasks.
     pub links: usize,
     /// What it waits for longest.
@@ -107,6 +115,8 @@ pub struct Wait {
     pub advice: String,
     /// What puts the two in order.
     pub order: Order,
+    /// Why the two are not in one chain, with the line of source where that shows.
+    pub why_no_chain: Option<String>,
     /// Why that takes a wave, where it does.
     pub why_wave: Option<String>,
 }
@@ -116,6 +126,8 @@ pub struct Wait {
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Order {
+    /// Each work-item runs both.
+    Chain,
     /// One group runs both, with a barrier between them.
     Pipeline,
     /// They share a launch, and the later waits on a counter.
@@ -140,6 +152,12 @@ fn count(number: usize, one: &str, many: &str) -> String {
     format!("{number} {}", if number == 1 { one } else { many })
 }
 
+fn names(all: &[String]) -> String {
+    const SHOWN: usize = 20;
+    let shown: Vec<String> = all.iter().take(SHOWN).map(|name| format!("`{name}`")).collect();
+    shown.join(", ") + &if all.len() > SHOWN { format!(" and {} more", all.len() - SHOWN) } else { String::new() }
+}
+
 impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(
@@ -160,6 +178,16 @@ impl fmt::Display for Explanation {
             self.trials.iter().try_for_each(|trial| write!(f, "\n  {trial}"))?;
         }
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))?;
+        if !self.unstored.is_empty() {
+            write!(f, "\nunstored: {}", names(&self.unstored))?;
+        }
+        if self.scratch_bytes > 0 {
+            write!(f, "\nstored temporaries take {} bytes", self.scratch_bytes)?;
+        }
+        if !self.could_be_temporary.is_empty() {
+            let names = names(&self.could_be_temporary);
+            write!(f, "\ncould be temporary, and then unstored, if nothing reads them after a run: {names}")?;
+        }
         let mut explained = std::collections::HashSet::new();
         let mut advised = std::collections::HashSet::new();
         for (number, launch) in self.launches.iter().enumerate() {
@@ -188,7 +216,9 @@ impl fmt::Display for Explanation {
                 if launch.stitched {
                     write!(f, " on ids {}..{}, padding {}", task.start, task.start + task.width, task.padding)?;
                 }
-                task.pipeline.map_or(Ok(()), |first| write!(f, ", in the pipeline of task {first}"))?;
+                task.chain.map_or(Ok(()), |first| write!(f, ", in the chain of task {first}"))?;
+                let pipeline = task.pipeline.filter(|_| task.pipeline != task.chain);
+                pipeline.map_or(Ok(()), |first| write!(f, ", in the pipeline of task {first}"))?;
                 if task.links > 0 {
                     write!(f, ", after {}", count(task.links, "link", "links"))?;
                 }
@@ -197,6 +227,9 @@ impl fmt::Display for Explanation {
                     // Once for each kernel is enough to read.
                     if advised.insert(&task.kernel) {
                         write!(f, ": {}", wait.advice)?;
+                    }
+                    if let Some(why) = wait.why_no_chain.as_ref().filter(|why| explained.insert((&task.kernel, *why))) {
+                        write!(f, "\n    they are no chain, since {why}")?;
                     }
                     if let Some(why) = wait.why_wave.as_ref().filter(|why| explained.insert((&task.kernel, *why))) {
                         write!(f, "\n    that takes a wave, since {why}")?;

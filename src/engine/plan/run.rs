@@ -4,6 +4,9 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rustc_hash::FxHashSet;
+
+use super::advice::{blind_kernels, could_be_temporary, overrun_warnings};
 use super::bound::{Launch, Reception};
 use super::current::Current;
 use super::explain::{Explainer, solo_task};
@@ -17,7 +20,7 @@ use crate::engine::memory::Region;
 use crate::engine::record::{Arg, ArgumentChange, Recording, Stale, TaskId};
 use crate::error::{Result, Subject};
 use crate::schedule::{Bundles, Graph, Problem, Strategy};
-use crate::work::Dims;
+use crate::work::{Dims, Id, Task};
 
 /// The launches of a batch, ready to run any number of times.
 ///
@@ -50,6 +53,8 @@ pub struct Plan {
     steering: Steering,
     current: Current,
     stale: Stale,
+    /// The tasks in which a scalar that is part of an index has changed since the last run.
+    reindexed: FxHashSet<Id<Task>>,
     planner: Arc<Planner>,
 }
 
@@ -69,7 +74,14 @@ impl Plan {
         // To make the table's buffer takes longer than many a run.
         current.upload(planner, &mut planner.heap().session().queue())?;
         load_programs(planner, &recording, &current.bound, &mut planner.heap().session().queue());
-        Ok(Self { planner: planner.clone(), recording, steering, current, stale: Stale::Nothing })
+        Ok(Self {
+            planner: planner.clone(),
+            recording,
+            steering,
+            current,
+            stale: Stale::Nothing,
+            reindexed: FxHashSet::default(),
+        })
     }
 
     /// Runs the plan and waits for it.
@@ -191,7 +203,7 @@ impl Plan {
 
     /// Changes one argument, by its parameter's name.
     ///
-    /// A scalar is patched in place. Anything else has the dependencies checked again, once, at the next run.
+    /// A scalar is patched in place, unless it is part of an index and breaks a chain. Anything else has the dependencies checked again, once, at the next run.
     ///
     /// A fill or a copy is checked as when it was made, and a fill then covers its new target, whatever its size.
     pub fn set_arg(&mut self, task: TaskId, parameter: &str, value: impl Into<Arg>) -> Result<()> {
@@ -203,6 +215,13 @@ impl Plan {
                 let words = self.current.bound.table.set_value(task, kernel, position, bytes);
                 if let Some(words) = words.filter(|_| !self.current.bound.is_inline) {
                     self.current.resident.dirty.mark(words);
+                }
+                // After any other change the copy is made anew, and its values may lie elsewhere.
+                if let Some(placed) = self.current.bound.placed.as_mut().filter(|_| self.stale == Stale::Nothing) {
+                    placed.recording.set_value(value, bytes);
+                }
+                if kernel.indexing.decides(position) && !self.current.schedule.fusion().is_empty() {
+                    self.reindexed.insert(task);
                 }
             }
         }
@@ -234,6 +253,9 @@ impl Plan {
     }
 
     fn apply_changes(&mut self, is_in_run: bool) -> Result<()> {
+        if !self.reindexed.is_empty() {
+            self.recheck_fusion();
+        }
         let kept = match self.stale {
             Stale::Nothing => return Ok(()),
             Stale::Addresses => Some(self.current.schedule.clone()),
@@ -249,6 +271,24 @@ impl Plan {
         steering.follow_change(parts, kept, is_in_run)?;
         self.stale = Stale::Nothing;
         Ok(())
+    }
+
+    fn recheck_fusion(&mut self) {
+        let (cases, profile) = (self.recording.cases(), self.planner.heap().profile());
+        let problem = Problem { work: self.recording.work(), cases: &cases, profile, strategy: self.current.strategy };
+        if self.stale < Stale::Schedule
+            && !self.current.schedule.fusion().survives(problem, self.reindexed.iter().copied())
+        {
+            self.stale = Stale::Schedule;
+        }
+        self.reindexed.clear();
+    }
+
+    /// The names of the temporaries that never reach memory, as of the last run or update.
+    pub fn unstored(&self) -> Vec<String> {
+        let placed = self.current.bound.placed.iter();
+        let unstored = &self.current.schedule.fusion().unstored;
+        placed.flat_map(|placed| unstored.iter().map(|&resource| placed.recording.resource_name(resource))).collect()
     }
 
     /// The number of kernel launches in one run, as of the last. It can change until the plan [is settled](Self::is_settled).
@@ -288,7 +328,7 @@ impl Plan {
             .map_or((self.current.schedule.graph(), self.current.schedule.bundles()), |(graph, bundles)| {
                 (graph, bundles)
             });
-        let explainer = Explainer::new(&self.recording, problem, graph, bundles, &self.current.bound.launches);
+        let mut explainer = Explainer::new(&self.recording, problem, graph, bundles, &self.current.bound.launches);
         Explanation {
             device: heap.device().info().name.clone(),
             strategy: self.steering.asked(),
@@ -297,7 +337,10 @@ impl Plan {
             trials: self.steering.report(),
             tasks: self.recording.work().tasks().len(),
             launches: self.current.bound.launches.iter().map(|launch| explainer.launch(launch)).collect(),
-            warnings: explainer.warnings(),
+            warnings: blind_kernels(&self.recording).chain(overrun_warnings(&self.recording, problem)).collect(),
+            unstored: self.unstored(),
+            scratch_bytes: self.current.schedule.fusion().scratch.layout.bytes(),
+            could_be_temporary: could_be_temporary(&self.recording, problem),
         }
     }
 

@@ -30,12 +30,15 @@ pub(super) struct ShapeMemory {
     /// The last that was made, with the strategy and what was then known of the kernels.
     schedule: Option<(Strategy, By<Case>, Arc<Schedule>)>,
     pub trials: Option<Trials>,
+    /// Its first plan has looked for tasks that pass the end of a buffer.
+    pub has_warned: bool,
 }
 
 impl ShapeMemory {
     pub fn schedule_for(&self, problem: Problem<'_>) -> Option<Arc<Schedule>> {
         let (strategy, cases, schedule) = self.schedule.as_ref()?;
-        (*strategy == problem.strategy && **cases == **problem.cases).then(|| schedule.clone())
+        let holds = *strategy == problem.strategy && **cases == **problem.cases;
+        (holds && schedule.fusion().survives(problem, problem.work.tasks().ids())).then(|| schedule.clone())
     }
 
     pub fn keep(&mut self, problem: Problem<'_>, schedule: &Arc<Schedule>) {

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use super::advice::overrun_warnings;
 use super::current::Current;
 use super::planner::{Job, Planned, Planner};
 use super::report::Trial;
@@ -11,6 +12,9 @@ use crate::engine::record::Recording;
 use crate::engine::session::lock;
 use crate::error::{Invariant, Mistake, Result};
 use crate::schedule::{Scale, Schedule, Strategy};
+
+/// A rival that would take more memory than this for temporaries, beyond what the plan has, is not tried.
+const MAX_EXTRA_SCRATCH_BYTES: u64 = 256 << 20;
 
 /// Where a plan builds the programs that it needs.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,6 +53,10 @@ impl Steering {
     ) -> Result<(Self, Planned)> {
         let job = Job { recording, strategy: asked, memory: None };
         let memory = planner.shapes.memory_of(job.problem(planner.heap(), &recording.cases()));
+        if !std::mem::replace(&mut lock(&memory).has_warned, true) && log::log_enabled!(log::Level::Warn) {
+            overrun_warnings(recording, job.problem(planner.heap(), &recording.cases()))
+                .for_each(|text| log::warn!("{text}"));
+        }
         let steering = Self { asked, builds, is_pinned: false, memory, has_shape: true, is_steady: false };
         let (strategy, kept) = steering.first_choice(planner, recording)?;
         let planned = steering.plan_or_stand_in(planner, recording, strategy, kept)?;
@@ -166,7 +174,9 @@ impl Steering {
                     let (job, cases) = (self.job(recording, rival), recording.cases());
                     let problem = job.problem(planner.heap(), &cases);
                     let schedule = job.schedule(problem)?;
-                    if schedule.least_us(problem) < time_us {
+                    let scratch_bytes = |schedule: &Schedule| schedule.fusion().scratch.layout.bytes();
+                    let fits = scratch_bytes(&schedule) <= scratch_bytes(&current.schedule) + MAX_EXTRA_SCRATCH_BYTES;
+                    if fits && schedule.least_us(problem) < time_us {
                         let mut entry = Entry::new(rival, rival, schedule.commands().len());
                         entry.fingerprint = Some(schedule.fingerprint());
                         self.with_trials(|trials| trials.enter(entry));

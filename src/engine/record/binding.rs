@@ -106,7 +106,8 @@ impl Recording {
             return Err(Mistake::ImageOfAnotherEngine);
         }
         let view = Region::from(image.view()).view_in(heap)?;
-        Ok(Argument::Image { span: self.objects.span(&mut self.work, view, touch), image: self.objects.image(image) })
+        let span = self.objects.span(&mut self.work, view, touch);
+        Ok(Argument::Image { span, image: self.objects.image(&mut self.work, image) })
     }
 }
 

@@ -66,7 +66,7 @@ impl Objects {
         self.roots.truncate(to.roots);
         self.memories.truncate(to.resources);
         self.last_root = None;
-        work.truncate_resources(to.resources, to.roots);
+        work.truncate_resources(to.resources, to.roots, to.images);
     }
 
     pub fn find(&self, memory: &Memory) -> Option<Id<Resource>> {
@@ -104,6 +104,7 @@ impl Objects {
                 base: allocation.base(),
                 bytes: allocation.bytes(),
                 forbidden: Forbidden::empty(),
+                is_temporary: allocation.is_temporary(),
             });
             return self.memories.push_with(|| Memory::Own(allocation));
         }
@@ -118,8 +119,11 @@ impl Objects {
         Span { start: view.start, bytes: view.bytes, resource: self.resource(work, view.memory), touch }
     }
 
-    pub fn image(&mut self, image: Arc<ImageObject>) -> Id<Image> {
-        *self.image_by_key.entry(image.mem().key()).or_insert_with(|| self.images.push(image))
+    pub fn image(&mut self, work: &mut Work, image: Arc<ImageObject>) -> Id<Image> {
+        *self.image_by_key.entry(image.mem().key()).or_insert_with(|| {
+            work.push_image(image.shape().facts());
+            self.images.push(image)
+        })
     }
 
     /// Makes two whole buffers of one size trade places. Every span stays as it is.
@@ -139,6 +143,7 @@ impl Objects {
             base: memory.base(),
             bytes: memory.bytes(),
             forbidden: memory.forbidden(),
+            is_temporary: memory.is_temporary(),
         });
         self.remember(&memory, id);
         self.memories.push(memory)

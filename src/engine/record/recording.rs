@@ -11,8 +11,9 @@ use super::task_id::Authors;
 use crate::device::Mem;
 use crate::engine::memory::{Heap, ImageObject, Memory};
 use crate::engine::module::Kernel;
-use crate::error::TaskLabel;
-use crate::work::{Argument, By, Case, Checkpoint, Id, Image, Resource, Root, Task, Work};
+use crate::error::{Error, Result, TaskLabel};
+use crate::schedule::Scratch;
+use crate::work::{Argument, By, Case, Checkpoint, Id, Image, Resource, Root, Task, Value, Work};
 
 #[derive(Clone, Default)]
 pub(crate) struct Recording {
@@ -91,6 +92,27 @@ impl Recording {
         self.spans = None;
     }
 
+    /// A copy in which each temporary is where the schedule has put it. `memories` are those of its layout, in order.
+    pub fn placed(&self, scratch: &Scratch, memories: &[Memory]) -> Result<Self> {
+        let mut placed = Self { spans: None, ..self.clone() };
+        for memory in memories {
+            placed.objects.resource(&mut placed.work, memory.clone());
+            if let Memory::Image(image) = memory {
+                placed.objects.image(&mut placed.work, image.clone());
+            }
+        }
+        if placed.work.resources().len() != scratch.resources() {
+            return Err(Error::Internal("a schedule places the temporaries of another batch".into()));
+        }
+        scratch.redirect(&mut placed.work);
+        Ok(placed)
+    }
+
+    /// Follows a change to the recording of which this is a copy.
+    pub fn set_value(&mut self, value: Value, bytes: &[u8]) {
+        self.work.set_value(value, bytes);
+    }
+
     /// Lets go of the memory that no task uses.
     pub fn drop_unused(&mut self) {
         self.rebind(&self.memories().clone(), &self.images().clone());
@@ -103,7 +125,7 @@ impl Recording {
         for index in 0..self.work.arguments().len() {
             let mut argument = self.work.arguments()[index];
             if let Argument::Image { image, .. } = &mut argument {
-                *image = self.objects.image(images[*image].clone());
+                *image = self.objects.image(&mut self.work, images[*image].clone());
             }
             if let Some(span) = argument.span_mut() {
                 span.resource = self.objects.resource(&mut self.work, memories[span.resource].clone());

@@ -50,7 +50,7 @@ impl Transfers<'_> {
     pub(super) fn of_regions(&self, regions: impl Iterator<Item = Region>, direction: Direction) -> Result<Transfer> {
         let subject = if direction == Direction::ToHost { Subject::Read } else { Subject::Write };
         let view = |(index, region): (usize, Region)| {
-            region.view_in(self.heap()).map_err(|mistake| mistake.about(subject(index)))
+            region.view_in(self.heap()).and_then(View::kept).map_err(|mistake| mistake.about(subject(index)))
         };
         self.prepare(regions.enumerate().map(view).collect::<Result<_, _>>()?, direction)
     }
@@ -74,7 +74,7 @@ impl Transfers<'_> {
     }
 
     fn target<T: Element>(&self, region: Region, values: &[T]) -> Result<View, Mistake> {
-        let view = region.view_in(self.heap())?;
+        let view = region.view_in(self.heap())?.kept()?;
         view.check_type(T::TYPE)?;
         if view.bytes != size_of_val(values) as u64 {
             return Err(Mistake::TransferLength { given: values.len(), len: view.bytes as usize / size_of::<T>() });

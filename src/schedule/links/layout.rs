@@ -67,6 +67,7 @@ pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, wave: u32, draft: D
         pool_bytes: places.iter().map(pool_bytes).fold(0, u64::max),
         has_pipelines: places.iter().any(|place| place.continues),
         places,
+        chains: Default::default(),
         bindings,
         group,
         work_items: end,

@@ -4,9 +4,10 @@ use smallvec::SmallVec;
 
 use super::operand::{Operand, Place};
 use super::parser::{Parsed, Parser};
-use super::scope::Binding;
+use super::scope::{Binding, Function};
 use crate::source::builtins::{Builtin, USES_MIP_LEVELS, Uses};
 use crate::source::entity::EntityId;
+use crate::source::indexing::tree::{Node, NodeId};
 use crate::source::token::sym;
 use crate::source::types::Type;
 use crate::source::unit::Mark;
@@ -37,11 +38,22 @@ impl Parser {
         }
         self.expect(sym::RPAREN)?;
         self.depend_on_block(None);
-        Ok(match binding {
+        let nodes: SmallVec<[NodeId; 4]> = call.arguments.iter().map(|argument| argument.node).collect();
+        let arguments = self.tree.add_list(&nodes);
+        let is_own = |function: &Function| function.builtin.is_none();
+        let node = match binding {
+            Binding::Function(entity) if self.facts[entity.index()].function.as_ref().is_some_and(is_own) => {
+                Node::Call { function: Some(entity), name, arguments }
+            }
+            Binding::Undeclared(Some(_)) => Node::Call { function: None, name, arguments },
+            _ => Node::Opaque(arguments),
+        };
+        let result = match binding {
             Binding::Function(entity) => self.call_own(entity, &call),
             Binding::Undeclared(builtin) => self.call_builtin(builtin, &call),
             _ => self.call_builtin(None, &call),
-        })
+        };
+        Ok(self.as_node(result, node))
     }
 
     /// Notes an argument, read from the token `start` on, that only passes on a parameter of the caller's.

@@ -8,6 +8,7 @@ use super::scope::{Binding, Variable};
 use super::specifiers::Specifiers;
 use crate::source::builtins::Uses;
 use crate::source::entity::EntityId;
+use crate::source::indexing::tree::{Node, NodeId, Step};
 use crate::source::kernel::Space;
 use crate::source::token::{Kind, sym};
 use crate::source::types::{Shape, Type};
@@ -120,12 +121,19 @@ impl Parser {
         } else if variable.ty.is_pointer() {
             variable.node = Some(self.flow.node());
         }
+        if variable.entity.is_none() && !variable.is_in_pool {
+            variable.in_tree = Some(self.tree.declare(self.sort(variable.ty)));
+        }
         self.scopes.bind(self.name_at(name), Binding::Variable(variable));
+        let mut first_value = NodeId::UNKNOWN;
         if self.eat(sym::ASSIGN) {
-            self.initialise(&mut variable)?;
-            if variable.value.is_some() || variable.ty != declarator.ty {
+            first_value = self.initialise(&mut variable)?;
+            if variable.value.is_some() || variable.is_plain_sampler || variable.ty != declarator.ty {
                 self.scopes.bind(self.name_at(name), Binding::Variable(variable));
             }
+        }
+        if let Some(id) = variable.in_tree {
+            self.step(Step::Declare(id, first_value), name);
         }
         let size = self.types.layout(variable.ty).map(|layout| layout.size);
         match space {
@@ -142,28 +150,31 @@ impl Parser {
         Ok(())
     }
 
-    fn initialise(&mut self, variable: &mut Variable) -> Parsed {
+    fn initialise(&mut self, variable: &mut Variable) -> Parsed<NodeId> {
         if self.sees(sym::LBRACE) {
-            let length = self.initialiser_list(variable.ty)?;
+            let (length, node) = self.initialiser_list(variable.ty)?;
             if let Shape::Array(element, None) = variable.ty.shape {
                 variable.ty.shape = Shape::Array(element, length);
             }
-            return Ok(());
+            return Ok(node);
         }
+        let start = self.at;
         let value = self.assignment()?;
+        variable.is_plain_sampler = variable.ty.shape == Shape::Sampler && self.has_read_plain_sampler(start);
         self.store(variable.node.filter(|_| variable.entity.is_none()), value);
         if variable.ty.is_const || variable.ty.space == Space::Constant {
             variable.value = value.value.and_then(|value| value.converted(variable.ty));
         }
-        Ok(())
+        Ok(value.node)
     }
 
-    /// Reads `{...}`, and gives the length of the array `ty` that it fills where that is plain to see.
-    pub(super) fn initialiser_list(&mut self, ty: Type) -> Parsed<Option<u32>> {
+    /// Reads `{...}`, and gives the length of the array `ty` that it fills where that is plain to see, and its node.
+    pub(super) fn initialiser_list(&mut self, ty: Type) -> Parsed<(Option<u32>, NodeId)> {
         self.expect(sym::LBRACE)?;
         let holds_aggregates =
             self.types.target(ty).is_some_and(|element| matches!(element.shape, Shape::Array(..) | Shape::Record(_)));
         let mut length = Some(0);
+        let mut parts = Vec::new();
         while !self.sees(sym::RBRACE) {
             while self.sees(sym::DOT) || self.sees(sym::LBRACKET) {
                 length = None;
@@ -180,11 +191,12 @@ impl Parser {
                 self.eat(sym::ASSIGN);
             }
             if self.sees(sym::LBRACE) {
-                self.nested(|this| this.initialiser_list(Type::UNKNOWN))?;
+                parts.push(self.nested(|this| this.initialiser_list(Type::UNKNOWN))?.1);
             } else {
                 length = length.filter(|_| !holds_aggregates && self.token.kind != Kind::String);
                 let value = self.nested(Self::assignment)?;
                 self.escape(value);
+                parts.push(value.node);
             }
             length = length.map(|length| length + 1);
             if !self.eat(sym::COMMA) {
@@ -192,7 +204,8 @@ impl Parser {
             }
         }
         self.expect(sym::RBRACE)?;
-        Ok(length)
+        let parts = self.tree.add_list(if self.body.is_some() { &parts } else { &[] });
+        Ok((length, self.node(Node::Braces(parts))))
     }
 
     fn local_variable(&mut self, declarator: &Declarator, name: usize) {

@@ -6,6 +6,7 @@ use super::scope::{Binding, Variable};
 use crate::source::builtins::Uses;
 use crate::source::constant::Constant;
 use crate::source::flow::Node;
+use crate::source::indexing::tree::{self, NodeId};
 use crate::source::kernel::Space;
 use crate::source::scalar::ScalarType;
 use crate::source::token::{Kind, Symbol, sym};
@@ -40,7 +41,8 @@ impl Parser {
         let mut operand = self.assignment()?;
         while self.eat(sym::COMMA) {
             let last = self.assignment()?;
-            operand = Operand { points: self.pointee(last), ..Operand::of(self.decayed(last.ty)) };
+            let node = self.node(tree::Node::Comma(operand.node, last.node));
+            operand = Operand { points: self.pointee(last), node, ..Operand::of(self.decayed(last.ty)) };
         }
         Ok(operand)
     }
@@ -57,29 +59,32 @@ impl Parser {
         if !self.token.symbol.is_assignment() {
             return Ok(target);
         }
+        let operator = self.token.symbol;
         self.advance();
         let value = self.nested(Self::assignment)?;
         self.store(target.points.filter(|_| target.place == Place::PointerVariable), value);
-        Ok(self.modify(target))
+        Ok(self.modify(target, tree::Node::Assign(operator, target.node, value.node)))
     }
 
-    fn modify(&mut self, target: Operand) -> Operand {
+    fn modify(&mut self, target: Operand, node: tree::Node) -> Operand {
         self.flow.write(target.within());
         if let Some(private) = target.private {
             self.frame.change(private);
         }
-        Operand { points: target.points, ..Operand::of(target.ty) }
+        Operand { points: target.points, node: self.node(node), ..Operand::of(target.ty) }
+    }
+
+    pub(super) fn conditional(&mut self) -> Parsed<Operand> {
+        let first = self.binary()?;
+        if self.sees(sym::QUESTION) { self.choices(first) } else { Ok(first) }
     }
 
     /// A chain of `?:` goes round the loop, so that it takes no stack.
-    pub(super) fn conditional(&mut self) -> Parsed<Operand> {
-        let mut last = self.binary()?;
-        if !self.sees(sym::QUESTION) {
-            return Ok(last);
-        }
+    fn choices(&mut self, mut last: Operand) -> Parsed<Operand> {
         let mut result = Operand::number(None);
         // Every choice has a say in the type of a constant result.
         let (mut is_decided, mut common) = (false, Some(Constant::int(0)));
+        let mut branches = Vec::new();
         loop {
             let test = last;
             let is_last = !self.eat(sym::QUESTION);
@@ -104,8 +109,11 @@ impl Parser {
             }
             if is_last {
                 result.value = result.value.zip(common).map(|(value, common)| value.balanced(common));
+                let choose = |otherwise, (test, choice)| self.node(tree::Node::Choice(test, choice, otherwise));
+                result.node = branches.into_iter().rev().fold(choice.node, choose);
                 return Ok(result);
             }
+            branches.push((test.node, choice.node));
             self.expect(sym::COLON)?;
             last = self.binary()?;
         }
@@ -122,7 +130,8 @@ impl Parser {
             {
                 self.waiting.pop();
                 self.note_constant(right);
-                right = self.combine(operator, left, right);
+                let combined = self.combine(operator, left, right);
+                right = self.as_node(combined, tree::Node::Binary(operator, left.node, right.node));
             }
             self.note_constant(right);
             if next.precedence() == 0 {
@@ -162,13 +171,15 @@ impl Parser {
         Operand { points: self.flow.either(a, b), ..Operand::of(ty) }
     }
 
-    fn dereference(&mut self, pointer: Operand) -> Operand {
+    /// The expression has been read from the token `start` on.
+    fn dereference(&mut self, pointer: Operand, start: usize) -> Operand {
         let place = self.pointee(pointer).map_or(Place::Untracked, Place::Within);
-        Operand { place, ..Operand::of(self.types.target(pointer.ty).unwrap_or(Type::UNKNOWN)) }
+        let node = self.node(tree::Node::Target(pointer.node, self.tokens_from(start)));
+        Operand { place, node, ..Operand::of(self.types.target(pointer.ty).unwrap_or(Type::UNKNOWN)) }
     }
 
     fn unary(&mut self) -> Parsed<Operand> {
-        let operator = self.token.symbol;
+        let (operator, start) = (self.token.symbol, self.at);
         match operator {
             sym::INCREMENT
             | sym::DECREMENT
@@ -181,46 +192,54 @@ impl Parser {
             | sym::EXTENSION => {
                 self.advance();
                 let operand = self.nested(Self::unary)?;
-                Ok(self.prefixed(operator, operand))
+                Ok(self.prefixed(operator, operand, start))
             }
-            sym::SIZEOF | sym::ALIGNOF | sym::GNU_ALIGNOF | sym::VEC_STEP => {
-                self.advance();
-                let ty = self.type_of_operand()?;
-                let layout = self.types.layout(ty);
-                if matches!(operator, sym::ALIGNOF | sym::GNU_ALIGNOF) && ty.space == Space::Local && ty.align.is_some()
-                {
-                    self.obstruct("it asks for the alignment of a local variable, which becomes a pointer");
-                }
-                let size = |bytes| Constant::size(bytes, self.types.pointer_bytes);
-                Ok(Operand::number(match (operator, ty.shape) {
-                    (sym::SIZEOF, _) => layout.map(|layout| size(layout.size)),
-                    (sym::VEC_STEP, Shape::Number(_, lanes)) => Some(size(lanes.next_power_of_two().into())),
-                    (sym::VEC_STEP, _) => None,
-                    _ => layout.map(|layout| size(layout.align)),
-                }))
-            }
+            sym::SIZEOF | sym::ALIGNOF | sym::GNU_ALIGNOF | sym::VEC_STEP => self.size_or_alignment(operator),
             sym::REAL | sym::REAL_SHORT | sym::IMAG | sym::IMAG_SHORT => Err(self.unexpected("an expression")),
             sym::LPAREN if self.starts_type(self.peek()) => self.nested(Self::cast),
             _ => {
                 let operand = self.primary()?;
-                self.postfix(operand)
+                self.postfix(operand, start)
             }
         }
     }
 
-    fn prefixed(&mut self, operator: Symbol, operand: Operand) -> Operand {
+    fn size_or_alignment(&mut self, operator: Symbol) -> Parsed<Operand> {
+        self.advance();
+        let ty = self.type_of_operand()?;
+        let layout = self.types.layout(ty);
+        if matches!(operator, sym::ALIGNOF | sym::GNU_ALIGNOF) && ty.space == Space::Local && ty.align.is_some() {
+            self.obstruct("it asks for the alignment of a local variable, which becomes a pointer");
+        }
+        let size = |bytes| Constant::size(bytes, self.types.pointer_bytes);
+        let number = Operand::number(match (operator, ty.shape) {
+            (sym::SIZEOF, _) => layout.map(|layout| size(layout.size)),
+            (sym::VEC_STEP, Shape::Number(_, lanes)) => Some(size(lanes.next_power_of_two().into())),
+            (sym::VEC_STEP, _) => None,
+            _ => layout.map(|layout| size(layout.align)),
+        });
+        Ok(self.as_node(number, tree::Node::Unknown))
+    }
+
+    fn prefixed(&mut self, operator: Symbol, operand: Operand, start: usize) -> Operand {
         match operator {
-            sym::INCREMENT | sym::DECREMENT => self.modify(operand),
-            sym::STAR => self.dereference(operand),
+            sym::INCREMENT | sym::DECREMENT => {
+                self.modify(operand, tree::Node::Increment { operator, target: operand.node, is_prefix: true })
+            }
+            sym::STAR => self.dereference(operand, start),
             sym::AMP => {
                 self.flow.write(operand.points);
                 if let Some(private) = operand.private {
                     self.frame.take_address(private);
                 }
-                Operand { points: operand.within(), ..Operand::of(self.types.pointer_to(operand.ty)) }
+                let node = self.node(tree::Node::Address(operand.node));
+                Operand { points: operand.within(), node, ..Operand::of(self.types.pointer_to(operand.ty)) }
             }
             sym::EXTENSION => operand,
-            _ => Operand::number(operand.value.map(|value| value.unary(operator))),
+            _ => {
+                let number = Operand::number(operand.value.map(|value| value.unary(operator)));
+                self.as_node(number, tree::Node::Unary(operator, operand.node))
+            }
         }
     }
 
@@ -236,14 +255,14 @@ impl Parser {
     }
 
     fn cast(&mut self) -> Parsed<Operand> {
-        self.advance();
+        let open = self.advance();
         let ty = self.type_name()?;
         self.expect(sym::RPAREN)?;
-        if self.sees(sym::LBRACE) {
-            self.compound_literal(ty)?;
-            return self.postfix(Operand::of(ty));
-        }
         let start = self.at;
+        if self.sees(sym::LBRACE) {
+            let node = self.compound_literal(ty)?;
+            return self.postfix(Operand { node, ..Operand::of(ty) }, open);
+        }
         let operand = self.unary()?;
         if ty.shape == Shape::Void
             && let Some(parameter) = self.lone_parameter(start)
@@ -254,39 +273,42 @@ impl Parser {
         if !ty.is_pointer() && ty.shape != Shape::Void {
             self.flow.write(points.take());
         }
+        let node = tree::Node::Cast(self.sort(ty), operand.node);
         // `(int2)(1, 2).x` is read as a cast of the member, so the type of a vector cast is not to be trusted.
         let ty = if matches!(ty.shape, Shape::Number(_, 2..)) { Type::ARITHMETIC } else { ty };
-        Ok(Operand { points, value: operand.value.and_then(|value| value.converted(ty)), ..Operand::of(ty) })
+        let value = operand.value.and_then(|value| value.converted(ty));
+        Ok(self.as_node(Operand { points, value, ..Operand::of(ty) }, node))
     }
 
-    fn compound_literal(&mut self, ty: Type) -> Parsed {
-        let filled = match (ty.shape, self.initialiser_list(ty)?) {
-            (Shape::Array(element, None), length) => Type { shape: Shape::Array(element, length), ..ty },
+    fn compound_literal(&mut self, ty: Type) -> Parsed<NodeId> {
+        let (length, node) = self.initialiser_list(ty)?;
+        let filled = match ty.shape {
+            Shape::Array(element, None) => Type { shape: Shape::Array(element, length), ..ty },
             _ => ty,
         };
         let (bytes, storage) = self.types.storage(filled);
         self.frame.reserve(bytes, storage);
-        Ok(())
+        Ok(node)
     }
 
-    fn postfix(&mut self, mut operand: Operand) -> Parsed<Operand> {
+    fn postfix(&mut self, mut operand: Operand, start: usize) -> Parsed<Operand> {
         loop {
             operand = match self.token.symbol {
                 sym::LBRACKET => {
                     self.advance();
                     let index = self.nested(Self::expression)?;
                     self.expect(sym::RBRACKET)?;
-                    self.subscript(operand, index)
+                    self.subscript(operand, index, start)
                 }
                 sym::DOT | sym::ARROW => {
-                    let whole = if self.sees(sym::ARROW) { self.dereference(operand) } else { operand };
+                    let whole = if self.sees(sym::ARROW) { self.dereference(operand, start) } else { operand };
                     self.advance();
                     let name = self.expect_name()?;
-                    self.member(whole, self.name_at(name))
+                    self.member(whole, self.name_at(name), NodeId::UNKNOWN)
                 }
-                sym::INCREMENT | sym::DECREMENT => {
+                operator @ (sym::INCREMENT | sym::DECREMENT) => {
                     self.advance();
-                    self.modify(operand)
+                    self.modify(operand, tree::Node::Increment { operator, target: operand.node, is_prefix: false })
                 }
                 sym::LPAREN => self.nested(|this| this.call(operand))?,
                 _ => return Ok(operand),
@@ -295,21 +317,23 @@ impl Parser {
     }
 
     /// Either side may be the pointer, and with no pointer it is a lane of a vector.
-    fn subscript(&mut self, operand: Operand, index: Operand) -> Operand {
+    fn subscript(&mut self, operand: Operand, index: Operand, start: usize) -> Operand {
         if operand.may_be_pointer() || self.types.target(index.ty).is_some() {
             let address = self.combine(sym::PLUS, operand, index);
-            return self.dereference(address);
+            let address = self.as_node(address, tree::Node::Binary(sym::PLUS, operand.node, index.node));
+            return self.dereference(address, start);
         }
         if !index.may_be_pointer() || matches!(operand.ty.shape, Shape::Number(_, 2..)) {
-            return self.member(operand, sym::EMPTY);
+            return self.member(operand, sym::EMPTY, index.node);
         }
         let pointee = self.pointee(index);
         let place = self.flow.either(operand.within(), pointee).map_or(Place::Untracked, Place::Within);
-        Operand { place, private: operand.private, ..Operand::of(Type::UNKNOWN) }
+        let node = self.node(tree::Node::Part { whole: operand.node, name: sym::EMPTY, index: index.node });
+        Operand { place, private: operand.private, node, ..Operand::of(Type::UNKNOWN) }
     }
 
     /// A field of a struct, or some lanes of a vector.
-    fn member(&mut self, whole: Operand, name: Symbol) -> Operand {
+    fn member(&mut self, whole: Operand, name: Symbol, index: NodeId) -> Operand {
         let ty = match whole.ty.shape {
             Shape::Record(record) => {
                 let fields = &self.types.records[record].fields;
@@ -321,7 +345,13 @@ impl Parser {
             _ => Type::UNKNOWN,
         };
         let ty = Type { is_const: ty.is_const || whole.ty.is_const, space: whole.ty.space, ..ty };
+        let mut node = self.node(tree::Node::Part { whole: whole.node, name, index });
+        if matches!(ty.shape, Shape::Array(..) | Shape::Unknown) {
+            // Its name stands for an address, from which any index may lead out of the whole.
+            node = self.node(tree::Node::Address(node));
+        }
         Operand {
+            node,
             place: whole.within().map_or(Place::Untracked, Place::Within),
             private: whole.private,
             ..Operand::of(ty)
@@ -332,9 +362,10 @@ impl Parser {
         match self.token.kind {
             Kind::Identifier => Ok(self.name()),
             Kind::Number | Kind::Character => {
-                let value = Constant::literal(self.tokens.text(self.token));
+                let text = self.tokens.text(self.token);
+                let (value, is_half) = (Constant::literal(text), matches!(text, "0.5f" | "0.5F" | ".5f"));
                 self.advance();
-                Ok(Operand::number(value))
+                Ok(self.as_node(Operand::number(value), if is_half { tree::Node::Half } else { tree::Node::Unknown }))
             }
             Kind::String => {
                 while self.token.kind == Kind::String {
@@ -350,7 +381,12 @@ impl Parser {
                     self.nested(Self::expression)?
                 };
                 self.expect(sym::RPAREN)?;
-                Ok(inside)
+                Ok(match self.tree.node(inside.node) {
+                    tree::Node::Comma(..) | tree::Node::Lanes(_) => {
+                        self.as_node(inside, tree::Node::Lanes(inside.node))
+                    }
+                    _ => inside,
+                })
             }
             _ if self.sees(sym::CARET) => {
                 self.obstruct_with_foreign_syntax("it uses a block, as device-side enqueue does");
@@ -366,7 +402,8 @@ impl Parser {
         match self.lookup(token.symbol) {
             Binding::Variable(variable) => self.variable_use(variable, at),
             _ if matches!(token.symbol, sym::TRUE | sym::FALSE) => {
-                Operand::number(Some(Constant::int((token.symbol == sym::TRUE).into())))
+                let truth = Constant::int((token.symbol == sym::TRUE).into());
+                self.as_node(Operand::number(Some(truth)), tree::Node::Unknown)
             }
             _ => {
                 match self.tokens.text(token) {
@@ -390,7 +427,12 @@ impl Parser {
     }
 
     fn variable_use(&mut self, variable: Variable, at: usize) -> Operand {
-        let mut operand = Operand { value: variable.value, ..Operand::of(variable.ty) };
+        let node = match variable.in_tree {
+            _ if variable.is_plain_sampler => tree::Node::PlainSampler,
+            Some(id) => tree::Node::Variable(id),
+            None => tree::Node::Unknown,
+        };
+        let mut operand = self.as_node(Operand { value: variable.value, ..Operand::of(variable.ty) }, node);
         if let Some(entity) = variable.entity {
             self.mention(entity, at);
             operand.place = variable.node.map_or(Place::Untracked, Place::Within);

@@ -8,6 +8,7 @@ use super::specifiers::Specifiers;
 use crate::source::builtins::{Builtin, Uses, builtin, common_builtin};
 use crate::source::entity::EntityId;
 use crate::source::frame::FrameBuilder;
+use crate::source::indexing::tree::{self, Step};
 use crate::source::token::sym;
 use crate::source::types::{Shape, Type};
 use crate::source::unit::Mark;
@@ -84,7 +85,14 @@ impl Parser {
         let parameters: Vec<_> = parameters.into_iter().zip(function.parameters.iter().copied()).collect();
         self.scopes.enter();
         self.frame = FrameBuilder::default();
+        let mut walked = tree::Function {
+            parameters: Vec::new(),
+            result: self.sort(self.types.get(result)),
+            first_step: self.tree.steps.len(),
+        };
         for (parameter, formal) in &parameters {
+            let in_tree = self.tree.declare(self.sort(parameter.ty));
+            walked.parameters.push(in_tree);
             let node = Some(formal.node);
             if !parameter.ty.is_pointer() {
                 // A pointer that is passed as anything else is lost from sight.
@@ -96,6 +104,7 @@ impl Parser {
                     node: node.filter(|_| parameter.ty.is_pointer()),
                     private: Some(self.frame.declare(bytes, storage)),
                     parameter: Some(formal.id),
+                    in_tree: Some(in_tree),
                     ..Variable::new(parameter.ty)
                 };
                 self.scopes.bind(self.name_at(at), Binding::Variable(variable));
@@ -114,7 +123,11 @@ impl Parser {
             foldable: Vec::new(),
         });
         let start = self.at;
-        match self.block_up_to_its_end() {
+        let outcome = self.block_up_to_its_end();
+        self.step(Step::End, start);
+        let is_walked = outcome.is_ok() && !self.tree.functions.contains_key(&entity);
+        self.tree.functions.insert(entity, is_walked.then_some(walked));
+        match outcome {
             Ok(()) => {}
             Err(fault) if fault.is_limit => return Err(fault),
             Err(fault) => {

@@ -3,6 +3,7 @@
 use super::parser::{Parsed, Parser};
 use crate::source::builtins::Uses;
 use crate::source::constant::Constant;
+use crate::source::indexing::tree::{NodeId, Step};
 use crate::source::token::{Kind, Symbol, sym};
 
 /// For a loop whose bound may become constant only once its function is inlined.
@@ -19,9 +20,13 @@ impl Parser {
         let frame_scope = self.frame.enter_scope();
         let header = self.at;
         self.largest_constant = 0;
+        if keyword == sym::FOR {
+            self.first_clause()?;
+        }
+        let opened = self.tree.open(Step::Loop, hints);
         match keyword {
-            sym::FOR => self.for_clauses()?,
-            sym::WHILE => self.parenthesised()?,
+            sym::FOR => self.later_clauses(opened)?,
+            sym::WHILE => self.tree.loops[opened].test = self.parenthesised()?,
             _ => {}
         }
         let mut may_be_long = keyword != sym::DO && !self.is_short(header);
@@ -32,11 +37,13 @@ impl Parser {
         if keyword == sym::DO {
             self.expect(sym::WHILE)?;
             let condition = self.at;
-            self.parenthesised()?;
+            self.tree.loops[opened].test = self.parenthesised()?;
+            self.tree.loops[opened].tests_first = false;
             // Macros are often wrapped in `do ... while (0)`.
             may_be_long = self.at - condition > 3;
             self.expect(sym::SEMICOLON)?;
         }
+        self.tree.close(opened);
         if may_be_long {
             self.open.uses |= Uses::LONG_LOOPS;
         }
@@ -45,19 +52,28 @@ impl Parser {
         Ok(())
     }
 
-    fn for_clauses(&mut self) -> Parsed {
-        self.expect(sym::LPAREN)?;
-        let first_clause_is_declaration = self.starts_declaration();
-        if first_clause_is_declaration {
-            self.declaration()?;
+    fn first_clause(&mut self) -> Parsed {
+        let open = self.expect(sym::LPAREN)?;
+        if self.starts_declaration() {
+            return self.declaration();
         }
-        for end in &[sym::SEMICOLON, sym::SEMICOLON, sym::RPAREN][usize::from(first_clause_is_declaration)..] {
-            if !self.sees(*end) {
-                self.expression()?;
-            }
-            self.expect(*end)?;
-        }
-        Ok(())
+        let node = self.clause(sym::SEMICOLON)?;
+        self.step(Step::Evaluate(node), open);
+        self.expect(sym::SEMICOLON).map(drop)
+    }
+
+    /// `opened` is the loop's position in the tree.
+    fn later_clauses(&mut self, opened: usize) -> Parsed {
+        let start = self.at;
+        self.tree.loops[opened].test = self.clause(sym::SEMICOLON)?;
+        self.tree.loops[opened].test_tokens = self.tokens_from(start);
+        self.expect(sym::SEMICOLON)?;
+        self.tree.loops[opened].next = self.clause(sym::RPAREN)?;
+        self.expect(sym::RPAREN).map(drop)
+    }
+
+    fn clause(&mut self, end: Symbol) -> Parsed<NodeId> {
+        if self.sees(end) { Ok(NodeId::UNKNOWN) } else { Ok(self.expression()?.node) }
     }
 
     /// Whether the header that has just been read, from that token on, halves or doubles its counter, or counts it up to

@@ -1,4 +1,5 @@
-//! A recursive-descent parser that builds no tree: it marks tokens and gathers facts as it goes.
+//! A recursive-descent parser that marks tokens and gathers facts as it goes. The only tree that it builds is the small
+//! one for `indexing`.
 //!
 //! The driver has the last word on what is valid, so the parser accepts more than the language does.
 //! A function body that it cannot follow costs only the kernels that reach that function.
@@ -20,6 +21,7 @@ mod scope;
 mod specifiers;
 mod statement;
 mod summary;
+mod tree;
 
 use self::parser::{OpenItem, Parsed, Parser};
 use super::fault::Fault;

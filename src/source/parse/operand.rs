@@ -3,6 +3,7 @@
 use crate::source::constant::Constant;
 use crate::source::flow::Node;
 use crate::source::frame::PrivateId;
+use crate::source::indexing::tree::NodeId;
 use crate::source::types::{Shape, Type};
 
 #[derive(Clone, Copy)]
@@ -14,6 +15,7 @@ pub(super) struct Operand {
     pub place: Place,
     /// The private variable that it is, or is some lanes or a field of.
     pub private: Option<PrivateId>,
+    pub node: NodeId,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,7 +31,7 @@ pub(super) enum Place {
 
 impl Operand {
     pub const fn of(ty: Type) -> Self {
-        Self { ty, value: None, points: None, place: Place::Untracked, private: None }
+        Self { ty, value: None, points: None, place: Place::Untracked, private: None, node: NodeId::UNKNOWN }
     }
 
     pub fn number(value: Option<Constant>) -> Self {

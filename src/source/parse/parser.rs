@@ -8,6 +8,7 @@ use crate::source::entity::EntityId;
 use crate::source::fault::Fault;
 use crate::source::flow::{Flow, Node};
 use crate::source::frame::FrameBuilder;
+use crate::source::indexing::tree::Tree;
 use crate::source::token::{Kind, Symbol, Token, Tokens};
 use crate::source::types::Types;
 use crate::source::unit::{Entity, Item, LocalVariable, Mark};
@@ -40,6 +41,7 @@ pub(super) struct Parser {
     pub types: Types,
     pub flow: Flow,
     pub usage: Usage,
+    pub tree: Tree,
     pub entities: Vec<Entity>,
     /// One for each entity.
     pub facts: Vec<Facts>,
@@ -70,6 +72,7 @@ impl Parser {
             types: Types::new(pointer_bytes),
             flow: Flow::default(),
             usage: Usage::default(),
+            tree: Tree::new(),
             entities: Vec::new(),
             facts: Vec::new(),
             items: Vec::new(),

@@ -7,6 +7,7 @@ use crate::source::constant::Constant;
 use crate::source::entity::EntityId;
 use crate::source::flow::Node;
 use crate::source::frame::{Frame, PrivateId};
+use crate::source::indexing::tree::VariableId;
 use crate::source::token::Symbol;
 use crate::source::types::Type;
 use crate::source::usage::ParameterId;
@@ -33,11 +34,23 @@ pub(super) struct Variable {
     pub is_in_pool: bool,
     pub private: Option<PrivateId>,
     pub parameter: Option<ParameterId>,
+    pub in_tree: Option<VariableId>,
+    pub is_plain_sampler: bool,
 }
 
 impl Variable {
     pub fn new(ty: Type) -> Self {
-        Self { ty, node: None, entity: None, value: None, is_in_pool: false, private: None, parameter: None }
+        Self {
+            ty,
+            node: None,
+            entity: None,
+            value: None,
+            is_in_pool: false,
+            private: None,
+            parameter: None,
+            in_tree: None,
+            is_plain_sampler: false,
+        }
     }
 }
 

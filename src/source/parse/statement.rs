@@ -5,6 +5,7 @@ use super::operand::Operand;
 use super::parser::{Parsed, Parser};
 use super::scope::Binding;
 use crate::source::builtins::Uses;
+use crate::source::indexing::tree::{NodeId, Step};
 use crate::source::token::{Kind, sym};
 use crate::source::types::Type;
 
@@ -32,6 +33,7 @@ impl Parser {
     pub(super) fn statement_expression(&mut self) -> Parsed<Operand> {
         self.depend_on_block(None);
         self.last_value = None;
+        self.step(Step::Unsupported, self.at);
         self.nested(Self::block)?;
         Ok(Operand { points: self.last_value, ..Operand::of(Type::UNKNOWN) })
     }
@@ -57,10 +59,10 @@ impl Parser {
                 && matches!(self.lookup(self.token.symbol), Binding::Undeclared(_)))
     }
 
-    pub(super) fn parenthesised(&mut self) -> Parsed {
+    pub(super) fn parenthesised(&mut self) -> Parsed<NodeId> {
         self.expect(sym::LPAREN)?;
-        self.expression()?;
-        self.expect(sym::RPAREN).map(drop)
+        let node = self.expression()?.node;
+        self.expect(sym::RPAREN).map(|_| node)
     }
 
     pub(super) fn inner_statement(&mut self) -> Parsed {
@@ -74,12 +76,19 @@ impl Parser {
         }
     }
 
-    /// Labels and `else if` go round the loop, so that long chains of them take no stack.
     fn statement(&mut self) -> Parsed {
+        let mut open_ifs = 0;
+        self.statement_after_ifs(&mut open_ifs)?;
+        (0..open_ifs).for_each(|_| self.step(Step::End, self.at));
+        Ok(())
+    }
+
+    /// Labels and `else if` go round the loop, so that long chains of them take no stack.
+    fn statement_after_ifs(&mut self, open_ifs: &mut usize) -> Parsed {
         let mut attributes_start = None;
         loop {
             let hints = attributes_start.take();
-            let symbol = self.token.symbol;
+            let (symbol, start) = (self.token.symbol, self.at);
             if matches!(symbol, sym::WHILE | sym::FOR | sym::DO | sym::GOTO) {
                 self.open.uses |= Uses::LOOPS;
             }
@@ -87,9 +96,12 @@ impl Parser {
                 sym::LBRACE => return self.nested(Self::block),
                 sym::IF => {
                     self.advance();
-                    self.parenthesised()?;
+                    let condition = self.parenthesised()?;
+                    self.step(Step::If(condition), start);
+                    *open_ifs += 1;
                     self.inner_statement()?;
                     if self.eat(sym::ELSE) {
+                        self.step(Step::Else, start);
                         continue;
                     }
                     return Ok(());
@@ -109,8 +121,12 @@ impl Parser {
                     self.advance();
                     self.expect_name()?;
                     self.may_jump();
+                    self.step(Step::Unsupported, start);
                 }
-                sym::BREAK | sym::CONTINUE => drop(self.advance()),
+                sym::BREAK | sym::CONTINUE => {
+                    self.advance();
+                    self.step(if symbol == sym::BREAK { Step::Break } else { Step::Continue }, start);
+                }
                 sym::RETURN => self.return_statement()?,
                 sym::SEMICOLON => {}
                 sym::RBRACE => return Ok(()),
@@ -140,6 +156,7 @@ impl Parser {
                 _ => {
                     let value = self.expression()?;
                     self.last_value = self.pointee(value);
+                    self.step(Step::Evaluate(value.node), start);
                 }
             }
             return self.expect(sym::SEMICOLON).map(drop);
@@ -147,10 +164,12 @@ impl Parser {
     }
 
     fn switch(&mut self) -> Parsed {
-        self.advance();
-        self.parenthesised()?;
+        let keyword = self.advance();
+        let opened = self.tree.open(Step::Switch, keyword);
+        self.tree.loops[opened].test = self.parenthesised()?;
         let locals = self.locals.len();
         self.inner_statement()?;
+        self.tree.close(opened);
         if self.locals.len() > locals {
             self.obstruct("a local variable is declared inside a switch");
         }
@@ -158,7 +177,8 @@ impl Parser {
     }
 
     fn return_statement(&mut self) -> Parsed {
-        self.advance();
+        let keyword = self.advance();
+        let mut returned = NodeId::UNKNOWN;
         let function = self.body.as_ref().and_then(|body| self.facts[body.function.index()].function.as_ref());
         if function.is_some_and(|function| function.is_kernel()) {
             self.open.uses |= Uses::RETURNS;
@@ -168,7 +188,9 @@ impl Parser {
             if let Some((result, node)) = self.body.as_ref().map(|body| (body.result, body.result_node)) {
                 self.store(result.is_pointer().then_some(node), value);
             }
+            returned = value.node;
         }
+        self.step(Step::Return(returned), keyword);
         Ok(())
     }
 }

@@ -1,11 +1,14 @@
 //! From what the parser gathered to the facts of each kernel.
 
+use std::sync::Arc;
+
 use super::parser::Parser;
 use super::records::{Parameter, Signature};
 use super::scope::Formal;
 use crate::source::builtins::Uses;
 use crate::source::entity::EntityId;
 use crate::source::frame::Frame;
+use crate::source::indexing::analyse;
 use crate::source::kernel::{KernelInfo, Param, ParamKind, Space, ValueType};
 use crate::source::scalar::ScalarType;
 use crate::source::stack::{Stack, stacks};
@@ -26,8 +29,14 @@ impl Parser {
             .map(|(index, signature)| self.kernel(signature, shared_end, (&mut seen, index)))
             .collect();
         let stacks = self.stacks();
+        // Kernels that each inline the same helpers must not cost more than the text does.
+        let mut budget = (1 << 20) + 8 * self.tokens.list.len();
         for (kernel, signature) in kernels.iter_mut().zip(&signatures) {
             kernel.private_bytes = stacks[signature.entity.index()].bytes(kernel.uses);
+            if kernel.obstacle.is_none() {
+                let (source, own) = ((&self.tree, &self.tokens), (signature.entity, &kernel.params[..]));
+                kernel.indexing = Arc::new(analyse(source, own, self.types.pointer_bytes, &mut budget));
+            }
         }
         let Self { tokens, marks, entities, items, locals, pragmas, .. } = self;
         Unit { tokens, marks, entities, items, locals, lasting_pragmas: pragmas.lasting, kernels }
@@ -146,6 +155,7 @@ impl Parser {
             local_bytes: 0,
             private_bytes: 0,
             constant_bytes: 0,
+            indexing: Arc::default(),
         };
         let mut own_locals = Vec::new();
         let mut stack = vec![signature.entity];

@@ -1,0 +1,55 @@
+//! What a batch's author may want to change.
+
+use crate::engine::memory::Memory;
+use crate::engine::record::Recording;
+use crate::schedule::{Fusion, Overrun, Problem, Strategy, overruns};
+use crate::source::Uses;
+use crate::work::{Argument, By, Resource};
+
+/// One warning for each kernel that is given many items but cannot tell them apart.
+pub(super) fn blind_kernels(recording: &Recording) -> impl Iterator<Item = String> {
+    let mut is_named = By::repeat(false, recording.case_kernels().len());
+    recording.work().tasks().entries().filter_map(move |(id, task)| {
+        let items = task.range.items();
+        let is_blind = items > 1 && !recording.kernel(id).info().uses.contains(Uses::ID);
+        (is_blind && !std::mem::replace(&mut is_named[task.case], true)).then(|| {
+            format!(
+                "{} never reads its id but is launched on {items} items, so all do the same work; a `global` of 1 may be meant",
+                recording.label(id)
+            )
+        })
+    })
+}
+
+/// One warning for each kernel that is sure to pass the end of an argument.
+pub(super) fn overrun_warnings(recording: &Recording, problem: Problem<'_>) -> impl Iterator<Item = String> {
+    overruns(problem).into_iter().map(|Overrun { task, parameter, span, end, statement }| {
+        let (kernel, buffer) = (recording.kernel(task), recording.resource_name(span.resource));
+        format!(
+            "{} passes the end of `{buffer}` at {}: it reaches {end} bytes through `{}`, which has {}. That can harm a \
+             neighbouring buffer; guard the kernel with `if (i < n)`, or make the buffer as long as the range",
+            recording.label(task),
+            kernel.place(statement),
+            kernel.info().params[parameter].name,
+            span.bytes,
+        )
+    })
+}
+
+/// The names of the engine's buffers and images that would never reach memory if they were temporaries.
+pub(super) fn could_be_temporary(recording: &Recording, problem: Problem<'_>) -> Vec<String> {
+    // One that is written last is a result.
+    let mut is_read_last: By<Resource, bool> = By::repeat(false, recording.memories().len());
+    let running = problem.work.tasks().iter().filter(|task| task.range.items() > 0);
+    for span in running.flat_map(|task| problem.work.arguments_of(task)).filter_map(Argument::span) {
+        is_read_last[span.resource] = !span.touch.writes();
+    }
+    let (mut work, is_written) = (problem.work.clone(), problem.work.written_resources());
+    for (resource, memory) in recording.memories().entries() {
+        work.resources_mut()[resource].is_temporary |=
+            is_written[resource] && is_read_last[resource] && !matches!(memory, Memory::Caller(_));
+    }
+    let unstored = Fusion::would_leave_unstored(Problem { work: &work, strategy: Strategy::Auto, ..problem });
+    let kept = unstored.into_iter().filter(|&resource| !recording.memories()[resource].is_temporary());
+    kept.map(|resource| recording.resource_name(resource)).collect()
+}

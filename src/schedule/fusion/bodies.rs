@@ -1,0 +1,180 @@
+//! Which temporaries stay in registers, and the bodies of the chains that hold them.
+//!
+//! A temporary is unstored if every task that names it is in a chain, each of those chains can hold it, and none but
+//! the first reads what an earlier one may have written.
+
+use std::sync::Arc;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::Chain;
+use super::holding::Holding;
+use super::survey::{Reach, Surveyor, Visit};
+use crate::schedule::bundles::{Bundle, Bundles};
+use crate::work::{Argument, Body, BodyStep, By, Edit, Id, Resource, Span, Task};
+
+/// In one uber-kernel, since each step is compiled anew.
+const MAX_BODIES: usize = 16;
+const MAX_BODY_STEPS: usize = 192;
+/// After this many, the temporaries are all stored.
+const MAX_PASSES: usize = 8;
+
+/// Gives the chains their bodies, and returns the temporaries that are then unstored, sorted.
+pub(super) fn choose(surveyor: &mut Surveyor<'_>, bundles: &Bundles, chains: &mut [Chain]) -> Vec<Id<Resource>> {
+    let work = surveyor.problem.work;
+    let mut is_unstored: By<Resource, bool> = work.resources().map(|resource| resource.is_temporary);
+    if !is_unstored.contains(&true) {
+        return Vec::new();
+    }
+    let chained: FxHashSet<Id<Task>> = chains.iter().flat_map(|chain| chain.tasks.iter().copied()).collect();
+    for (id, _) in work.tasks().entries().filter(|(id, task)| task.range.items() > 0 && !chained.contains(id)) {
+        surveyor.temporaries_of(&[id]).into_iter().for_each(|resource| is_unstored[resource] = false);
+    }
+    let mut is_used = By::repeat(false, is_unstored.len());
+    for chain in chains.iter_mut() {
+        chain.held = surveyor.temporaries_of(&chain.tasks);
+        for &resource in &chain.held {
+            let is_first = !std::mem::replace(&mut is_used[resource], true);
+            chain.reused.extend((!is_first).then_some(resource));
+            let suits = |holding: Holding| is_first || holding.is_self_contained;
+            is_unstored[resource] =
+                is_unstored[resource] && surveyor.hold(&chain.tasks, resource, 0).is_some_and(suits);
+        }
+    }
+    // A chain that gets no body stores its temporaries, which changes the bodies of others that use them.
+    for pass in 1.. {
+        if give_bodies(surveyor, bundles, chains, &mut is_unstored) {
+            break;
+        }
+        if pass == MAX_PASSES {
+            is_unstored.fill(false);
+        }
+    }
+    is_unstored.ids().filter(|&resource| is_unstored[resource] && is_used[resource]).collect()
+}
+
+/// For a chain whose scalars may have changed.
+pub(super) fn still_holds(surveyor: &mut Surveyor<'_>, chain: &Chain) -> bool {
+    let Some(body) = &chain.body else { return true };
+    chain.reused.iter().all(|&resource| is_self_contained(surveyor, chain, resource))
+        && surveyor.body(chain).as_ref() == Some(body)
+}
+
+/// Whether the chain reads only those parts of a temporary that it has written.
+pub(super) fn is_self_contained(surveyor: &mut Surveyor<'_>, chain: &Chain, resource: Id<Resource>) -> bool {
+    surveyor.hold(&chain.tasks, resource, 0).is_some_and(|holding| holding.is_self_contained)
+}
+
+/// False if some temporary has turned out to be stored after all.
+fn give_bodies(
+    surveyor: &mut Surveyor<'_>,
+    bundles: &Bundles,
+    chains: &mut [Chain],
+    is_unstored: &mut By<Resource, bool>,
+) -> bool {
+    let problem = surveyor.problem;
+    let mut known: FxHashSet<Arc<Body>> = FxHashSet::default();
+    let mut taken: FxHashMap<Id<Bundle>, (usize, usize)> = FxHashMap::default();
+    let mut largest_first: Vec<&mut Chain> = chains.iter_mut().collect();
+    largest_first.sort_by_key(|chain| std::cmp::Reverse(chain.range.items()));
+    let mut is_settled = true;
+    for chain in largest_first {
+        chain.held.retain(|&resource| is_unstored[resource]);
+        chain.reused.retain(|&resource| is_unstored[resource]);
+        let bundle = bundles.of(problem.work.task(chain.anchor).case);
+        let free_arms = (problem.profile.max_switch_arms as usize).saturating_sub(bundles[bundle].cases.len());
+        chain.body = surveyor.body(chain).and_then(|body| {
+            let (bodies, steps) = taken.entry(bundle).or_default();
+            if !known.contains(&body)
+                && *bodies < MAX_BODIES.min(free_arms)
+                && *steps + body.steps.len() <= MAX_BODY_STEPS
+            {
+                (*bodies, *steps) = (*bodies + 1, *steps + body.steps.len());
+                known.insert(Arc::new(body.clone()));
+            }
+            known.get(&body).cloned()
+        });
+        if chain.body.is_none() {
+            is_settled &= chain.held.is_empty();
+            chain.held.drain(..).for_each(|resource| is_unstored[resource] = false);
+        }
+    }
+    is_settled
+}
+
+impl Surveyor<'_> {
+    /// In the order of their first use.
+    fn temporaries_of(&self, tasks: &[Id<Task>]) -> Vec<Id<Resource>> {
+        let work = self.problem.work;
+        let mut all = Vec::new();
+        for span in tasks.iter().flat_map(|&task| work.arguments_of(work.task(task))).filter_map(Argument::span) {
+            if work.resources()[span.resource].is_temporary && !all.contains(&span.resource) {
+                all.push(span.resource);
+            }
+        }
+        all
+    }
+
+    /// `None` if the chain holds nothing, or cannot have one.
+    fn body(&mut self, chain: &Chain) -> Option<Body> {
+        let problem = self.problem;
+        if chain.held.is_empty() || !chain.tasks.iter().all(|&task| problem.case(problem.work.task(task)).can_be_fused)
+        {
+            return None;
+        }
+        let step = |&task| BodyStep { case: problem.work.task(task).case, edits: Vec::new(), writes: Vec::new() };
+        let mut body = Body { steps: chain.tasks.iter().map(step).collect(), held: Vec::new(), goes_by_rounds: false };
+        for (position, &resource) in chain.held.iter().enumerate() {
+            let holding = self.hold(&chain.tasks, resource, position)?;
+            holding.edits.into_iter().for_each(|(step, edit)| body.steps[step].edits.push(edit));
+            holding.writing_steps.into_iter().for_each(|step| body.steps[step].writes.push(position));
+            body.goes_by_rounds |= holding.has_rounds;
+            body.held.push(holding.held);
+        }
+        for (position, (step, &task)) in body.steps.iter_mut().zip(&chain.tasks).enumerate() {
+            if body.goes_by_rounds {
+                step.edits.push(self.round_edit(task, &chain.tasks)?);
+            }
+            step.edits.sort_unstable();
+            step.edits.dedup();
+            step.writes.dedup();
+            chain.tasks[..position].iter().all(|&earlier| self.agree_on_types([earlier, task])).then_some(())?;
+        }
+        Some(body)
+    }
+
+    /// A compiler that sees both steps may reorder accesses of different types.
+    fn agree_on_types(&self, tasks: [Id<Task>; 2]) -> bool {
+        self.conflicts(tasks).all(|conflict| {
+            let types = |side: usize| {
+                let accesses = self.kernel(tasks[side]).indexing.accesses.iter();
+                accesses.filter(move |access| access.parameter == conflict.parameters[side]).map(|access| access.scalar)
+            };
+            types(0).all(|a| types(1).all(|b| a.zip(b).is_some_and(|(a, b)| a.same_but_for_sign(b))))
+        })
+    }
+
+    /// `None` unless the task touches all that its chain writes only in its stride loop, each round in a place of its own.
+    fn round_edit(&mut self, task: Id<Task>, chain: &[Id<Task>]) -> Option<Edit> {
+        let (survey, kernel, work) = (self.survey(task), self.kernel(task), self.problem.work);
+        let spans = |task: Id<Task>| work.arguments_of(work.task(task)).iter().map(Argument::span);
+        let is_written = |span: Span| {
+            chain
+                .iter()
+                .flat_map(|&step| spans(step))
+                .flatten()
+                .any(|other| other.touch.writes() && other.overlaps(span))
+        };
+        let changes: Vec<bool> = spans(task).map(|span| span.is_some_and(is_written)).collect();
+        let items = work.task(task).range.items();
+        let is_in_turn = |visit: &Visit| {
+            let access = &kernel.indexing.accesses[visit.access];
+            let goes_by_rounds =
+                visit.stride_end.is_some() && visit.footprint.is_some_and(|it| it.has_rounds_of(items));
+            goes_by_rounds || !(access.is_write || changes[access.parameter])
+        };
+        let is_seen = |(&changes, reach): (&bool, &Reach)| !changes || !matches!(reach, Reach::Unknown(_));
+        let is_sound = survey.visits.iter().all(is_in_turn) && changes.iter().zip(&survey.reaches).all(is_seen);
+        (survey.strides_by_range && is_sound).then_some(Edit::Round { test: kernel.indexing.stride_loop?.test })
+    }
+}

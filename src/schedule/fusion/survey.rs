@@ -1,0 +1,183 @@
+//! Where one task's accesses go, counted from the start of each argument.
+
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::footprint::Footprint;
+use crate::schedule::problem::Problem;
+use crate::source::{Access, Affine, Evaluator, Invocation, Reached, TokenAt};
+use crate::work::{Argument, Case, Id, Image, NdRange, Task, Work};
+
+const MAX_REMEMBERED: usize = 4096;
+
+/// What a task does through one argument.
+#[derive(Clone, Copy, Debug)]
+#[expect(clippy::large_enum_variant, reason = "most are known, and there is one for each parameter only")]
+pub(super) enum Reach {
+    Nothing,
+    /// With the first statement that has a part in it.
+    Known(Footprint, TokenAt),
+    /// With the statement at fault, where there is one.
+    Unknown(Option<TokenAt>),
+}
+
+/// An access that some item makes.
+pub(super) struct Visit {
+    /// Its position among the kernel's accesses.
+    pub access: usize,
+    /// `None` only if its argument's reach is unknown.
+    pub footprint: Option<Footprint>,
+    /// It is at one place within its item's window.
+    pub is_fixed: bool,
+    /// Every item within the footprint's bounds makes it, up to the `stride_end`.
+    pub is_exact: bool,
+    pub stride_end: Option<i128>,
+}
+
+pub(super) struct Survey {
+    /// By parameter.
+    pub reaches: Vec<Reach>,
+    /// By parameter: the furthest end of the bytes that some item is sure to touch, and the statement that does.
+    pub furthest: Vec<Option<(i128, TokenAt)>>,
+    pub visits: Vec<Visit>,
+    pub strides_by_range: bool,
+}
+
+/// All that a survey depends on: with the kernel and the range, the deciding scalars and the sizes of images.
+type Key = (Id<Case>, NdRange, SmallVec<[u8; 32]>);
+
+/// Makes surveys, once for all tasks that are alike.
+pub(crate) struct Surveyor<'a> {
+    pub(super) problem: Problem<'a>,
+    known: FxHashMap<Key, Rc<Survey>>,
+}
+
+struct Given<'a>(&'a Work, &'a Task);
+
+impl Given<'_> {
+    fn image(&self, parameter: usize) -> Option<&Image> {
+        match self.0.arguments_of(self.1)[parameter] {
+            Argument::Image { image, .. } => Some(&self.0.images()[image]),
+            _ => None,
+        }
+    }
+}
+
+impl Invocation for Given<'_> {
+    fn axis(&self, axis: usize) -> (u64, u64, Option<u32>) {
+        let range = &self.1.range;
+        (range.global[axis], range.offset[axis], range.local.map(|local| local[axis].into()))
+    }
+
+    fn scalar_bytes(&self, parameter: usize) -> Option<&[u8]> {
+        match self.0.arguments_of(self.1)[parameter] {
+            Argument::Value(value) => Some(self.0.value(value)),
+            _ => None,
+        }
+    }
+
+    fn image_side(&self, parameter: usize, axis: usize) -> Option<u64> {
+        self.image(parameter).map(|image| image.size[axis])
+    }
+}
+
+impl<'a> Surveyor<'a> {
+    pub fn new(problem: Problem<'a>) -> Self {
+        Self { problem, known: FxHashMap::default() }
+    }
+
+    pub(super) fn survey(&mut self, task: Id<Task>) -> Rc<Survey> {
+        let (work, task) = (self.problem.work, self.problem.work.task(task));
+        let case = self.problem.case(task);
+        let mut facts = SmallVec::new();
+        for (parameter, argument) in work.arguments_of(task).iter().enumerate() {
+            match *argument {
+                Argument::Value(value) if case.kernel.indexing.decides(parameter) => {
+                    facts.extend_from_slice(work.value(value))
+                }
+                Argument::Image { image, .. } => {
+                    facts.extend_from_slice(bytemuck::bytes_of(&work.images()[image].size))
+                }
+                _ => {}
+            }
+        }
+        if self.known.len() == MAX_REMEMBERED {
+            self.known.clear();
+        }
+        self.known
+            .entry((task.case, task.range, facts))
+            .or_insert_with(|| Rc::new(Survey::new(case, &Given(work, task))))
+            .clone()
+    }
+}
+
+impl Survey {
+    fn new(case: &Case, given: &Given<'_>) -> Self {
+        let indexing = &case.kernel.indexing;
+        let mut evaluator = Evaluator::new(indexing, given);
+        let first_reach = |parameter: usize| match indexing.parameters.get(parameter) {
+            Some(used) => used.lost_at.map_or(Reach::Nothing, |at| Reach::Unknown(Some(at))),
+            None => Reach::Unknown(None),
+        };
+        let mut survey = Self {
+            reaches: (0..case.kernel.params.len()).map(first_reach).collect(),
+            furthest: vec![None; case.kernel.params.len()],
+            visits: Vec::new(),
+            strides_by_range: evaluator.strides_by_range(),
+        };
+        for (position, access) in indexing.accesses.iter().enumerate() {
+            let Some(reached) = evaluator.reach(access) else { continue };
+            let at = match given.image(access.parameter) {
+                Some(_) if access.takes_sampler && !case.has_plain_samplers() => None,
+                Some(image) => pixel_number(image, &reached),
+                None => reached.at[0].inspect(|at| survey.note_end(access, at, &reached)),
+            };
+            let (footprint, is_fixed) = at.and_then(|at| Footprint::of(&at, access.bytes, &reached)).unzip();
+            survey.reaches[access.parameter].add(footprint, access.statement);
+            let Reached { is_exact, stride_end, .. } = reached;
+            survey.visits.push(Visit {
+                access: position,
+                footprint,
+                is_fixed: is_fixed == Some(true),
+                is_exact,
+                stride_end,
+            });
+        }
+        survey
+    }
+
+    fn note_end(&mut self, access: &Access, at: &Affine, reached: &Reached) {
+        if reached.is_exact && reached.stride_end.is_none() && at.id_factors().is_some() {
+            let end = at.range(&reached.bounds).end() + if access.is_whole { i128::from(access.bytes) } else { 1 };
+            let furthest = &mut self.furthest[access.parameter];
+            *furthest = (*furthest).max(Some((end, access.statement)));
+        }
+    }
+}
+
+impl Reach {
+    fn add(&mut self, footprint: Option<Footprint>, statement: TokenAt) {
+        let joined = match *self {
+            Self::Nothing => footprint.map(|footprint| Self::Known(footprint, statement)),
+            Self::Known(known, first) => footprint.and_then(|footprint| known.with(&footprint)).map(|both| {
+                // The statement to blame for a miss is the one that made the window wider.
+                Self::Known(both, if both.is_exclusive() || !known.is_exclusive() { first } else { statement })
+            }),
+            Self::Unknown(_) => return,
+        };
+        *self = joined.unwrap_or(Self::Unknown(Some(statement)));
+    }
+}
+
+/// Pixels counted row by row. `None` if a coordinate may lie outside, where a sampler gives some other pixel.
+fn pixel_number(image: &Image, reached: &Reached) -> Option<Affine> {
+    let mut number = Affine::of(0);
+    for axis in (0..image.kind.dimensions()).rev() {
+        let (coordinate, side) = (reached.at[axis]?, i128::from(image.size[axis]));
+        let values = coordinate.range(&reached.bounds);
+        number = coordinate.plus(side, &number).filter(|_| *values.start() >= 0 && *values.end() < side)?;
+    }
+    Some(number)
+}

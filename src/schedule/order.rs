@@ -1,0 +1,62 @@
+//! Tries each way to put tasks in order that the strategy allows, and keeps the cheapest.
+
+use super::bundles::Bundles;
+use super::choices::Choices;
+use super::command::Command;
+use super::dependencies::Graph;
+use super::fusion::{Fusion, Merged};
+use super::pipelines::MAX_STEP_ITEMS;
+use super::problem::Problem;
+use super::strategy::Strategy;
+use super::waves::Levels;
+use super::{cost, lanes, links, pack, pipelines};
+use crate::error::{Invariant, Result};
+
+pub(super) struct Order {
+    pub way: Strategy,
+    pub commands: Vec<Command>,
+    pub lanes: Vec<u8>,
+}
+
+impl Order {
+    pub fn new(problem: Problem<'_>, graph: &Graph, waves: &Levels, bundles: &Bundles) -> Result<Self> {
+        let choices = Choices::new(problem, bundles);
+        let may_link = waves.has_waits() && problem.profile.links.is_some() && problem.strategy.allows(Strategy::Links);
+        let may_walk = waves.has_waits() && problem.strategy.allows(Strategy::Pipelines);
+        let mut lists = Vec::new();
+        if problem.strategy.allows(Strategy::Waves) || !(may_walk || may_link) {
+            lists.push((Strategy::Waves, pack::pack(problem, &choices, waves)?));
+        }
+        if may_walk {
+            // Pipelines never add a wave, but those of several group sizes can add launches.
+            let walked = pipelines::find(problem, &choices, graph, |task| task.range.items() <= MAX_STEP_ITEMS);
+            lists.push((Strategy::Pipelines, pack::pack(problem, &choices, &walked)?));
+        }
+        let is_risky = |task| cost::is_risky_to_link(problem, task);
+        let is_wary = matches!(problem.strategy, Strategy::Auto | Strategy::Chains);
+        if may_link && is_wary && problem.work.tasks().iter().any(is_risky) {
+            let mixed = Problem { strategy: Strategy::Mixed, ..problem };
+            lists.push((Strategy::Mixed, Self::new(mixed, graph, waves, bundles)?.commands));
+        } else if may_link {
+            let walked = pipelines::find(problem, &choices, graph, |task| cost::is_one_round(problem, task));
+            lists.push((Strategy::Links, links::link(problem, &choices, graph, &walked)?));
+            if walked.has_pipelines() {
+                lists.push((Strategy::Links, links::link(problem, &choices, graph, waves)?));
+            }
+        }
+        let (way, commands) = cost::cheapest(problem, lists).or_internal("a strategy allows no order")?;
+        let has_lanes = problem.strategy == Strategy::Queues;
+        Ok(Self { way, lanes: if has_lanes { lanes::assign(problem, graph, &commands) } else { Vec::new() }, commands })
+    }
+
+    /// With each temporary in its place, and each chain as one task. Both change what waits for what.
+    pub fn of_fused(problem: Problem<'_>, bundles: &Bundles, fusion: &Fusion) -> Result<Self> {
+        let placed = (!fusion.scratch.is_empty()).then(|| fusion.scratch.placed(problem.work));
+        let merged = Merged::new(Problem { work: placed.as_ref().unwrap_or(problem.work), ..problem }, bundles, fusion);
+        let problem = Problem { work: &merged.work, cases: &merged.cases, ..problem };
+        let graph = Graph::new(problem.work, problem.cases);
+        let mut order = Self::new(problem, &graph, &Levels::waves(&graph), &merged.bundles)?;
+        merged.translate(&mut order.commands, fusion)?;
+        Ok(order)
+    }
+}

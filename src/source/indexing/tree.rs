@@ -1,0 +1,233 @@
+//! What the parser keeps of function bodies: expressions as nodes, and statements as a flat list of steps.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+
+use super::TokenAt;
+use crate::source::constant::Constant;
+use crate::source::entity::EntityId;
+use crate::source::scalar::ScalarType;
+use crate::source::token::Symbol;
+use crate::source::types::{Shape, Type, Types};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::source) struct NodeId(u32);
+
+impl NodeId {
+    /// Something that has no effect and no known value.
+    pub const UNKNOWN: Self = Self(0);
+}
+
+/// A private variable or a parameter. They are numbered as they are declared.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(in crate::source) struct VariableId(u32);
+
+/// A type, as far as it decides what becomes of a value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::source) enum Sort {
+    Void,
+    Bool,
+    Number(ScalarType, u8),
+    Pointer(Element),
+    /// An image or a sampler.
+    Handle,
+    Other,
+}
+
+/// What a pointer points at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::source) struct Element {
+    /// `None` where it is not known, and for an array.
+    pub bytes: Option<u32>,
+    pub number: Option<(ScalarType, u8)>,
+}
+
+impl Sort {
+    pub fn of(ty: Type, types: &Types) -> Self {
+        match (ty.shape, types.target(ty)) {
+            (Shape::Void, _) => Self::Void,
+            (Shape::Bool, _) => Self::Bool,
+            (Shape::Number(scalar, lanes), _) => Self::Number(scalar, lanes),
+            (Shape::Image(_) | Shape::Sampler, _) => Self::Handle,
+            (Shape::Pointer(_), Some(target)) => {
+                let layout = types.layout(target).filter(|_| !matches!(target.shape, Shape::Array(..)));
+                let number = if let Shape::Number(scalar, lanes) = target.shape { Some((scalar, lanes)) } else { None };
+                Self::Pointer(Element { bytes: layout.map(|layout| layout.size as u32), number })
+            }
+            _ => Self::Other,
+        }
+    }
+}
+
+/// Some nodes in a row.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::source) struct List(u32, u32);
+
+#[derive(Clone, Copy, Debug)]
+pub(in crate::source) enum Node {
+    Unknown,
+    Constant(Constant),
+    /// The literal 0.5, which leads to a pixel's centre.
+    Half,
+    /// A sampler with coordinates in pixels and nearest filtering.
+    PlainSampler,
+    Variable(VariableId),
+    Unary(Symbol, NodeId),
+    Binary(Symbol, NodeId, NodeId),
+    Comma(NodeId, NodeId),
+    /// A comma expression in parentheses, which after a cast may be the lanes of a vector.
+    Lanes(NodeId),
+    Braces(List),
+    Cast(Sort, NodeId),
+    Choice(NodeId, NodeId, NodeId),
+    /// With its first and its last token.
+    Target(NodeId, [TokenAt; 2]),
+    /// A field or some lanes, by name or by an index.
+    Part {
+        whole: NodeId,
+        name: Symbol,
+        index: NodeId,
+    },
+    Address(NodeId),
+    Assign(Symbol, NodeId, NodeId),
+    Increment {
+        operator: Symbol,
+        target: NodeId,
+        is_prefix: bool,
+    },
+    Call {
+        function: Option<EntityId>,
+        name: TokenAt,
+        arguments: List,
+    },
+    /// The arguments of a call that may go to the source's own overload of a built-in function.
+    Opaque(List),
+}
+
+/// `If`, `Loop` and `Switch` each reach to their `End`.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::source) enum Step {
+    Evaluate(NodeId),
+    Declare(VariableId, NodeId),
+    If(NodeId),
+    Else,
+    /// With a position in [`Tree::loops`].
+    Loop(usize),
+    Switch(usize),
+    End,
+    Return(NodeId),
+    Break,
+    Continue,
+    /// A jump, or statements within an expression.
+    Unsupported,
+}
+
+/// A loop or a switch.
+#[derive(Clone, Debug)]
+pub(in crate::source) struct Loop {
+    pub test: NodeId,
+    pub test_tokens: [TokenAt; 2],
+    pub tests_first: bool,
+    /// The third clause of a `for`.
+    pub next: NodeId,
+    /// All that is within it, from its test on.
+    pub nodes: Range<usize>,
+    pub steps: Range<usize>,
+    /// Those before this one are declared outside it.
+    pub first_variable: VariableId,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::source) struct Declared {
+    pub sort: Sort,
+    pub is_addressed: bool,
+}
+
+pub(in crate::source) struct Function {
+    pub parameters: Vec<VariableId>,
+    pub result: Sort,
+    pub first_step: usize,
+}
+
+pub(in crate::source) struct Tree {
+    pub nodes: Vec<Node>,
+    /// Each with a token on its line.
+    pub steps: Vec<(Step, TokenAt)>,
+    pub loops: Vec<Loop>,
+    /// `None` for a name with several definitions, or with one that could not be read.
+    pub functions: FxHashMap<EntityId, Option<Function>>,
+    lists: Vec<NodeId>,
+    variables: Vec<Declared>,
+}
+
+impl Tree {
+    pub fn new() -> Self {
+        let (steps, loops, functions, lists, variables) = Default::default();
+        Self { nodes: vec![Node::Unknown], steps, loops, functions, lists, variables }
+    }
+
+    pub fn add(&mut self, node: Node) -> NodeId {
+        if let Node::Address(place) = node
+            && let Some(variable) = self.variable_under(place)
+        {
+            self.variables[variable.0 as usize].is_addressed = true;
+        }
+        self.nodes.push(node);
+        NodeId(self.nodes.len() as u32 - 1)
+    }
+
+    pub fn node(&self, id: NodeId) -> Node {
+        self.nodes[id.0 as usize]
+    }
+
+    pub fn add_list(&mut self, nodes: &[NodeId]) -> List {
+        self.lists.extend(nodes);
+        List((self.lists.len() - nodes.len()) as u32, self.lists.len() as u32)
+    }
+
+    pub fn list(&self, List(start, end): List) -> &[NodeId] {
+        &self.lists[start as usize..end as usize]
+    }
+
+    pub fn declare(&mut self, sort: Sort) -> VariableId {
+        self.variables.push(Declared { sort, is_addressed: false });
+        VariableId(self.variables.len() as u32 - 1)
+    }
+
+    pub fn variable(&self, id: VariableId) -> Declared {
+        self.variables[id.0 as usize]
+    }
+
+    /// The variable that a node is, or is a part of.
+    pub fn variable_under(&self, mut place: NodeId) -> Option<VariableId> {
+        loop {
+            match self.node(place) {
+                Node::Variable(variable) => return Some(variable),
+                Node::Part { whole, .. } => place = whole,
+                _ => return None,
+            }
+        }
+    }
+
+    /// Starts a loop or a switch, and gives its position.
+    pub fn open(&mut self, step: fn(usize) -> Step, token: usize) -> usize {
+        self.steps.push((step(self.loops.len()), token as TokenAt));
+        self.loops.push(Loop {
+            test: NodeId::UNKNOWN,
+            test_tokens: [0; 2],
+            tests_first: true,
+            next: NodeId::UNKNOWN,
+            nodes: self.nodes.len()..self.nodes.len(),
+            steps: self.steps.len()..self.steps.len(),
+            first_variable: VariableId(self.variables.len() as u32),
+        });
+        self.loops.len() - 1
+    }
+
+    pub fn close(&mut self, opened: usize) {
+        self.loops[opened].nodes.end = self.nodes.len();
+        self.loops[opened].steps.end = self.steps.len();
+        self.steps.push((Step::End, 0));
+    }
+}

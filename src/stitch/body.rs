@@ -1,0 +1,74 @@
+//! Describes the body of a chain to the templates: one case that calls an edited copy of each step.
+
+use super::context::{self, Source};
+use super::edits::splices;
+use super::images::Wants;
+use super::record::RecordLayout;
+use super::render::{CaseSource, call, comment};
+use super::rewrite::edited_copy;
+use crate::error::{Invariant, Result};
+use crate::source::{ScalarType, Uses};
+use crate::work::{Body, Held, Profile};
+
+/// What the cases of one uber-kernel share.
+pub(super) struct Shared<'a> {
+    pub cases: &'a [CaseSource<'a>],
+    /// For each case, its position among the `sources`.
+    pub numbers: &'a [usize],
+    pub sources: &'a mut Vec<Source>,
+    pub wants: &'a mut Wants,
+    pub profile: &'a Profile,
+}
+
+/// Its steps name their kernels by their positions among the cases. It adds a source for each.
+pub(super) fn describe(number: usize, body: &Body<usize>, shared: &mut Shared<'_>) -> Result<context::Case> {
+    let kernels = body.steps.iter().map(|step| shared.cases[step.case].kernel);
+    let (layout, names): (_, Vec<&str>) =
+        (RecordLayout::of_steps(kernels.clone()), kernels.map(|kernel| &*kernel.name).collect());
+    let mut positions = layout.positions.iter().copied().enumerate();
+    let (mut arguments, mut steps) = (Vec::new(), Vec::new());
+    for (position, step) in body.steps.iter().enumerate() {
+        let (case, source, copy) = (&shared.cases[step.case], shared.numbers[step.case], shared.sources.len());
+        let kernel = case.kernel.entity.or_internal("a kernel that was never parsed is fused")?;
+        let text =
+            edited_copy(case.unit, [source, copy], kernel, &splices(case.unit, body, number, position), shared.wants);
+        let name = format!("step {position} of case {number}");
+        shared.sources.push(Source { name, text, sets_contraction: shared.sources[source].sets_contraction });
+        let call = call(case, [source, copy], case.kernel.uses | Uses::WORK_ITEM, &mut positions, &mut arguments)?;
+        steps.push(context::Step {
+            call,
+            stores: step.writes.iter().flat_map(|&held| stores(held, body.held[held], shared.profile)).collect(),
+        });
+    }
+    let held = body.held.iter().map(|&Held { scalar, len, .. }| context::Held {
+        scalar: scalar.name(),
+        len,
+        alignment: (len * scalar.size()).next_power_of_two().min(128),
+    });
+    Ok(context::Case {
+        number,
+        title: comment(&names.join(" + ")),
+        arguments,
+        words: layout.words,
+        call: String::new(),
+        body: Some(context::Body { number, held: held.collect(), steps, goes_by_rounds: body.goes_by_rounds }),
+        may_leave_barriers: false,
+        takes_one_item: false,
+    })
+}
+
+/// For each element of a temporary that a step may have written, what memory would have made of it.
+fn stores(position: usize, held: Held, profile: &Profile) -> impl Iterator<Item = String> {
+    let alpha = if held.scalar.is_float() { 1 } else { profile.missing_integer_alpha };
+    (0..held.len).filter_map(move |lane| {
+        let element = format!("uk_held.temporary{position}[{lane}]");
+        let value = match (held.pixel, held.scalar) {
+            (Some(pixel), _) if lane >= pixel.channels.into() => if lane == 3 { alpha } else { 0 }.to_string(),
+            (Some(pixel), scalar) if pixel.scalar != scalar => format!("convert_{}_sat({element})", pixel.scalar),
+            (_, ScalarType::Float) => format!("as_float(as_uint({element}) ^ uk_zero)"),
+            (_, ScalarType::Double) => format!("as_double(as_ulong({element}) ^ uk_zero)"),
+            _ => return None,
+        };
+        Some(format!("{element} = {value}"))
+    })
+}

@@ -1,0 +1,87 @@
+//! The edits of a body's step, as text to put round its tokens. `templates/held.cl.tera` defines the macros.
+
+use rustc_hash::FxHashMap;
+
+use crate::source::{ImageKind, Site, TokenAt, Unit, sym};
+use crate::work::{Body, Edit};
+
+#[derive(Default)]
+pub(super) struct Splice {
+    pub before: String,
+    /// The token is the name of a call. This stands for it and its `(`.
+    pub call: Option<String>,
+    /// The token is a loop's counter, and is written twice: `before` it, this, and then it again.
+    pub between: Option<&'static str>,
+    pub after: String,
+}
+
+pub(super) type Splices = FxHashMap<usize, Splice>;
+
+/// `number` is that of the body's case.
+pub(super) fn splices(unit: &Unit, body: &Body<usize>, number: usize, step: usize) -> Splices {
+    let mut splices = Splices::default();
+    let text = |at: TokenAt| unit.tokens.text(unit.tokens.list[at as usize]);
+    for &edit in &body.steps[step].edits {
+        match edit {
+            Edit::Access { site, held, at } => {
+                let (scalar, place) = (body.held[held].scalar, format!("UK_HELD({number})->temporary{held} + {at}"));
+                let (name, call) = match site {
+                    Site::Element { first, last, lanes } => {
+                        let lanes = if lanes > 1 { lanes.to_string() } else { String::new() };
+                        // The access is left in, but only as an address, since it may hold an increment.
+                        wrap(
+                            &mut splices,
+                            [first, last],
+                            "(*((void)&(",
+                            &format!("), (__private {scalar}{lanes} *)({place})))"),
+                        );
+                        continue;
+                    }
+                    Site::Load(name) => (name, format!("UK_HELD_LOAD({}, {place}, ", text(name))),
+                    Site::Store(name) => (name, format!("UK_HELD_STORE({}, {place}, ", text(name))),
+                    Site::ReadPixel(name) => {
+                        (name, format!("UK_HELD_READ{}({scalar}4, {place}, ", arguments_of_call(unit, name)))
+                    }
+                    Site::WritePixel(name) => (name, format!("UK_HELD_WRITE({scalar}4, {place}, ")),
+                    Site::Other => continue,
+                };
+                splices.entry(name as usize).or_default().call = Some(call);
+            }
+            Edit::Query { name, kind, size: [x, y, z] } => {
+                let answer = match text(name) {
+                    "get_image_width" => x.to_string(),
+                    "get_image_height" => y.to_string(),
+                    "get_image_depth" => z.to_string(),
+                    _ if kind == ImageKind::Image3d => format!("(int4)({x}, {y}, {z}, 0)"),
+                    _ => format!("(int2)({x}, {y})"),
+                };
+                splices.entry(name as usize).or_default().call = Some(format!("UK_HELD_QUERY({answer}, "));
+            }
+            Edit::Round { test } => {
+                wrap(&mut splices, test, &format!("UK_ROUND(UK_HELD({number}), {step}, "), ")");
+                splices.entry(test[0] as usize).or_default().between = Some(", ");
+            }
+        }
+    }
+    splices
+}
+
+/// No two edits start or end at one token.
+fn wrap(splices: &mut Splices, [first, last]: [TokenAt; 2], before: &str, after: &str) {
+    splices.entry(first as usize).or_default().before.push_str(before);
+    splices.entry(last as usize).or_default().after.push_str(after);
+}
+
+fn arguments_of_call(unit: &Unit, name: TokenAt) -> usize {
+    let (mut depth, mut arguments) = (1, 1);
+    for token in unit.tokens.list.iter().skip(name as usize + 2) {
+        match token.symbol {
+            sym::LPAREN | sym::LBRACKET | sym::LBRACE => depth += 1,
+            sym::RPAREN | sym::RBRACKET | sym::RBRACE if depth == 1 => break,
+            sym::RPAREN | sym::RBRACKET | sym::RBRACE => depth -= 1,
+            sym::COMMA if depth == 1 => arguments += 1,
+            _ => {}
+        }
+    }
+    arguments
+}

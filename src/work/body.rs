@@ -1,0 +1,55 @@
+//! The code of a chain that holds temporaries in registers.
+
+use super::argument::Pixel;
+use super::case::Case;
+use super::ids::Id;
+use crate::error::Result;
+use crate::source::{ImageKind, ScalarType, Site, TokenAt};
+
+/// Chains with equal bodies share one case of an uber-kernel. `C` names a step's kernel.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Body<C = Id<Case>> {
+    pub steps: Vec<BodyStep<C>>,
+    pub held: Vec<Held>,
+    /// Each step has a stride loop, and they take turns at each round.
+    pub goes_by_rounds: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct BodyStep<C> {
+    pub case: C,
+    /// Sorted.
+    pub edits: Vec<Edit>,
+    /// The positions in `held` of those that it may write.
+    pub writes: Vec<usize>,
+}
+
+/// The elements of one temporary that belong to a work-item.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Held {
+    pub scalar: ScalarType,
+    pub len: usize,
+    pub pixel: Option<Pixel>,
+}
+
+/// A change to a kernel's text.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Edit {
+    /// The access goes to the elements from `at` on of this one of [`Body::held`].
+    Access { site: Site, held: usize, at: usize },
+    /// The call asks about an image of this size.
+    Query { name: TokenAt, kind: ImageKind, size: [u64; 3] },
+    /// The loop with this test, which starts with its counter, makes one round.
+    Round { test: [TokenAt; 2] },
+}
+
+impl<C> Body<C> {
+    /// The same, with its kernels named in another way.
+    pub fn try_map<D>(&self, mut convert: impl FnMut(&C) -> Result<D>) -> Result<Body<D>> {
+        let step = |step: &BodyStep<C>| {
+            Ok(BodyStep { case: convert(&step.case)?, edits: step.edits.clone(), writes: step.writes.clone() })
+        };
+        let steps = self.steps.iter().map(step).collect::<Result<_>>()?;
+        Ok(Body { steps, held: self.held.clone(), goes_by_rounds: self.goes_by_rounds })
+    }
+}
