@@ -1,9 +1,11 @@
 //! Generates batches, changes their plans between runs, and compares with one launch a task.
 //!
 //! `UBERKERNEL_BATCHES` sets how many, `UBERKERNEL_BATCHES_PER_SOURCE` how many share their kernels
-//! and group sizes (building dominates on a CPU), and `UBERKERNEL_SEED` the first source's seed.
+//! and group sizes (building dominates on a CPU), and `UBERKERNEL_SEED` the first source's seed. `chains` has
+//! batches of its own, of which `UBERKERNEL_BATCHES_PER_RECIPE` with temporaries share their kernels.
 
 mod batches;
+mod chains;
 mod kernels;
 #[path = "../support/mod.rs"]
 mod support;

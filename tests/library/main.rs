@@ -1,6 +1,7 @@
 //! The library as an embedding program uses it.
 
 mod builds;
+mod chains;
 mod embedding;
 mod faults;
 mod functions;
@@ -12,6 +13,7 @@ mod plans;
 mod settling;
 #[path = "../support/mod.rs"]
 mod support;
+mod temporaries;
 mod transfers;
 
 /// `to = from + k`, one element an item.

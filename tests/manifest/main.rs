@@ -14,3 +14,4 @@ mod mistakes;
 mod raw;
 #[path = "../support/mod.rs"]
 mod support;
+mod temporaries;
