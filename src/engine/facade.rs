@@ -224,7 +224,7 @@ impl Engine {
 
     /// A plan by the given strategy.
     pub fn plan_with(&self, batch: &Batch, strategy: Strategy) -> Result<Plan> {
-        Plan::new(&self.planner, batch.recording().clone(), strategy, self.builds)
+        Plan::new(&self.planner, batch.recording().clone(), strategy, self.builds).map(Plan::with_warnings_logged)
     }
 
     /// Writes many buffers or slices, the caller's own too, in one packed copy, and waits for it.

@@ -104,6 +104,7 @@ impl Replica {
                 0
             };
             let whole = View::whole(memory.blank_copy(heap, 2 * guard, placement != Placement::Apart)?);
+            whole.memory.take_name_of(memory);
             insides.push(whole.part(guard, bytes));
             wholes.push(whole);
         }

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::compare::{compare, element_types, last_writer};
 use super::replica::{Contents, Outcome, Placement, Replica, Trespass, snapshot};
 use super::unwritten::{self, Filling};
-use crate::engine::Recording;
+use crate::engine::{Recording, log_overruns};
 use crate::error::Mistake;
 use crate::work::{By, Id, Resource, Task};
 use crate::{Batch, Engine, Region, Result, ScalarType, Strategy};
@@ -108,6 +108,7 @@ struct Verifier<'a> {
 /// buffer's own size, from 1 to 64 KiB.
 pub unsafe fn verify(engine: &Engine, batch: &Batch, options: &VerifyOptions) -> Result<Verification> {
     let recording = engine.recording_of(batch)?;
+    log_overruns(engine.heap(), recording);
     let mut verifier = Verifier {
         engine,
         recording,

@@ -1,4 +1,6 @@
 //! The edits of a body's step, as text to put round its tokens. `templates/held.cl.tera` defines the macros.
+//!
+//! No replacement of a value starts with `(`. After a cast to a vector, that would be read as the vector's lanes.
 
 use rustc_hash::FxHashMap;
 
@@ -29,33 +31,29 @@ pub(super) fn splices(unit: &Unit, body: &Body<usize>, number: usize, step: usiz
                     Site::Element { first, last, lanes } => {
                         let lanes = if lanes > 1 { lanes.to_string() } else { String::new() };
                         // The access is left in, but only as an address, since it may hold an increment.
-                        wrap(
-                            &mut splices,
-                            [first, last],
-                            "(*((void)&(",
-                            &format!("), (__private {scalar}{lanes} *)({place})))"),
-                        );
+                        let after = format!("), (__private {scalar}{lanes} *)({place})]");
+                        wrap(&mut splices, [first, last], " 0[(void)&(", &after);
                         continue;
                     }
                     Site::Load(name) => (name, format!("UK_HELD_LOAD({}, {place}, ", text(name))),
                     Site::Store(name) => (name, format!("UK_HELD_STORE({}, {place}, ", text(name))),
                     Site::ReadPixel(name) => {
-                        (name, format!("UK_HELD_READ{}({scalar}4, {place}, ", arguments_of_call(unit, name)))
+                        (name, format!("UK_HELD_READ{}({scalar}4, {place}, ", ends_of_arguments(unit, name).len()))
                     }
                     Site::WritePixel(name) => (name, format!("UK_HELD_WRITE({scalar}4, {place}, ")),
                     Site::Other => continue,
                 };
-                splices.entry(name as usize).or_default().call = Some(call);
+                replace_call(&mut splices, unit, name, call);
             }
             Edit::Query { name, kind, size: [x, y, z] } => {
                 let answer = match text(name) {
-                    "get_image_width" => x.to_string(),
-                    "get_image_height" => y.to_string(),
-                    "get_image_depth" => z.to_string(),
-                    _ if kind == ImageKind::Image3d => format!("(int4)({x}, {y}, {z}, 0)"),
-                    _ => format!("(int2)({x}, {y})"),
+                    "get_image_width" => format!("int, ({x})"),
+                    "get_image_height" => format!("int, ({y})"),
+                    "get_image_depth" => format!("int, ({z})"),
+                    _ if kind == ImageKind::Image3d => format!("int4, ({x}, {y}, {z}, 0)"),
+                    _ => format!("int2, ({x}, {y})"),
                 };
-                splices.entry(name as usize).or_default().call = Some(format!("UK_HELD_QUERY({answer}, "));
+                replace_call(&mut splices, unit, name, format!("UK_HELD_QUERY({answer}, "));
             }
             Edit::Round { test } => {
                 wrap(&mut splices, test, &format!("UK_ROUND(UK_HELD({number}), {step}, "), ")");
@@ -66,22 +64,34 @@ pub(super) fn splices(unit: &Unit, body: &Body<usize>, number: usize, step: usiz
     splices
 }
 
-/// No two edits start or end at one token.
 fn wrap(splices: &mut Splices, [first, last]: [TokenAt; 2], before: &str, after: &str) {
     splices.entry(first as usize).or_default().before.push_str(before);
     splices.entry(last as usize).or_default().after.push_str(after);
 }
 
-fn arguments_of_call(unit: &Unit, name: TokenAt) -> usize {
-    let (mut depth, mut arguments) = (1, 1);
-    for token in unit.tokens.list.iter().skip(name as usize + 2) {
+/// Each argument gets parentheses, since a macro would split it at a comma within braces.
+fn replace_call(splices: &mut Splices, unit: &Unit, name: TokenAt, start: String) {
+    splices.entry(name as usize).or_default().call = Some(start + "(");
+    for end in ends_of_arguments(unit, name) {
+        let is_last = unit.tokens.list[end as usize].symbol != sym::COMMA;
+        wrap(splices, [end; 2], ")", if is_last { "" } else { "(" });
+    }
+}
+
+/// The `,` or the `)` after each argument of the call with this name.
+fn ends_of_arguments(unit: &Unit, name: TokenAt) -> Vec<TokenAt> {
+    let (mut depth, mut ends) = (0, Vec::new());
+    for (at, token) in (name + 2..).zip(&unit.tokens.list[name as usize + 2..]) {
         match token.symbol {
             sym::LPAREN | sym::LBRACKET | sym::LBRACE => depth += 1,
-            sym::RPAREN | sym::RBRACKET | sym::RBRACE if depth == 1 => break,
-            sym::RPAREN | sym::RBRACKET | sym::RBRACE => depth -= 1,
-            sym::COMMA if depth == 1 => arguments += 1,
+            sym::RPAREN | sym::RBRACKET | sym::RBRACE if depth > 0 => depth -= 1,
+            sym::COMMA if depth == 0 => ends.push(at),
+            sym::RPAREN => {
+                ends.push(at);
+                break;
+            }
             _ => {}
         }
     }
-    arguments
+    ends
 }

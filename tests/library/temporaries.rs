@@ -1,7 +1,9 @@
 //! Buffers and images that only pass values between the tasks of a run.
 
 use uberkernel::harness::{self, DifferenceKind, VerifyOptions};
-use uberkernel::{Batch, Buffer, ChannelType, Channels, Engine, ImageFormat, ImageKind, Kernel, Source, Strategy};
+use uberkernel::{
+    Access, Arg, Batch, Buffer, ChannelType, Channels, Engine, ImageFormat, ImageKind, Kernel, Source, Strategy,
+};
 
 use crate::ADD;
 use crate::support::{engine, kernels, run};
@@ -186,6 +188,36 @@ fn an_unstored_pixel_reads_as_a_stored_one_would() {
         assert_eq!(fused.iter().zip(&apart).find(|(fused, apart)| fused != apart), None, "{format:?}");
         assert_eq!(unstored, usize::from(is_unstored), "{format:?}");
     }
+}
+
+#[test]
+fn an_access_means_the_same_wherever_it_stands() {
+    let code = "#define I get_global_id(0)
+    kernel void make(global float *t) { vstore4((float4){I, 1, 2, I + 3}, I, t); }
+    kernel void use(global const float4 *t, global float4 *y) {
+        y[I] = length((float4)t[I].y) + (float4)vload4(I, (global const float *)t) + convert_float4((float4)t[I].x > 0.5f);
+        if (I % 2) return;else*(y + I) -=*(t + I);
+    }";
+    let (engine, _watchdog) = engine();
+    let [make, use_it] = kernels(&engine, code, ["make", "use"]);
+    let (between, y, mut batch) = (engine.temporary::<f32>(8).unwrap(), engine.buffer::<f32>(8).unwrap(), Batch::new());
+    batch.push(make.task(2).arg(&between)).unwrap();
+    batch.push(use_it.task(2).arg(&between).arg(&y)).unwrap();
+    let mut plan = engine.plan(&batch).unwrap();
+    run(&mut plan);
+    let rounded: Vec<f32> = y.read().unwrap().into_iter().map(f32::round).collect();
+    assert_eq!((rounded, plan.unstored().len()), (vec![2.0, 2.0, 2.0, 2.0, 2.0, 2.0, 3.0, 5.0], 1));
+}
+
+#[test]
+fn one_with_shared_access_shares_no_memory() {
+    let (engine, _watchdog) = engine();
+    let [reverse] = kernels(&engine, REVERSE, ["reverse"]);
+    let (buffers, mut batch) = (with_temporaries(&engine, 4, 1 << 18), Batch::new());
+    for pair in buffers.windows(2) {
+        batch.push(reverse.task(1 << 18).arg(&pair[0]).arg(Arg::from(&pair[1]).access(Access::Shared)).arg(1)).unwrap();
+    }
+    assert_eq!(engine.plan(&batch).unwrap().explain().scratch_bytes, 4 << 20);
 }
 
 #[test]

@@ -98,6 +98,14 @@ impl Memory {
         }
     }
 
+    pub fn take_name_of(&self, other: &Self) {
+        match self {
+            Self::Own(allocation) => *lock(&allocation.name) = other.name(),
+            Self::Caller(_) => {}
+            Self::Image(image) => *lock(&image.name) = other.name(),
+        }
+    }
+
     #[inline]
     pub fn check_owner(&self, heap: &Arc<Heap>) -> Result<(), Mistake> {
         match self {

@@ -1,6 +1,6 @@
 //! What a batch's author may want to change.
 
-use crate::engine::memory::Memory;
+use crate::engine::memory::{Heap, Memory};
 use crate::engine::record::Recording;
 use crate::schedule::{Fusion, Overrun, Problem, Strategy, overruns};
 use crate::source::Uses;
@@ -19,6 +19,14 @@ pub(super) fn blind_kernels(recording: &Recording) -> impl Iterator<Item = Strin
             )
         })
     })
+}
+
+pub(crate) fn log_overruns(heap: &Heap, recording: &Recording) {
+    if log::log_enabled!(log::Level::Warn) {
+        let (work, cases) = (recording.work(), &recording.cases());
+        let problem = Problem { work, cases, profile: heap.profile(), strategy: Strategy::Auto };
+        overrun_warnings(recording, problem).for_each(|text| log::warn!("{text}"));
+    }
 }
 
 /// One warning for each kernel that is sure to pass the end of an argument.

@@ -31,6 +31,7 @@ mod steering;
 mod stitched;
 mod trials;
 
+pub(crate) use advice::log_overruns;
 pub(super) use planner::Planner;
 pub use report::{Explanation, LaunchReport, Order, SoloTask, TaskReport, Trial, Wait};
 pub use run::Plan;

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use super::advice::{blind_kernels, could_be_temporary, overrun_warnings};
+use super::advice::{blind_kernels, could_be_temporary, log_overruns, overrun_warnings};
 use super::bound::{Launch, Reception};
 use super::current::Current;
 use super::explain::{Explainer, solo_task};
@@ -82,6 +82,14 @@ impl Plan {
             stale: Stale::Nothing,
             reindexed: FxHashSet::default(),
         })
+    }
+
+    /// Itself, once its shape has had its warnings.
+    pub(crate) fn with_warnings_logged(self) -> Self {
+        if self.steering.claim_warnings() {
+            log_overruns(self.planner.heap(), &self.recording);
+        }
+        self
     }
 
     /// Runs the plan and waits for it.

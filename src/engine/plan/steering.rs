@@ -2,7 +2,6 @@
 
 use std::sync::Arc;
 
-use super::advice::overrun_warnings;
 use super::current::Current;
 use super::planner::{Job, Planned, Planner};
 use super::report::Trial;
@@ -53,14 +52,15 @@ impl Steering {
     ) -> Result<(Self, Planned)> {
         let job = Job { recording, strategy: asked, memory: None };
         let memory = planner.shapes.memory_of(job.problem(planner.heap(), &recording.cases()));
-        if !std::mem::replace(&mut lock(&memory).has_warned, true) && log::log_enabled!(log::Level::Warn) {
-            overrun_warnings(recording, job.problem(planner.heap(), &recording.cases()))
-                .for_each(|text| log::warn!("{text}"));
-        }
         let steering = Self { asked, builds, is_pinned: false, memory, has_shape: true, is_steady: false };
         let (strategy, kept) = steering.first_choice(planner, recording)?;
         let planned = steering.plan_or_stand_in(planner, recording, strategy, kept)?;
         Ok((steering, planned))
+    }
+
+    /// True for the first plan of a shape that asks.
+    pub fn claim_warnings(&self) -> bool {
+        !std::mem::replace(&mut lock(&self.memory).has_warned, true)
     }
 
     pub fn asked(&self) -> Strategy {

@@ -166,12 +166,9 @@ impl Surveyor<'_> {
                 .any(|other| other.touch.writes() && other.overlaps(span))
         };
         let changes: Vec<bool> = spans(task).map(|span| span.is_some_and(is_written)).collect();
-        let items = work.task(task).range.items();
         let is_in_turn = |visit: &Visit| {
             let access = &kernel.indexing.accesses[visit.access];
-            let goes_by_rounds =
-                visit.stride_end.is_some() && visit.footprint.is_some_and(|it| it.has_rounds_of(items));
-            goes_by_rounds || !(access.is_write || changes[access.parameter])
+            visit.goes_by_rounds || !(access.is_write || changes[access.parameter])
         };
         let is_seen = |(&changes, reach): (&bool, &Reach)| !changes || !matches!(reach, Reach::Unknown(_));
         let is_sound = survey.visits.iter().all(is_in_turn) && changes.iter().zip(&survey.reaches).all(is_seen);

@@ -45,11 +45,6 @@ impl Footprint {
         self.strides[ROUNDS] != 0
     }
 
-    /// Whether a round moves it as far as this many items on the first axis would.
-    pub fn has_rounds_of(&self, items: u64) -> bool {
-        self.strides[0].checked_mul(items.into()) == Some(self.strides[ROUNDS])
-    }
-
     pub fn moved_by(self, bytes: u64) -> Self {
         Self { window: self.window.map(|end| end + i128::from(bytes)), ..self }
     }

@@ -9,7 +9,7 @@ use super::Fusion;
 use super::survey::Surveyor;
 use crate::schedule::dependencies::Graph;
 use crate::schedule::waves::Levels;
-use crate::work::{Argument, By, Forbidden, Id, Image, Profile, Resource, Task, Work};
+use crate::work::{Argument, By, Forbidden, Id, Image, Profile, Resource, Span, Task, Touch, Work};
 
 /// To share puts two tasks in order. From this size on that costs little, since each task then fills the device.
 const LARGE_BYTES: u64 = 1 << 20;
@@ -59,7 +59,8 @@ struct Life {
     component: Id<Task>,
     bytes: u64,
     image: Option<(Id<Image>, Image)>,
-    is_overrun: bool,
+    /// A task passes its end, or has `shared` access, which would give no order against another temporary's tasks.
+    needs_own_place: bool,
 }
 
 impl ScratchLayout {
@@ -150,7 +151,7 @@ fn lives(surveyor: &mut Surveyor<'_>, graph: &Graph, fusion: &Fusion) -> FxHashM
         let (anchor, wave) = (fusion.anchor_of(id), waves.wave(id));
         let mut has_any = false;
         for argument in work.arguments_of(task) {
-            let Some(resource) = argument.span().map(|span| span.resource) else { continue };
+            let Some(Span { resource, touch, .. }) = argument.span() else { continue };
             if !work.resources()[resource].is_temporary || fusion.unstored.binary_search(&resource).is_ok() {
                 continue;
             }
@@ -164,16 +165,17 @@ fn lives(surveyor: &mut Surveyor<'_>, graph: &Graph, fusion: &Fusion) -> FxHashM
                 } else {
                     None
                 },
-                is_overrun: false,
+                needs_own_place: false,
             });
             life.tasks = [life.tasks[0].min(anchor), life.tasks[1].max(anchor)];
             life.waves = [life.waves[0].min(wave), life.waves[1].max(wave)];
+            life.needs_own_place |= touch == Touch::Shared;
             has_any = true;
         }
         for overrun in has_any.then(|| surveyor.overruns_of(id)).into_iter().flatten() {
             if let Some(life) = lives.get_mut(&overrun.span.resource) {
                 life.bytes = life.bytes.max(overrun.span.start.saturating_add(overrun.end));
-                life.is_overrun = true;
+                life.needs_own_place = true;
             }
         }
     }
@@ -201,13 +203,13 @@ impl Life {
 impl Places {
     fn take(&mut self, life: &Life) -> usize {
         self.free_before(life.tasks[0]);
-        let found = if life.is_overrun { None } else { self.take_large(life).or_else(|| self.take_small(life)) };
+        let found = if life.needs_own_place { None } else { self.take_large(life).or_else(|| self.take_small(life)) };
         let place = found.unwrap_or(self.all.len());
         match self.all.get_mut(place) {
             Some(old) => *old = Life { bytes: old.bytes.max(life.bytes), ..*life },
             None => self.all.push(*life),
         }
-        if !life.is_overrun {
+        if !life.needs_own_place {
             self.busy.push(Reverse((life.tasks[1], place)));
         }
         place

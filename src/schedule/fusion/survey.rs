@@ -34,6 +34,8 @@ pub(super) struct Visit {
     /// Every item within the footprint's bounds makes it, up to the `stride_end`.
     pub is_exact: bool,
     pub stride_end: Option<i128>,
+    /// Each round of the kernel's stride loop moves it as far as a whole range of items would.
+    pub goes_by_rounds: bool,
 }
 
 pub(super) struct Survey {
@@ -137,12 +139,18 @@ impl Survey {
             let (footprint, is_fixed) = at.and_then(|at| Footprint::of(&at, access.bytes, &reached)).unzip();
             survey.reaches[access.parameter].add(footprint, access.statement);
             let Reached { is_exact, stride_end, .. } = reached;
+            // The stride loop is the outermost.
+            let moves_by_range = |at: Affine| {
+                let ((stride, rounds), items) = (at.loops(&reached.bounds)[0], i128::from(given.1.range.items()));
+                stride != 0 && rounds > 1 && at.id_factors().is_some_and(|[by_id, ..]| by_id * items == stride)
+            };
             survey.visits.push(Visit {
                 access: position,
                 footprint,
                 is_fixed: is_fixed == Some(true),
                 is_exact,
                 stride_end,
+                goes_by_rounds: stride_end.is_some() && footprint.is_some() && at.is_some_and(moves_by_range),
             });
         }
         survey

@@ -69,6 +69,8 @@ fn readers_of_their_own_element() {
         "float sum = 0; for (int j = 0; j < n; j++) sum += x[id()] * j; y[id()] = sum;",
         "for (int i = id(); i < n; i += get_global_size(0)) y[i] = x[i];",
         "int i = id(); y[id()] = x[i++];",
+        "int i = id(); y[i] = i < n && x[i] > 0.1f;",
+        "int2 at; at.x = id(); at.y = k; y[id()] = x[at.x + at.y - 8];",
     ] {
         assert_eq!(outcome([OWN, reader], LINE), Unstored, "{reader}");
     }
@@ -97,6 +99,7 @@ fn near_misses() {
         "int i = id(); again: y[id()] = x[i++]; if (i < 5) goto again;",
         "global const float *both[1] = {x}; y[id()] = both[0][id() + 1];",
         "y[id()] = x[id()] + atomic_add((global int *)x + id(), 0);",
+        "y[id()] = (id() < 5000 || (int4)x[1023 - id()]).x;",
         "y[id()] = x[id()]; barrier(CLK_GLOBAL_MEM_FENCE);",
     ] {
         assert_eq!(outcome([OWN, reader], LINE), Apart, "{reader}");
@@ -140,8 +143,15 @@ fn rows_and_planes() {
     assert_eq!(outcome([&dense, &at("u + get_global_size(0) * mad24(w, k, v)")], BLOCK), Unstored);
     assert_eq!(outcome([&dense, &at("(w * 32 + u) * k + v")], BLOCK), Apart);
     assert_eq!(outcome([&narrow, &narrow], BLOCK), Apart);
-    let guarded = format!("if (get_global_id(0) >= 31) return; {narrow}");
-    assert_eq!(outcome([&guarded, &guarded], BLOCK), Unstored);
+    for guard in [
+        "get_global_id(0) >= 31",
+        "(get_global_id(0) >= 31) | (get_global_id(1) >= k)",
+        "any((int2)(get_global_id(0), get_global_id(1)) >= (int2)(31, k))",
+        "!all((int2)(get_global_id(0), get_global_id(1)) < 31)",
+    ] {
+        let guarded = format!("if ({guard}) return; {narrow}");
+        assert_eq!(outcome([&guarded, &guarded], BLOCK), Unstored, "{guard}");
+    }
 }
 
 #[test]
@@ -150,6 +160,10 @@ fn stride_loops() {
     let plain = over("get_global_size(0)", "y[i] = x[i];");
     assert_eq!(outcome([&plain, &over("get_local_size(0) * get_num_groups(0)", "y[i] += x[i];")], LINE), Unstored);
     assert_eq!(outcome([&plain, &over("get_global_size(0)", "y[id()] += x[i];")], LINE), Chained);
+    assert_eq!(outcome([&plain, &plain.replace("i +=", "i = i +")], LINE), Unstored);
+    let planes = "for (int i = id(); i < 1024; i += get_global_size(0)) for (int c = 0; c < 3; c++) y[c * 1024 + i] = x[c * 1024 + i];";
+    assert_eq!(outcome([planes; 2], LINE), Chained);
+    assert_eq!(outcome([&plain, &over("get_global_size(0)", "if (id() == 0) y[0] += x[i];")], LINE), Chained);
     assert_eq!(outcome([&plain, &over("n", "y[i] = x[i];")], LINE), Apart);
     assert_eq!(outcome([&plain, &over("get_global_size(0)", "y[i] = x[i + 1];")], LINE), Apart);
 }

@@ -1,11 +1,12 @@
 //! Calls: into the source's own functions, and of the built-in ones that say something about an index.
 
 use super::term::{RangeFact, Term, TermId};
-use super::tree::{NodeId, Sort};
-use super::value::{Pointer, Value};
+use super::tree::{Node, NodeId, Sort};
+use super::value::{Numbers, Pointer, Value};
 use super::walker::{Walked, Walker};
 use super::{Access, Site, TokenAt};
 use crate::source::entity::EntityId;
+use crate::source::kernel::{ImageKind, ParamKind};
 use crate::source::scalar::ScalarType;
 use crate::source::token::sym;
 
@@ -14,11 +15,13 @@ const MUL24_BITS: u32 = 23;
 
 impl Walker<'_> {
     pub fn call(&mut self, function: Option<EntityId>, name: TokenAt, arguments: &[NodeId]) -> Walked<Value> {
+        let is_comparison =
+            matches!(arguments, &[only] if matches!(self.tree.node(only), Node::Binary(it, ..) if it.gives_truth()));
         let arguments = self.values(arguments)?;
         let result = match function.map(|function| self.tree.functions.get(&function)) {
             Some(Some(Some(own))) if own.parameters.len() == arguments.len() => Some(self.call_own(own, &arguments)?),
             Some(_) => None,
-            None => self.call_builtin(name, &arguments),
+            None => self.call_builtin(name, &arguments, is_comparison),
         };
         if result.is_none() {
             self.unnoted.insert(name);
@@ -27,11 +30,14 @@ impl Walker<'_> {
         Ok(result.unwrap_or_else(|| arguments.iter().fold(Value::Unknown, |_, &argument| self.lose(argument))))
     }
 
-    /// `None` if what it does with its arguments is not known.
-    fn call_builtin(&mut self, at: TokenAt, arguments: &[Value]) -> Option<Value> {
+    /// `None` if what it does with its arguments is not known. `any` and `all` test a top bit, which only a comparison
+    /// of vectors is sure to set.
+    fn call_builtin(&mut self, at: TokenAt, arguments: &[Value], is_comparison: bool) -> Option<Value> {
         let name = self.tokens.text(self.tokens.list[at as usize]);
         match (name, arguments) {
             (_, [Value::Image(image), rest @ ..]) => self.on_image(name, at, *image, rest),
+            ("any", &[Value::Numbers(truths)]) if is_comparison => self.join_lanes(sym::OR, truths),
+            ("all", &[Value::Numbers(truths)]) if is_comparison => self.join_lanes(sym::AND, truths),
             ("mul24", &[a, b]) => self.mul24(a, b),
             ("mad24", &[a, b, c]) => self.mul24(a, b).map(|product| self.operate(sym::PLUS, product, c)),
             (_, &[count, Value::Pointer(pointer)]) => {
@@ -97,8 +103,13 @@ impl Walker<'_> {
         if let Some(query) = name.strip_prefix("get_image_") {
             let axis = ["width", "height", "depth", "dim"].iter().position(|&side| side == query)?;
             self.found.parameters[image].queries.push(at);
-            let side = Term::ImageSide { position: image, axis };
-            return Some(if axis < 3 { Value::integer(self.term(side), ScalarType::Int) } else { Value::Unknown });
+            let [x, y, z] = [0, 1, 2].map(|axis| self.term(Term::ImageSide { position: image, axis }));
+            let (terms, lanes) = match self.params[image].kind {
+                _ if axis < 3 => ([[x, y, z][axis]; 4], 1),
+                ParamKind::Image(ty) if ty.kind == ImageKind::Image3d => ([x, y, z, TermId::ZERO], 4),
+                _ => ([x, y, y, y], 2),
+            };
+            return Some(Value::Numbers(Numbers { terms, lanes, scalar: ScalarType::Int, may_have_half: false }));
         }
         let (verb, suffix) = name.split_once("_image")?;
         let (coordinates, takes_sampler) = match (verb, rest) {

@@ -8,6 +8,9 @@ use super::{Access, Site, TokenAt};
 use crate::source::scalar::ScalarType;
 use crate::source::token::{Symbol, sym};
 
+/// A deeper expression is taken to be a vector.
+const MAX_SCALAR_DEPTH: usize = 12;
+
 /// What can be assigned to.
 #[derive(Clone, Copy)]
 enum Place {
@@ -31,9 +34,9 @@ impl Walker<'_> {
 
     fn value_within(&mut self, id: NodeId) -> Walked<Value> {
         Ok(match self.tree.node(id) {
-            Node::Unknown => Value::Unknown,
+            Node::Unknown | Node::Real { is_half: false } => Value::Unknown,
             Node::Constant(constant) => self.constant(constant.exact(), constant.scalar()),
-            Node::Half => {
+            Node::Real { is_half: true } => {
                 Value::Numbers(Numbers { may_have_half: true, ..Numbers::splat(TermId::ZERO, ScalarType::Float, 1) })
             }
             Node::PlainSampler => Value::Sampler { is_parameter: false },
@@ -101,15 +104,12 @@ impl Walker<'_> {
         if !operator.is_logical() {
             return self.value(right).map(|right| self.operate(operator, left, right));
         }
-        // On vectors there is no short cut, and the result is a vector: so one side must be a known scalar.
+        // If either side is a vector, there is no short cut. A left one has no term.
         let first = self.truth(left);
-        let [when_true, when_false] =
-            self.branch(
-                first,
-                |this, holds| {
-                    if holds == (operator == sym::AND) { this.value(right).map(Some) } else { Ok(None) }
-                },
-            )?;
+        let deciding = if self.is_scalar(right, MAX_SCALAR_DEPTH) { first } else { TermId::UNKNOWN };
+        let goes_on = operator == sym::AND;
+        let walk_right = |this: &mut Self, holds| (holds == goes_on).then(|| this.value(right)).transpose();
+        let [when_true, when_false] = self.branch(deciding, walk_right)?;
         let right = when_true.or(when_false).unwrap_or(Value::Unknown);
         let second = self.truth(right);
         if left.as_integer().or(right.as_integer()).is_none() {
@@ -119,10 +119,41 @@ impl Walker<'_> {
     }
 
     fn choice(&mut self, condition: NodeId, choices: [NodeId; 2]) -> Walked<Value> {
+        // With a vector for its condition, both choices are worked out.
+        let is_scalar = self.is_scalar(condition, MAX_SCALAR_DEPTH);
         let condition = self.value(condition)?;
-        let condition = self.truth(condition);
+        let condition = Some(self.truth(condition)).filter(|_| is_scalar).unwrap_or(TermId::UNKNOWN);
         let [first, second] = self.branch(condition, |this, holds| this.value(choices[usize::from(!holds)]))?;
         Ok(self.either(first, second))
+    }
+
+    /// False where it may be a vector.
+    fn is_scalar(&self, id: NodeId, depth: usize) -> bool {
+        let is_scalar = |operand| depth > 0 && self.is_scalar(operand, depth - 1);
+        let is_one = |sort| matches!(sort, Sort::Bool | Sort::Number(_, 1));
+        match self.tree.node(id) {
+            Node::Constant(_) | Node::Real { .. } => true,
+            Node::Variable(variable) => match self.tree.variable(variable).sort {
+                Sort::Pointer(element) => matches!(element.number, Some((_, 1))),
+                sort => is_one(sort),
+            },
+            Node::Cast(sort, _) => is_one(sort),
+            Node::Unary(_, operand) | Node::Target(operand, _) => is_scalar(operand),
+            Node::Binary(_, left, right) => is_scalar(left) && is_scalar(right),
+            Node::Part { whole, name, .. } => {
+                let is_vector = |variable| matches!(self.tree.variable(variable).sort, Sort::Number(..));
+                matches!(self.tree.node(whole), Node::Variable(variable) if is_vector(variable))
+                    && self.tokens.symbols.text(name).len() == 1
+            }
+            Node::Call { function: None, name, .. } => {
+                let name = self.tokens.text(self.tokens.list[name as usize]);
+                matches!(name, "any" | "all") || (name.starts_with("get_") && name != "get_image_dim")
+            }
+            Node::Call { function: Some(own), .. } => {
+                matches!(self.tree.functions.get(&own), Some(Some(function)) if is_one(function.result))
+            }
+            _ => false,
+        }
     }
 
     fn cast(&mut self, sort: Sort, operand: NodeId) -> Walked<Value> {
@@ -148,12 +179,35 @@ impl Walker<'_> {
 
     fn assign(&mut self, operator: Symbol, target: NodeId, value: NodeId) -> Walked<Value> {
         let mut value = self.value(value)?;
+        if operator == sym::ASSIGN && self.set_lane(target, value) {
+            return Ok(Value::Unknown);
+        }
         let place = self.place(target)?;
         if let Some(operator) = operator.without_assignment() {
             let old = self.read(place);
             value = self.operate(operator, old, value);
         }
         Ok(self.write(place, value))
+    }
+
+    /// False unless the target is one lane of a short vector variable, and the value a number.
+    fn set_lane(&mut self, target: NodeId, value: Value) -> bool {
+        let Node::Part { whole, name, index: NodeId::UNKNOWN } = self.tree.node(target) else { return false };
+        let (Node::Variable(variable), Value::Numbers(new)) = (self.tree.node(whole), value) else { return false };
+        let lane =
+            ["x", "y", "z", "w", "s0", "s1", "s2", "s3"].iter().position(|&own| own == self.tokens.symbols.text(name));
+        let (Some(lane), Sort::Number(scalar, lanes @ 2..=4)) = (lane, self.tree.variable(variable).sort) else {
+            return false;
+        };
+        let Some(new) = self.convert_numbers(new, scalar, 1) else { return false };
+        let mut numbers = match self.path.variables.get(&variable) {
+            Some(&Value::Numbers(known)) => known,
+            _ => Numbers::splat(TermId::UNKNOWN, scalar, lanes),
+        };
+        numbers.terms[lane % 4] = new.terms[0];
+        numbers.may_have_half |= new.may_have_half;
+        self.set(variable, Value::Numbers(numbers));
+        true
     }
 
     fn increment(&mut self, operator: Symbol, target: NodeId, is_prefix: bool) -> Walked<Value> {
@@ -218,11 +272,13 @@ impl Walker<'_> {
             return;
         };
         let number = pointer.element.number;
+        // The text of `p->x` has no place where the whole element is named.
+        let has_arrow = self.tokens.list[last as usize + 1].symbol == sym::ARROW;
         self.note(Access {
             bytes,
             is_whole: is_whole && number.is_some_and(|(_, lanes)| lanes != 3),
             scalar: number.map(|(scalar, _)| scalar),
-            site: number.map_or(Site::Other, |(_, lanes)| Site::Element { first, last, lanes }),
+            site: number.filter(|_| !has_arrow).map_or(Site::Other, |(_, lanes)| Site::Element { first, last, lanes }),
             ..self.access(pointer.parameter, [pointer.offset, TermId::ZERO, TermId::ZERO], is_write)
         });
     }

@@ -114,6 +114,12 @@ impl Walker<'_> {
         let (target, step) = match self.tree.node(it.next) {
             Node::Increment { operator: sym::INCREMENT, target, .. } => (target, None),
             Node::Assign(sym::PLUS_ASSIGN, target, step) => (target, Some(step)),
+            Node::Assign(sym::ASSIGN, target, sum) => match [target, sum].map(|node| self.tree.node(node)) {
+                [Node::Variable(own), Node::Binary(sym::PLUS, old, step)] if matches!(self.tree.node(old), Node::Variable(other) if other == own) => {
+                    (target, Some(step))
+                }
+                _ => return None,
+            },
             _ => return None,
         };
         match [tested, target].map(|node| self.tree.node(node)) {

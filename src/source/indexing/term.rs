@@ -87,7 +87,7 @@ impl Terms {
         self.0[id.0 as usize].0
     }
 
-    /// Whether it is 0 or 1.
+    /// Whether it is 0 or 1, or in a vector 0 or -1.
     pub fn is_truth(&self, id: TermId) -> bool {
         match self.get(id) {
             Term::Binary(operator, ..) => operator.gives_truth(),

@@ -68,8 +68,10 @@ pub(in crate::source) struct List(u32, u32);
 pub(in crate::source) enum Node {
     Unknown,
     Constant(Constant),
-    /// The literal 0.5, which leads to a pixel's centre.
-    Half,
+    /// A literal that is no integer. 0.5 leads to a pixel's centre.
+    Real {
+        is_half: bool,
+    },
     /// A sampler with coordinates in pixels and nearest filtering.
     PlainSampler,
     Variable(VariableId),

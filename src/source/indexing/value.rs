@@ -164,6 +164,14 @@ impl Walker<'_> {
         }
     }
 
+    /// `any` with `||`, or `all` with `&&`, of the lanes of a comparison.
+    pub fn join_lanes(&mut self, operator: Symbol, truths: Numbers) -> Option<Value> {
+        let terms = &truths.terms[..usize::from(truths.lanes)];
+        (terms.len() > 1).then_some(())?;
+        let joined = terms.iter().copied().reduce(|a, b| self.term(Term::Binary(operator, a, b, ScalarType::Int)))?;
+        Some(Value::integer(joined, ScalarType::Int))
+    }
+
     /// Moves a pointer by a count of things of this size.
     pub fn advance(&mut self, pointer: Pointer, operator: Symbol, count: Value, bytes: Option<u32>) -> Pointer {
         let size = bytes.map_or(TermId::UNKNOWN, |bytes| self.term(Term::Constant(bytes.into())));
@@ -173,16 +181,18 @@ impl Walker<'_> {
 
     fn on_numbers(&mut self, operator: Symbol, left: Numbers, right: Numbers) -> Option<Numbers> {
         let lanes = left.lanes.max(right.lanes);
+        let are_truths = lanes == 1 && [left, right].iter().all(|side| self.found.terms.is_truth(side.terms[0]));
+        let operator = match operator {
+            sym::AMP if are_truths => sym::AND,
+            sym::PIPE if are_truths => sym::OR,
+            other => other,
+        };
         let is_float = left.scalar.is_float() || right.scalar.is_float();
         let scalar = match operator {
             _ if is_float && (operator != sym::PLUS || (left.may_have_half && right.may_have_half)) => return None,
             _ if is_float => ScalarType::Float,
-            sym::PLUS | sym::MINUS | sym::STAR if lanes > 1 => {
-                if left.lanes > 1 {
-                    left.scalar
-                } else {
-                    right.scalar
-                }
+            _ if lanes > 1 && (operator.gives_truth() || matches!(operator, sym::PLUS | sym::MINUS | sym::STAR)) => {
+                std::cmp::max_by_key(left, right, |side| side.lanes).scalar
             }
             _ if lanes > 1 => return None,
             sym::SHL | sym::SHR => promoted(left.scalar),

@@ -44,6 +44,7 @@ pub(super) struct Frame {
 pub(super) struct Walker<'a> {
     pub tree: &'a Tree,
     pub tokens: &'a Tokens,
+    pub params: &'a [Param],
     pub size_type: ScalarType,
     pub found: Indexing,
     pub path: Path,
@@ -76,6 +77,7 @@ pub(in crate::source) fn analyse(
     let mut walker = Walker {
         tree,
         tokens,
+        params,
         size_type: if pointer_bytes == 4 { ScalarType::UInt } else { ScalarType::ULong },
         found: Indexing { parameters: vec![ParameterUse::default(); params.len()], ..Indexing::default() },
         path: Path::default(),

@@ -365,7 +365,7 @@ impl Parser {
                 let text = self.tokens.text(self.token);
                 let (value, is_half) = (Constant::literal(text), matches!(text, "0.5f" | "0.5F" | ".5f"));
                 self.advance();
-                Ok(self.as_node(Operand::number(value), if is_half { tree::Node::Half } else { tree::Node::Unknown }))
+                Ok(self.as_node(Operand::number(value), tree::Node::Real { is_half }))
             }
             Kind::String => {
                 while self.token.kind == Kind::String {
