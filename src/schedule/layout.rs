@@ -19,6 +19,8 @@ const FREE_GROUP: u64 = 256;
 const PIPELINE_GROUP: u64 = 1024;
 /// On a GPU, more items than this for each work-item gain nothing.
 const ITEMS_PER_LANE: u64 = 8;
+/// With more, what one step of a chain writes has left the cache before the next reads it.
+const WALKED_ITEMS_PER_LANE: u64 = 4;
 /// On a CPU, the items of one work-item: enough to pay for its lookup, few enough to spread over the cores.
 const RUN: std::ops::RangeInclusive<u64> = 64..=4096;
 
@@ -56,6 +58,7 @@ pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, launch: &mut Stitch
     let mut items = 0;
     let mut longest_step = 0;
     let mut has_long_loops = false;
+    let mut has_walked_chains = false;
     for place in &launch.places {
         let task = problem.work.task(place.task);
         items += task.range.items();
@@ -63,6 +66,7 @@ pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, launch: &mut Stitch
         launch.pool_bytes = launch.pool_bytes.max(problem.case(task).pool_bytes(problem.work.arguments_of(task)));
         launch.has_pipelines |= place.continues;
         has_long_loops |= problem.case(task).has_long_loops();
+        has_walked_chains |= problem.case(task).is_walked;
     }
     if launch.group == 0 {
         let pipelines = launch.pipelines().filter(|steps| steps.len() > 1).count();
@@ -71,17 +75,18 @@ pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, launch: &mut Stitch
             launch.group = launch.group.min(spreading_group(problem, items));
         }
     }
-    let per_lane = items_per_lane(problem, items, launch.group);
+    let per_lane = items_per_lane(problem, items, launch.group, has_walked_chains);
     launch.work_items = place(problem, &mut launch.places, launch.group, per_lane);
 }
 
 /// How many items of a free task each work-item takes, in a launch of this many.
-fn items_per_lane(problem: Problem<'_>, items: u64, group: u32) -> u64 {
+fn items_per_lane(problem: Problem<'_>, items: u64, group: u32, has_walked_chains: bool) -> u64 {
     let profile = problem.profile;
     if profile.loops_over_items {
         (items / (u64::from(group) * 16 * u64::from(profile.compute_units))).clamp(*RUN.start(), *RUN.end())
     } else {
-        items.div_ceil(profile.costs.full_device()).clamp(1, ITEMS_PER_LANE).next_power_of_two()
+        let most = if has_walked_chains { WALKED_ITEMS_PER_LANE } else { ITEMS_PER_LANE };
+        items.div_ceil(profile.costs.full_device()).clamp(1, most).next_power_of_two()
     }
 }
 

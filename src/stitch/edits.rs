@@ -1,6 +1,7 @@
 //! The edits of a body's step, as text to put round its tokens. `templates/held.cl.tera` defines the macros.
 //!
-//! No replacement of a value starts with `(`. After a cast to a vector, that would be read as the vector's lanes.
+//! No replacement of a value starts with `(`. After a cast to a vector, that would be read as the vector's lanes. And each
+//! comma is within parentheses, since a driver's built-in functions may be macros.
 
 use rustc_hash::FxHashMap;
 
@@ -31,8 +32,8 @@ pub(super) fn splices(unit: &Unit, body: &Body<usize>, number: usize, step: usiz
                     Site::Element { first, last, lanes } => {
                         let lanes = if lanes > 1 { lanes.to_string() } else { String::new() };
                         // The access is left in, but only as an address, since it may hold an increment.
-                        let after = format!("), (__private {scalar}{lanes} *)({place})]");
-                        wrap(&mut splices, [first, last], " 0[(void)&(", &after);
+                        let after = format!("), (__private {scalar}{lanes} *)({place}))]");
+                        wrap(&mut splices, [first, last], " 0[((void)&(", &after);
                         continue;
                     }
                     Site::Load(name) => (name, format!("UK_HELD_LOAD({}, {place}, ", text(name))),

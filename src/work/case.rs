@@ -24,6 +24,8 @@ pub(crate) struct Case {
     pub can_be_fused: bool,
     /// More than 1 where it stands for a chain of so many tasks.
     pub steps: u32,
+    /// It stands for a chain with no body, whose steps pass their values through the cache.
+    pub is_walked: bool,
 }
 
 impl PartialEq for Case {
@@ -38,8 +40,9 @@ impl PartialEq for Case {
                          samplers,
                          can_be_fused,
                          steps,
+                         is_walked,
                      }: &Self| {
-            (family, has_obstacle, max_group, registers, linked_registers, samplers, can_be_fused, steps)
+            (family, has_obstacle, max_group, registers, linked_registers, samplers, can_be_fused, steps, is_walked)
         };
         Arc::ptr_eq(&self.kernel, &other.kernel) && facts(self) == facts(other)
     }
@@ -110,6 +113,7 @@ impl Case {
             samplers: 0,
             can_be_fused: true,
             steps: 1,
+            is_walked: false,
         }
     }
 }

@@ -204,6 +204,7 @@ impl Kernel {
             samplers,
             can_be_fused: self.module.0.text.can_be_copied && !tuning.resists_fusing,
             steps: 1,
+            is_walked: false,
         }
     }
 

@@ -26,13 +26,14 @@ impl Merged {
         let work = problem.work;
         let (cases, bundles) = (problem.cases.clone(), bundles.clone());
         let mut merged = Self { work: work.without_tasks(), cases, bundles, originals: By::default() };
-        let mut known: FxHashMap<Vec<Id<Case>>, Id<Case>> = FxHashMap::default();
+        let mut known: FxHashMap<(Vec<Id<Case>>, bool), Id<Case>> = FxHashMap::default();
         for id in work.tasks().ids().filter(|&id| fusion.anchor_of(id) == id) {
             let (steps, task) = match fusion.chain_of(id) {
                 None => (&[id][..], *work.task(id)),
                 Some(chain) => {
                     let cases = chain.tasks.iter().map(|&step| work.task(step).case).collect();
-                    let case = *known.entry(cases).or_insert_with_key(|cases| merged.add_case(cases));
+                    let case = known.entry((cases, chain.body.is_none()));
+                    let case = *case.or_insert_with_key(|(cases, is_walked)| merged.add_case(cases, *is_walked));
                     (&chain.tasks[..], Task::new(case, chain.range))
                 }
             };
@@ -46,14 +47,14 @@ impl Merged {
         merged
     }
 
-    fn add_case(&mut self, steps: &[Id<Case>]) -> Id<Case> {
+    fn add_case(&mut self, steps: &[Id<Case>], is_walked: bool) -> Id<Case> {
         let first = &self.cases[steps[0]];
         let mut kernel = KernelInfo { indexing: Arc::default(), ..(*first.kernel).clone() };
         for step in steps[1..].iter().map(|&step| &self.cases[step].kernel) {
             kernel.params.extend_from_slice(&step.params);
             kernel.uses |= step.uses;
         }
-        let case = Case { kernel: Arc::new(kernel), steps: steps.len() as u32, ..first.clone() };
+        let case = Case { kernel: Arc::new(kernel), steps: steps.len() as u32, is_walked, ..first.clone() };
         self.bundles.add_case_like(steps[0]);
         self.cases.push(case)
     }
