@@ -83,6 +83,10 @@ impl Device {
         Ok(())
     }
 
+    pub fn set_chains(&mut self, are_on: bool) {
+        self.profile.has_chains = are_on;
+    }
+
     pub fn set_delay(&mut self, delay: Option<Delay>) {
         self.profile.delay = delay;
     }

@@ -78,6 +78,7 @@ pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
         private_bytes_per_group: (is_cpu || is_pocl_cpu).then_some(1 << 20),
         has_watchdog: is_nvidia && id.info(KERNEL_EXEC_TIMEOUT_NV).value::<u32>().is_ok_and(|limited| limited != 0),
         links: default_links(id, info),
+        has_chains: true,
         delay: None,
         costs: match info.kind {
             DeviceKind::Cpu if is_pocl => Costs::cpu(compute_units),

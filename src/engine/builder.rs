@@ -17,6 +17,7 @@ pub struct EngineBuilder {
     functions: Option<&'static Functions>,
     warp: Option<u32>,
     links: Option<bool>,
+    chains: Option<bool>,
     delay: Option<Delay>,
     clock: Option<fn() -> Instant>,
     pub(super) builds_in_background: bool,
@@ -51,6 +52,11 @@ impl EngineBuilder {
     /// started to run on while others spin, which OpenCL does not promise: on Apple's and ARM's GPUs they can hang.
     pub fn links(self, are_on: bool) -> Self {
         Self { links: Some(are_on), ..self }
+    }
+
+    /// Whether element-wise tasks may run in one work-item, in place of `UBERKERNEL_CHAINS`. They may by default.
+    pub fn chains(self, are_on: bool) -> Self {
+        Self { chains: Some(are_on), ..self }
     }
 
     /// For tests: about one group in `one_in` of each linked launch, the first among them, starts its work late
@@ -93,9 +99,10 @@ impl EngineBuilder {
         if let Some(warp) = self.warp {
             device.set_warp(warp)?;
         }
-        if let Some(are_on) = self.links.map_or_else(links_by_environment, |are_on| Ok(Some(are_on)))? {
+        if let Some(are_on) = switch(self.links, "UBERKERNEL_LINKS")? {
             device.set_links(are_on)?;
         }
+        device.set_chains(switch(self.chains, "UBERKERNEL_CHAINS")?.unwrap_or(true));
         device.set_delay(self.delay);
         device.set_cache(self.cache.map_or_else(Cache::from_environment, |folder| folder.map(Cache::at)));
         log::info!("using {} ({})", device.info().name, device.info().platform);
@@ -105,11 +112,13 @@ impl EngineBuilder {
     }
 }
 
-fn links_by_environment() -> Result<Option<bool>, Mistake> {
-    match &*std::env::var_os("UBERKERNEL_LINKS").unwrap_or_default().to_string_lossy() {
+/// What the caller has set, or else the environment.
+fn switch(given: Option<bool>, variable: &'static str) -> Result<Option<bool>, Mistake> {
+    match &*std::env::var_os(variable).unwrap_or_default().to_string_lossy() {
+        _ if given.is_some() => Ok(given),
         "" => Ok(None),
         "on" => Ok(Some(true)),
         "off" => Ok(Some(false)),
-        other => Err(Mistake::LinksSetting(other.into())),
+        other => Err(Mistake::Switch { variable, given: other.into() }),
     }
 }

@@ -20,8 +20,8 @@ pub(crate) enum Mistake {
     WarpWidth { given: u32, most: u32 },
     #[error("links cannot be turned on, since {0} has no atomics that acquire and release across the device")]
     NoAtomicsForLinks(String),
-    #[error("UBERKERNEL_LINKS must be `on` or `off`, not `{0}`")]
-    LinksSetting(String),
+    #[error("{variable} must be `on` or `off`, not `{given}`")]
+    Switch { variable: &'static str, given: String },
     #[error("`{0}` is not a strategy; use auto, stitched, separate, waves, pipelines, links, mixed or queues")]
     NoSuchStrategy(String),
     #[error("a change needs a new program, and a pinned plan compiles nothing in a run; call `update` first")]

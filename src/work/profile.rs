@@ -61,6 +61,8 @@ pub(crate) struct Profile {
     pub has_watchdog: bool,
     /// Set where links are on. A started group must then run on while others spin.
     pub links: Option<Atomics>,
+    /// False only where the caller has turned them off.
+    pub has_chains: bool,
     /// Set by tests, so that a missing link shows.
     pub delay: Option<Delay>,
     pub costs: Costs,
@@ -223,6 +225,7 @@ impl Profile {
             private_bytes_per_group: None,
             has_watchdog: false,
             links: None,
+            has_chains: true,
             delay: None,
             costs: Costs::gpu(16),
         }

@@ -6,7 +6,7 @@ use uberkernel::{
 };
 
 use crate::ADD;
-use crate::support::{engine, kernels, run};
+use crate::support::{embedded_with, engine, kernels, run};
 
 const REVERSE: &str = "kernel void reverse(global const int *from, global int *to, int k) {
     to[get_global_id(0)] = from[get_global_size(0) - 1 - get_global_id(0)] + k;
@@ -47,6 +47,16 @@ fn those_within_a_chain_take_no_memory_and_every_strategy_agrees() {
         assert_eq!(plan.unstored(), ["t0", "t1", "t2"][..if chains { 3 } else { 0 }]);
         assert_eq!(plan.explain().scratch_bytes == 0, chains);
     }
+}
+
+#[test]
+fn with_chains_off_they_are_stored() {
+    let (engine, _queue, _watchdog) = embedded_with(Engine::builder().chains(false), true);
+    let ([add], buffers) = (kernels(&engine, ADD, ["add"]), with_temporaries(&engine, 1, 64));
+    let mut plan = engine.plan(&through(&add, &buffers)).unwrap();
+    run(&mut plan);
+    assert!(buffers[2].read().unwrap().into_iter().eq(2..66));
+    assert!(plan.unstored().is_empty() && plan.explain().to_string().contains("chains are off"), "{}", plan.explain());
 }
 
 #[test]

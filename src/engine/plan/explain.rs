@@ -191,6 +191,7 @@ impl<'a> Explainer<'a> {
                 Some((task, statement)) => format!("{cause}, at {}", self.recording.kernel(task).place(statement)),
                 None => cause.to_string(),
             },
+            Ok(()) if !self.problem.profile.has_chains => "chains are off".into(),
             Ok(()) if !self.problem.strategy.makes_chains() => {
                 format!("the strategy `{}` makes no chains", self.problem.strategy)
             }

@@ -63,7 +63,7 @@ impl Fusion {
     pub(super) fn new(problem: Problem<'_>, graph: &Graph, bundles: &Bundles) -> Self {
         let mut surveyor = Surveyor::new(problem);
         let mut fusion = Self::default();
-        if problem.strategy.makes_chains() && !graph.edges.is_empty() {
+        if problem.strategy.makes_chains() {
             fusion.find_chains(&mut surveyor, graph, bundles);
         }
         if problem.work.has_temporaries() {
@@ -89,6 +89,9 @@ impl Fusion {
     }
 
     fn find_chains(&mut self, surveyor: &mut Surveyor<'_>, graph: &Graph, bundles: &Bundles) {
+        if graph.edges.is_empty() || !surveyor.problem.profile.has_chains {
+            return;
+        }
         let work = surveyor.problem.work;
         let image_resource = |argument: &Argument| match *argument {
             Argument::Image { span, .. } => work.resources()[span.resource].is_temporary.then_some(span.resource),
