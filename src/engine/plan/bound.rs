@@ -6,7 +6,6 @@ use super::constants::Constants;
 use super::driver_call;
 use super::programs::Programs;
 use super::resident::Resident;
-use super::scratch::Placed;
 use super::solo::{Preparer, SoloLaunch};
 use super::stitched::{StitchedLaunch, TableArgument};
 use crate::device::Queue;
@@ -32,8 +31,6 @@ pub(super) struct Bound {
     /// For each launch its queue; empty if there is only the engine's own.
     lanes: Vec<u8>,
     constants: Constants,
-    /// Where it is set, the launches are of this recording, and not of the plan's own.
-    pub placed: Option<Placed>,
 }
 
 /// What the driver made of a run's launches.
@@ -80,7 +77,7 @@ impl Bound {
         // Launches share the buffers for their copies.
         let has_copies = |launch: &Launch| matches!(launch, Launch::Solo(_, solo) if solo.has_copies());
         let lanes = if launches.iter().any(has_copies) { Vec::new() } else { schedule.lanes().to_vec() };
-        Ok(Self { table, is_inline: programs.is_inline, launches, lanes, constants, placed: None })
+        Ok(Self { table, is_inline: programs.is_inline, launches, lanes, constants })
     }
 
     /// What the table's buffer must hold.
@@ -106,22 +103,6 @@ impl Bound {
     /// # Safety
     /// Every task stays within its arguments, and `resident` has had this table uploaded.
     pub unsafe fn enqueue(
-        &mut self,
-        heap: &Heap,
-        recording: &Recording,
-        queue: &mut Queue,
-        resident: &Resident,
-        wants_event: bool,
-    ) -> Result<Reception> {
-        let placed = self.placed.take();
-        let recording = placed.as_ref().map_or(recording, |placed| &placed.recording);
-        // SAFETY: the caller's promise.
-        let reception = unsafe { self.enqueue_all(heap, recording, queue, resident, wants_event) };
-        self.placed = placed;
-        reception
-    }
-
-    unsafe fn enqueue_all(
         &mut self,
         heap: &Heap,
         recording: &Recording,

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::bound::{Bound, Reception};
 use super::planner::{Planned, Planner};
 use super::resident::Resident;
+use super::scratch::Placed;
 use crate::device::Queue;
 use crate::engine::record::Recording;
 use crate::error::Result;
@@ -15,22 +16,25 @@ pub(super) struct Current {
     pub strategy: Strategy,
     pub schedule: Arc<Schedule>,
     pub bound: Bound,
+    /// Where it is set, the launches are of this recording, and not of the plan's own.
+    pub placed: Option<Placed>,
     pub resident: Resident,
 }
 
 impl Current {
-    pub fn new(Planned { strategy, schedule, bound }: Planned) -> Self {
+    pub fn new(Planned { strategy, schedule, bound, placed }: Planned) -> Self {
         let mut resident = Resident::default();
         resident.dirty.mark_differences(&[], bound.resident_words());
-        Self { strategy, schedule, bound, resident }
+        Self { strategy, schedule, bound, placed, resident }
     }
 
-    pub fn replace(&mut self, planner: &Planner, Planned { strategy, schedule, bound }: Planned) {
+    pub fn replace(&mut self, planner: &Planner, Planned { strategy, schedule, bound, placed }: Planned) {
         self.resident.are_counters_valid &= Arc::ptr_eq(&self.schedule, &schedule);
         self.resident.dirty.mark_differences(self.bound.resident_words(), bound.resident_words());
         self.strategy = strategy;
         self.schedule = schedule;
         planner.recycle(std::mem::replace(&mut self.bound, bound).table);
+        self.placed = placed;
     }
 
     /// Brings the device's table and counters up to date.
@@ -50,6 +54,7 @@ impl Current {
         wants_event: bool,
     ) -> Result<Reception> {
         self.upload(planner, queue)?;
+        let recording = self.placed.as_ref().map_or(recording, |placed| &placed.recording);
         // SAFETY: the table has just been uploaded; the rest is the caller's promise.
         unsafe { self.bound.enqueue(planner.heap(), recording, queue, &self.resident, wants_event) }
     }

@@ -43,6 +43,7 @@ pub(super) struct Planned {
     pub strategy: Strategy,
     pub schedule: Arc<Schedule>,
     pub bound: Bound,
+    pub placed: Option<Placed>,
 }
 
 impl Job<'_> {
@@ -149,9 +150,8 @@ fn plan(
         if !may_build && !solo_tasks(&schedule).all(|task| preparer.is_built(task)) {
             return Ok(None);
         }
-        let mut bound = Bound::new(heap, recording, problem, &schedule, &programs, spare_table())?;
-        bound.placed = placed;
-        return Ok(Some(Planned { strategy: job.strategy, schedule, bound }));
+        let bound = Bound::new(heap, recording, problem, &schedule, &programs, spare_table())?;
+        return Ok(Some(Planned { strategy: job.strategy, schedule, bound, placed }));
     }
 }
 

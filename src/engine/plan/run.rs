@@ -211,7 +211,8 @@ impl Plan {
 
     /// Changes one argument, by its parameter's name.
     ///
-    /// A scalar is patched in place, unless it is part of an index and breaks a chain. Anything else has the dependencies checked again, once, at the next run.
+    /// A scalar is patched in place, unless it is part of an index and breaks a chain. Anything else has the
+    /// dependencies checked again, once, at the next run.
     ///
     /// A fill or a copy is checked as when it was made, and a fill then covers its new target, whatever its size.
     pub fn set_arg(&mut self, task: TaskId, parameter: &str, value: impl Into<Arg>) -> Result<()> {
@@ -225,7 +226,7 @@ impl Plan {
                     self.current.resident.dirty.mark(words);
                 }
                 // After any other change the copy is made anew, and its values may lie elsewhere.
-                if let Some(placed) = self.current.bound.placed.as_mut().filter(|_| self.stale == Stale::Nothing) {
+                if let Some(placed) = self.current.placed.as_mut().filter(|_| self.stale == Stale::Nothing) {
                     placed.recording.set_value(value, bytes);
                 }
                 if kernel.indexing.decides(position) && !self.current.schedule.fusion().is_empty() {
@@ -294,7 +295,7 @@ impl Plan {
 
     /// The names of the temporaries that never reach memory, as of the last run or update.
     pub fn unstored(&self) -> Vec<String> {
-        let placed = self.current.bound.placed.iter();
+        let placed = self.current.placed.iter();
         let unstored = &self.current.schedule.fusion().unstored;
         placed.flat_map(|placed| unstored.iter().map(|&resource| placed.recording.resource_name(resource))).collect()
     }
