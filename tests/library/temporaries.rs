@@ -101,14 +101,14 @@ fn a_product_keeps_its_rounding() {
     assert!(values.iter().zip(&expected).any(|(x, rounded)| x.mul_add(*x, -1.0) != *rounded));
     for option in ["-cl-mad-enable", "-cl-fast-relaxed-math"] {
         let module = engine.register(Source::code(code).option(option)).unwrap();
-        for between in [engine.temporary::<f32>(4096).unwrap(), engine.buffer(4096).unwrap()] {
+        for (between, unstored) in [(engine.temporary::<f32>(4096).unwrap(), 1), (engine.buffer(4096).unwrap(), 0)] {
             let (x, y, mut batch) =
                 (engine.buffer_from(&values).unwrap(), engine.buffer::<f32>(4096).unwrap(), Batch::new());
             batch.push(module.kernel("times").unwrap().task(4096).arg(&x).arg(&between)).unwrap();
             batch.push(module.kernel("plus").unwrap().task(4096).arg(&between).arg(&y).arg(-1f32)).unwrap();
             let mut plan = engine.plan(&batch).unwrap();
             run(&mut plan);
-            assert_eq!(plan.unstored().len(), usize::from(between.is_temporary()));
+            assert_eq!(plan.unstored().len(), unstored);
             assert!(y.read().unwrap() == expected, "{option}");
         }
     }

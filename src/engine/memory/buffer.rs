@@ -67,11 +67,6 @@ impl AnyBuffer {
         self.bytes as usize / self.scalar_type().size()
     }
 
-    /// Whether it is from [`Engine::temporary`](crate::Engine::temporary).
-    pub fn is_temporary(&self) -> bool {
-        self.allocation.is_temporary()
-    }
-
     /// Whether it has no elements.
     pub fn is_empty(&self) -> bool {
         self.bytes == 0

@@ -73,11 +73,6 @@ impl Image {
         &self.object.shape().size[..self.kind().dimensions()]
     }
 
-    /// Whether it is from [`Engine::temporary_image`](crate::Engine::temporary_image).
-    pub fn is_temporary(&self) -> bool {
-        self.object.view().memory.is_temporary()
-    }
-
     /// Names it in explanations and in what `verify` reports.
     pub fn set_name(&self, name: &str) {
         *lock(&self.object.name) = Some(name.into());
