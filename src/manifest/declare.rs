@@ -9,6 +9,7 @@ use super::fault::{Checked, Locate, quoted};
 use super::folder::Folder;
 use super::json::{Kind, Node};
 use super::loops::Loop;
+use super::params::Params;
 use super::scope::Scope;
 use super::{images, inline, keys, limits, words};
 use crate::{DeviceInfo, ScalarType};
@@ -24,6 +25,7 @@ pub struct Declaration<'a> {
 pub fn declare<'a>(
     root: Node<'a>,
     folder: &Folder,
+    params: &Params,
     device: &DeviceInfo,
     arrays: &mut Arrays,
 ) -> Checked<Vec<Declaration<'a>>> {
@@ -33,8 +35,8 @@ pub fn declare<'a>(
             waiting.extend(section.entries()?.map(|(key, entry)| (key, entry, is_image)));
         }
     }
-    check_plain_counts(waiting.iter().map(|(_, entry, _)| *entry), Scope::new(folder, arrays))?;
-    let mut declarer = Declarer { folder, device, arrays, total: Total::default() };
+    check_plain_counts(waiting.iter().map(|(_, entry, _)| *entry), Scope::new(folder, params, arrays))?;
+    let mut declarer = Declarer { folder, params, device, arrays, total: Total::default() };
     let mut declarations = Vec::new();
     // Tools reorder the keys of JSON, so an entry that is sized by a later one waits for the next pass.
     for pass in 1.. {
@@ -82,16 +84,21 @@ struct Total {
 
 struct Declarer<'a> {
     folder: &'a Folder,
+    params: &'a Params,
     device: &'a DeviceInfo,
     arrays: &'a mut Arrays,
     total: Total,
 }
 
 impl Declarer<'_> {
+    fn scope(&self) -> Scope<'_> {
+        Scope::new(self.folder, self.params, self.arrays)
+    }
+
     fn expand(&mut self, key: Node, entry: Node, is_image: bool) -> Checked<()> {
         let (noun, keys) = if is_image { ("image", keys::IMAGE) } else { ("buffer", keys::BUFFER) };
         let subject = |name: &str| format!("{noun} {}", quoted(name));
-        let rounds = entry.allow(keys).and_then(|entry| Loop::of(entry, Scope::new(self.folder, self.arrays)));
+        let rounds = entry.allow(keys).and_then(|entry| Loop::of(entry, self.scope()));
         let rounds = rounds.about(|| subject(key.raw()))?;
         let (before, limit) =
             if is_image { (self.total.images, limits::IMAGES) } else { (self.arrays.list.len(), limits::ENTRIES) };
@@ -105,7 +112,7 @@ impl Declarer<'_> {
 
         for index in 0..rounds.len {
             let round = rounds.round(index, None);
-            let scope = Scope { round: Some(&round), ..Scope::new(self.folder, self.arrays) };
+            let scope = Scope { round: Some(&round), ..self.scope() };
             let name: Arc<str> = scope.text(key)?.into();
             check_name(&name).at(key)?;
             let array = if is_image {

@@ -6,12 +6,12 @@ use super::limits;
 use super::number::{Number, hex_digits};
 use crate::{ScalarType, suggest};
 
-const FUNCTIONS: [&str; 8] = ["len", "shape", "width", "height", "depth", "round_up", "min", "max"];
+const FUNCTIONS: [&str; 10] = ["len", "shape", "width", "height", "depth", "round_up", "min", "max", "sqrt", "pow"];
 
 /// What the names in an expression stand for.
 pub trait Names {
-    /// The value of a loop's index.
-    fn index(&self, name: &str) -> Checked<usize>;
+    /// The value of a loop's index or of a parameter.
+    fn variable(&self, name: &str, wanted: Wanted) -> Checked<Number>;
     /// A buffer or an image.
     fn array(&self, name: &str) -> Checked<&Array>;
 }
@@ -31,12 +31,18 @@ impl Wanted {
     }
 }
 
+/// Whether an index or a parameter may have this name.
+pub fn can_name_variable(name: &str) -> bool {
+    let is_word = name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_');
+    is_word && !["name", "file", "nan", "inf", "infinity"].iter().any(|taken| taken.eq_ignore_ascii_case(name))
+}
+
 pub fn evaluate(text: &str, wanted: Wanted, names: &dyn Names) -> Checked<Number> {
     if text.len() > limits::EXPRESSION_BYTES {
         return Err(format!("the expression is longer than the limit of {} bytes", limits::EXPRESSION_BYTES).into());
     }
     let mut reader = Reader { text, rest: text, wanted, names, depth: 0 };
-    let value = reader.sum()?;
+    let value = reader.expression()?;
     if reader.rest.trim().is_empty() { Ok(value) } else { Err(reader.expected("an operator")) }
 }
 
@@ -71,6 +77,29 @@ impl<'a> Reader<'a> {
         taken
     }
 
+    fn overflow(&self) -> Fault {
+        format!("{} overflows", quoted(self.text)).into()
+    }
+
+    /// Shifts bind least, as in C.
+    fn expression(&mut self) -> Checked<Number> {
+        let mut value = self.sum()?;
+        while let Some((operator @ ("<<" | ">>"), rest)) = self.rest.trim_start().split_at_checked(2) {
+            self.rest = rest;
+            let bits = self.sum()?.whole_if_exact().integer()?;
+            value = self.shift(value.whole_if_exact().integer()?, operator, bits)?;
+        }
+        Ok(value)
+    }
+
+    fn shift(&self, value: i128, operator: &str, bits: i128) -> Checked<Number> {
+        if !(0..i128::from(i128::BITS) - 1).contains(&bits) {
+            return Err(format!("{} shifts by {bits}, which is out of range", quoted(self.text)).into());
+        }
+        let shifted = if operator == "<<" { value.checked_mul(1 << bits) } else { Some(value >> bits) };
+        shifted.map(Number::Integer).ok_or_else(|| self.overflow())
+    }
+
     fn sum(&mut self) -> Checked<Number> {
         let mut value = self.product()?;
         while let Some(operator) = self.symbol("+-") {
@@ -83,7 +112,7 @@ impl<'a> Reader<'a> {
     /// An argument that is an integer, whatever the whole expression is for.
     fn integer(&mut self) -> Checked<i128> {
         let outer = std::mem::replace(&mut self.wanted, Wanted::Integer);
-        let value = self.sum()?.integer()?;
+        let value = self.expression()?.integer()?;
         self.wanted = outer;
         Ok(value)
     }
@@ -121,7 +150,7 @@ impl<'a> Reader<'a> {
             };
             value.is_finite().then_some(Number::Real(value))
         };
-        result.ok_or_else(|| format!("{} overflows", quoted(self.text)).into())
+        result.ok_or_else(|| self.overflow())
     }
 
     fn operand(&mut self) -> Checked<Number> {
@@ -131,7 +160,7 @@ impl<'a> Reader<'a> {
         }
         let value = match self.symbol("(-+") {
             Some('(') => {
-                let value = self.sum()?;
+                let value = self.expression()?;
                 self.require(")")?;
                 value
             }
@@ -143,7 +172,7 @@ impl<'a> Reader<'a> {
             None => match self.take_while(|c| c.is_alphanumeric() || c == '_') {
                 "" => return Err(self.expected("a number")),
                 name if self.symbol("(").is_some() => self.call(name)?,
-                name => Number::Integer(self.names.index(name)? as i128),
+                name => self.names.variable(name, self.wanted)?,
             },
         };
         self.depth -= 1;
@@ -172,9 +201,9 @@ impl<'a> Reader<'a> {
         let value = match function {
             "len" | "shape" | "width" | "height" | "depth" => Number::Integer(self.measure(function)? as i128),
             "min" | "max" => {
-                let mut best = self.sum()?;
+                let mut best = self.expression()?;
                 while self.symbol(",").is_some() {
-                    best = match (best, self.sum()?, function == "min") {
+                    best = match (best, self.expression()?, function == "min") {
                         (Number::Integer(a), Number::Integer(b), least) => {
                             Number::Integer(if least { a.min(b) } else { a.max(b) })
                         }
@@ -183,6 +212,16 @@ impl<'a> Reader<'a> {
                     };
                 }
                 best
+            }
+            "sqrt" => {
+                let value = self.expression()?;
+                self.real_result(value.real().sqrt())?
+            }
+            "pow" => {
+                let base = self.expression()?;
+                self.require(",")?;
+                let exponent = self.expression()?;
+                self.power(base, exponent)?
             }
             "round_up" => {
                 let value = self.integer()?;
@@ -206,6 +245,25 @@ impl<'a> Reader<'a> {
         };
         self.require(")")?;
         Ok(value)
+    }
+
+    fn power(&self, base: Number, exponent: Number) -> Checked<Number> {
+        if let (Number::Integer(base), Number::Integer(exponent), Wanted::Integer) = (base, exponent, self.wanted)
+            && let Ok(exponent) = u32::try_from(exponent)
+        {
+            return base.checked_pow(exponent).map(Number::Integer).ok_or_else(|| self.overflow());
+        }
+        self.real_result(base.real().powf(exponent.real()))
+    }
+
+    /// The result of a function that is real in C. It serves as an integer if it is whole.
+    fn real_result(&self, value: f64) -> Checked<Number> {
+        match self.wanted {
+            _ if value.is_nan() => Err(format!("{} takes a root of a negative number", quoted(self.text)).into()),
+            _ if value.is_infinite() => Err(self.overflow()),
+            Wanted::Integer => Ok(Number::Real(value).whole_if_exact()),
+            Wanted::Real => Ok(Number::Real(value)),
+        }
     }
 
     fn measure(&mut self, function: &str) -> Checked<usize> {

@@ -47,8 +47,11 @@ impl From<Error> for Fault {
 
 impl Fault {
     pub fn unknown_buffer(what: &str, name: &str) -> Self {
-        let advice =
-            if name.contains('{') { ", and braces are replaced only under `count`, `repeat` or `each`" } else { "" };
+        let advice = if name.contains('{') {
+            ", and braces are replaced only under `count`, `repeat` or `each`, or with `params`"
+        } else {
+            ""
+        };
         let message = format!("there is no {what} {}{advice}", quoted(name));
         Self::Mistake(Box::new(Mistake { message, span: None, missing: Some(name.to_owned()) }))
     }
@@ -120,6 +123,13 @@ pub fn quoted(text: &str) -> String {
         }
     }
     shown + "`"
+}
+
+/// The first few names, quoted.
+pub fn listing(names: &[impl AsRef<str>], separator: &str) -> String {
+    const MOST: usize = 12;
+    let shown: Vec<_> = names.iter().take(MOST).map(|name| quoted(name.as_ref())).collect();
+    shown.join(separator) + if names.len() > MOST { " and more" } else { "" }
 }
 
 fn show(message: &str, path: &Path, text: &str, span: Range<usize>) -> String {

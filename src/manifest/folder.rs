@@ -24,8 +24,12 @@ pub struct Match {
 }
 
 impl Folder {
+    pub fn new(path: &Path) -> Self {
+        Self { path: path.into(), listings: RefCell::default() }
+    }
+
     pub fn of(manifest: &Path) -> Self {
-        Self { path: manifest.parent().unwrap_or(Path::new("")).into(), listings: RefCell::default() }
+        Self::new(manifest.parent().unwrap_or(Path::new("")))
     }
 
     pub fn list(&self, pattern: &str) -> Checked<Rc<[Match]>> {

@@ -2,7 +2,7 @@
 
 pub type Keys = &'static [&'static str];
 
-pub const MANIFEST: Keys = &["$schema", "version", "sources", "buffers", "images", "tasks", "outputs"];
+pub const MANIFEST: Keys = &["$schema", "version", "params", "sources", "buffers", "images", "tasks", "outputs"];
 pub const SOURCE: Keys = &["path", "code", "ready", "defines", "include_dirs", "options", "count", "each", "index"];
 pub const BUFFER: Keys = &[
     "type",

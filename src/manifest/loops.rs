@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use super::expression::{self, Wanted};
 use super::fault::{Checked, Locate, quoted};
 use super::folder::Match;
 use super::json::Node;
@@ -24,7 +25,7 @@ impl<'a> Loop<'a> {
                 None => Ok(Self { len: 1, name: None, files: None }),
             };
         };
-        let name = Some(index.map_or(Ok("i"), index_name)?);
+        let name = Some(index.map_or(Ok("i"), |index| index_name(index, scope))?);
         if key == "each" {
             let files = scope.folder.list(&scope.text(value)?).at(value)?;
             return Ok(Self { len: files.len(), name, files: Some(files) });
@@ -44,11 +45,11 @@ impl<'a> Loop<'a> {
     }
 }
 
-fn index_name(node: Node<'_>) -> Checked<&str> {
+fn index_name<'a>(node: Node<'a>, scope: Scope) -> Checked<&'a str> {
     let name = node.string()?;
-    let is_word = name.starts_with(char::is_alphabetic) && name.chars().all(|c| c.is_alphanumeric() || c == '_');
-    let is_taken = ["name", "file", "nan", "inf", "infinity"].contains(&name.to_lowercase().as_str());
-    if is_word && !is_taken {
+    if scope.params.number(name, Wanted::Integer).is_some() {
+        Err(node.mistake(format!("`{name}` is one of the `params`, so it cannot name an index too")))
+    } else if expression::can_name_variable(name) {
         Ok(name)
     } else {
         Err(node.mistake(format!("{} cannot name an index; try `t`", quoted(name))))

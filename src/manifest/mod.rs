@@ -14,6 +14,7 @@
 
 mod arguments;
 mod arrays;
+mod by_name;
 mod contents;
 mod data;
 mod declare;
@@ -27,10 +28,12 @@ mod invalid_bytes;
 mod json;
 mod keys;
 mod limits;
+mod loader;
 mod loops;
 mod number;
 mod originals;
 mod outputs;
+mod params;
 mod pattern;
 mod preview;
 #[cfg(test)]
@@ -52,28 +55,25 @@ mod words;
 use std::fmt;
 use std::path::Path;
 
+pub use loader::Loader;
 pub use outputs::{Output, Outputs};
 pub use schema::SCHEMA;
 
 use self::arrays::Arrays;
 use self::contents::Expectation;
-use self::fault::{Checked, Locate};
-use self::folder::Folder;
-use self::json::{Document, Node};
 use self::originals::Originals;
 use self::outputs::Fetched;
+use self::params::Params;
 use self::replace::Replacement;
-use self::scope::Scope;
 use self::selection::Selected;
-use self::sources::Kernels;
-use self::tasks::Recorder;
-use crate::{AnyBuffer, Batch, Engine, Error, Image, Result, suggest};
-
-const VERSION: usize = 1;
+use self::tasks::NamedTasks;
+use crate::{AnyBuffer, Batch, Engine, Error, Image, Result};
 
 /// A loaded manifest: its sources are registered, its buffers hold their first values, and its tasks are a batch.
 pub struct Manifest {
     batch: Batch,
+    named_tasks: NamedTasks,
+    params: Params,
     arrays: Arrays,
     outputs: Vec<Selected>,
     expectations: Vec<Expectation>,
@@ -81,53 +81,12 @@ pub struct Manifest {
 }
 
 impl Manifest {
-    /// Loads the manifest at `path` on an engine. Nothing runs.
+    /// Loads the manifest at `path` on an engine. Nothing runs. A [`Loader`] has more ways to load one.
     ///
     /// # Errors
     /// A mistake in the manifest or in a data file is an [`Error::Input`] that shows its place and its cause.
     pub fn load(engine: &Engine, path: impl AsRef<Path>) -> Result<Self> {
-        let path = path.as_ref();
-        let text = text::read(path)?;
-        let mut arrays = Arrays::default();
-        let loaded = Document::parse(&text.contents).and_then(|json| {
-            invalid_bytes::check(&text, &json)?;
-            Self::build(engine, json.root(), path, &mut arrays)
-        });
-        loaded.map_err(|fault| {
-            let names = arrays.list.iter().map(|array| &*array.name);
-            let hint = fault.missing().map(|name| suggest::hint(name, names)).unwrap_or_default();
-            fault.amend(|mistake| mistake.message += &hint).into_error(path, &text.contents)
-        })
-    }
-
-    /// Sizes and counts are checked first, so that what is past a limit is refused before it costs anything.
-    fn build(engine: &Engine, root: Node, path: &Path, arrays: &mut Arrays) -> Checked<Self> {
-        let folder = &Folder::of(path);
-        // A later version may have other keys, and then its version is the better complaint.
-        if let Some(node) = root.get("version") {
-            let version = Scope::new(folder, arrays).size(node).about(|| "`version`")?;
-            if version != VERSION {
-                return Err(node.mistake(format!(
-                    "the manifest has version {version}, and this uberkernel reads version {VERSION}"
-                )));
-            }
-        }
-        let tasks = root.allow(keys::MANIFEST)?.require("tasks")?;
-        let declarations = declare::declare(root, folder, engine.device(), arrays)?;
-        let scope = Scope::new(folder, arrays);
-        tasks::check_size(tasks, scope)?;
-        let listed = root.get("outputs").map(|list| selection::listed(list, &declarations, scope)).transpose()?;
-        let kernels = Kernels::register(engine, root.get("sources"), scope)?;
-
-        contents::allocate(engine, &declarations, arrays)?;
-        let scope = Scope::new(folder, arrays);
-        let mut batch = Batch::new();
-        Recorder { engine, kernels: &kernels, batch: &mut batch }.record(tasks, scope)?;
-        let files = contents::upload(engine, &declarations, scope)?;
-        let outputs = listed.unwrap_or_else(|| selection::written_by(&batch, arrays));
-        let expected = files.expectations.iter().map(|expectation| expectation.file.path.clone()).collect();
-        let originals = Originals { manifest: path.into(), sources: kernels.files, inputs: files.inputs, expected };
-        Ok(Self { batch, arrays: std::mem::take(arrays), outputs, expectations: files.expectations, originals })
+        Loader::new().load(engine, path)
     }
 
     /// The tasks, with every loop expanded.

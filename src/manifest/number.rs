@@ -1,5 +1,7 @@
 //! Numbers as people write them, and their exact bytes in each scalar type.
 
+use std::fmt;
+
 use half::f16;
 use smallvec::SmallVec;
 
@@ -37,6 +39,15 @@ impl Number {
         }
     }
 
+    /// An integer in place of a real that is whole, and too small to have been rounded to that.
+    pub fn whole_if_exact(self) -> Self {
+        const EXACT: f64 = (1u64 << f64::MANTISSA_DIGITS) as f64;
+        match self {
+            Self::Real(value) if value.fract() == 0.0 && value.abs() <= EXACT => Self::Integer(value as i128),
+            other => other,
+        }
+    }
+
     pub fn integer(self) -> Result<i128, String> {
         match self {
             Self::Integer(value) => Ok(value),
@@ -59,6 +70,15 @@ impl Number {
             return Err(format!("{value} is out of range for `{scalar}`, which holds {min} to {max}"));
         }
         Ok(encode_bits(value, scalar))
+    }
+}
+
+impl fmt::Display for Number {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Integer(value) => write!(f, "{value}"),
+            Self::Real(value) => write!(f, "{value:?}"),
+        }
     }
 }
 

@@ -8,7 +8,7 @@ use rustc_hash::FxHashMap;
 use crate::{Error, Result};
 
 pub struct Originals {
-    pub manifest: PathBuf,
+    pub manifest: Option<PathBuf>,
     pub sources: Vec<PathBuf>,
     /// Those of `file`.
     pub inputs: Vec<PathBuf>,
@@ -25,7 +25,7 @@ impl Originals {
             return Ok(());
         }
         let replacer_of = |original: &PathBuf| existing.get(&identity(original)?);
-        for (role, originals) in [("the manifest", std::slice::from_ref(&self.manifest)), ("a source", &self.sources)] {
+        for (role, originals) in [("the manifest", self.manifest.as_slice()), ("a source", &self.sources)] {
             if let Some(path) = originals.iter().find_map(replacer_of) {
                 return Err(Error::Input(format!(
                     "{} is {role}, and is never written over; choose another name or folder",

@@ -13,6 +13,7 @@ use super::expression::{Wanted, evaluate};
 use super::fault::Checked;
 use super::folder::Folder;
 use super::number::{Number, encode_literal};
+use super::params::Params;
 use super::scope::Scope;
 use crate::ScalarType;
 
@@ -23,7 +24,7 @@ fn seeded() -> ProptestConfig {
 fn value_of(text: &str) -> Checked<Number> {
     let folder = Folder::of("job.json".as_ref());
     let arrays = Arrays::default();
-    evaluate(text, Wanted::Real, &Scope::new(&folder, &arrays))
+    evaluate(text, Wanted::Real, &Scope::new(&folder, &Params::default(), &arrays))
 }
 
 /// An expression of integers with its value in C, or none if it has none.

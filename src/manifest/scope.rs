@@ -1,4 +1,4 @@
-//! Reads one value of a manifest, given the loops around it and the buffers declared.
+//! Reads one value of a manifest, given the parameters, the loops around it and the buffers declared.
 
 use std::borrow::Cow;
 use std::fmt::Write;
@@ -8,11 +8,12 @@ use smallvec::SmallVec;
 
 use super::arrays::{Array, Arrays};
 use super::expression::{Names, Wanted, evaluate};
-use super::fault::{Checked, Locate, quoted};
+use super::fault::{Checked, Locate, listing, quoted};
 use super::folder::{Folder, Match, with_slashes};
 use super::json::{Kind, Node};
 use super::limits;
 use super::number::{Element, Number, encode_literal};
+use super::params::Params;
 use crate::ScalarType;
 
 /// One turn of a loop.
@@ -26,14 +27,15 @@ pub struct Round<'a> {
 #[derive(Clone, Copy)]
 pub struct Scope<'a> {
     pub folder: &'a Folder,
+    pub params: &'a Params,
     pub arrays: &'a Arrays,
     /// The innermost loop.
     pub round: Option<&'a Round<'a>>,
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(folder: &'a Folder, arrays: &'a Arrays) -> Self {
-        Self { folder, arrays, round: None }
+    pub fn new(folder: &'a Folder, params: &'a Params, arrays: &'a Arrays) -> Self {
+        Self { folder, params, arrays, round: None }
     }
 
     fn rounds(self) -> impl Iterator<Item = &'a Round<'a>> {
@@ -54,10 +56,10 @@ impl<'a> Scope<'a> {
         }
     }
 
-    /// A string. Within a loop, each `{expression}` is replaced by its value.
+    /// A string. Within a loop or with `params`, each `{expression}` is replaced by its value.
     pub fn text<'n>(self, node: Node<'n>) -> Checked<Cow<'n, str>> {
         let text = node.string()?;
-        if self.rounds().any(|round| round.name.is_some()) {
+        if !self.params.is_empty() || self.rounds().any(|round| round.name.is_some()) {
             self.interpolate(text, Wanted::Integer).at(node)
         } else {
             Ok(text.into())
@@ -93,10 +95,7 @@ impl<'a> Scope<'a> {
                     result[..start].ends_with(is_word_character) || text[at + 1..].starts_with(is_word_character);
                 let value = evaluate(inner, if is_in_word { Wanted::Integer } else { wanted }, &self)?;
                 result.truncate(start);
-                let _infallible = match value {
-                    Number::Integer(value) => write!(result, "{value}"),
-                    Number::Real(value) => write!(result, "{value:?}"),
-                };
+                let _infallible = write!(result, "{value}");
             } else {
                 result.push(c);
             }
@@ -110,16 +109,17 @@ impl<'a> Scope<'a> {
 
     /// OpenCL C has braces of its own, so in it only a loop's own `{i}`, `{name}` and `{file}` are replaced.
     pub fn code(self, text: &str) -> String {
-        let mut pieces = text.split('{');
-        let mut result = pieces.next().unwrap_or_default().to_owned();
-        for piece in pieces {
-            let replaced = piece.split_once('}').and_then(|(variable, rest)| {
-                let index = self.find_index(variable).map(|index| index.to_string());
-                Some(index.or_else(|| self.file_text(variable).map(str::to_owned))? + rest)
-            });
-            result += &replaced.unwrap_or_else(|| format!("{{{piece}"));
-        }
-        result
+        replace_variables(text, |variable| self.loop_text(variable))
+    }
+
+    /// A define or a build option: as [`Self::code`], and `{n}` is the parameter `n`.
+    pub fn setting(self, text: &str) -> String {
+        replace_variables(text, |variable| self.loop_text(variable).or_else(|| self.params.literal(variable)))
+    }
+
+    fn loop_text(self, variable: &str) -> Option<String> {
+        let index = self.find_index(variable).map(|index| index.to_string());
+        index.or_else(|| self.file_text(variable).map(str::to_owned))
     }
 
     /// A path as written, which is relative to the manifest.
@@ -173,22 +173,37 @@ impl<'a> Scope<'a> {
 }
 
 impl Names for Scope<'_> {
-    fn index(&self, name: &str) -> Checked<usize> {
-        self.find_index(name).ok_or_else(|| {
+    fn variable(&self, name: &str, wanted: Wanted) -> Checked<Number> {
+        let index = self.find_index(name).map(|index| Number::Integer(index as i128));
+        index.or_else(|| self.params.number(name, wanted)).ok_or_else(|| {
             let indices: Vec<_> = self.rounds().filter_map(|round| round.name).collect();
-            let advice = match name {
+            let mut advice = match name {
                 _ if self.arrays.find(name).is_some() => format!("it is a buffer, whose length is `len({name})`"),
                 "name" | "file" => "that is text, and only under `each`".into(),
                 _ if indices.is_empty() => "no `count`, `repeat` or `each` gives an index here".into(),
-                _ => format!("the indices here are `{}`", indices.join("`, `")),
+                _ => format!("the indices here are {}", listing(&indices, ", ")),
             };
-            format!("{} is not a number or an index: {advice}", quoted(name)).into()
+            if !self.params.is_empty() {
+                advice += &format!("; the `params` are {}", listing(&self.params.names().collect::<Vec<_>>(), ", "));
+            }
+            format!("{} is not a number, an index or a parameter: {advice}", quoted(name)).into()
         })
     }
 
     fn array(&self, name: &str) -> Checked<&Array> {
         self.arrays.named("buffer", name)
     }
+}
+
+/// Replaces each `{variable}` that has a value, and leaves all other braces.
+fn replace_variables(text: &str, value_of: impl Fn(&str) -> Option<String>) -> String {
+    let mut pieces = text.split('{');
+    let mut result = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let replaced = piece.split_once('}').and_then(|(variable, rest)| Some(value_of(variable)? + rest));
+        result += &replaced.unwrap_or_else(|| format!("{{{piece}"));
+    }
+    result
 }
 
 fn is_word_character(c: char) -> bool {

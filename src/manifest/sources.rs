@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::fault::{Checked, Locate, quoted};
+use super::fault::{Checked, Locate, listing, quoted};
 use super::folder::with_slashes;
 use super::json::{Kind, Node};
 use super::loops::Loop;
@@ -80,12 +80,6 @@ impl Kernels {
     }
 }
 
-fn listing(names: &[impl AsRef<str>], separator: &str) -> String {
-    const MOST: usize = 12;
-    let shown: Vec<_> = names.iter().take(MOST).map(|name| quoted(name.as_ref())).collect();
-    shown.join(separator) + if names.len() > MOST { " and more" } else { "" }
-}
-
 fn describe(name: &str, entry: Node, scope: Scope) -> Checked<Source> {
     let mut source = match entry.one_of(&["path", "code", "ready"])?.ok_or("it needs `path`, `code` or `ready`")? {
         ("path", paths) => {
@@ -104,7 +98,7 @@ fn describe(name: &str, entry: Node, scope: Scope) -> Checked<Source> {
     source = source.base_dir(&scope.folder.path);
     for (key, value) in entry.get("defines").map(Node::entries).transpose()?.into_iter().flatten() {
         let text = match value.kind() {
-            Kind::String | Kind::Number => scope.code(value.raw()),
+            Kind::String | Kind::Number => scope.setting(value.raw()),
             Kind::Bool => u8::from(value.boolean()?).to_string(),
             Kind::Null => String::new(),
             Kind::List | Kind::Object => return Err(value.expected("a string or a number")),
@@ -116,7 +110,7 @@ fn describe(name: &str, entry: Node, scope: Scope) -> Checked<Source> {
     }
     let mut is_folder = false;
     for option in entry.get("options").into_iter().flat_map(Node::one_or_many) {
-        let option = scope.code(option.string()?);
+        let option = scope.setting(option.string()?);
         is_folder |= option.starts_with("-I") && !option.contains("-D");
         source = source.option(if is_folder { with_slashes(&option) } else { option.clone() });
         is_folder = option == "-I";

@@ -1,5 +1,8 @@
 //! Records the list of `tasks`: kernels, fills, copies and groups of these.
 
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
 use super::arguments;
 use super::fault::{Checked, Locate, quoted};
 use super::json::Node;
@@ -7,7 +10,7 @@ use super::loops::Loop;
 use super::scope::Scope;
 use super::sources::Kernels;
 use super::{keys, limits};
-use crate::{Batch, Dims, Engine, Task, suggest};
+use crate::{Batch, Dims, Engine, Task, TaskId, suggest};
 
 /// What an entry of `tasks` asks for, with the value of the key that says so.
 #[derive(Clone, Copy)]
@@ -78,10 +81,14 @@ fn is_fixed(list: Node) -> bool {
     })
 }
 
+/// The tasks that have each `name`, in order.
+pub type NamedTasks = FxHashMap<String, SmallVec<[TaskId; 1]>>;
+
 pub struct Recorder<'a> {
     pub engine: &'a Engine,
     pub kernels: &'a Kernels,
     pub batch: &'a mut Batch,
+    pub named: &'a mut NamedTasks,
 }
 
 impl<'a> Recorder<'a> {
@@ -107,10 +114,14 @@ impl<'a> Recorder<'a> {
                     let name = name.as_ref().map_or(String::new(), |name| quoted(name) + ", ");
                     format!("task {} ({name}{label})", self.batch.len())
                 })?;
-                if let Some(name) = name {
-                    task = task.name(name);
+                if let Some(name) = &name {
+                    task = task.name(&**name);
                 }
-                self.batch.push(if solo { task.solo() } else { task }).map(drop).at(entry)
+                let id = self.batch.push(if solo { task.solo() } else { task }).at(entry)?;
+                if let Some(name) = name {
+                    self.named.entry(name.into_owned()).or_default().push(id);
+                }
+                Ok(())
             })?;
         }
         Ok(())

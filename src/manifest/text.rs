@@ -1,7 +1,7 @@
-//! A manifest's file as text.
+//! A manifest's bytes as text.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{self, Read};
 use std::path::Path;
 
 use encoding_rs::{DecoderResult, Encoding};
@@ -19,8 +19,18 @@ pub struct Text {
     pub invalid: Vec<usize>,
 }
 
-pub fn read(path: &Path) -> Result<Text> {
-    let bytes = read_within_limit(path)?;
+pub fn read_file(path: &Path) -> Result<Text> {
+    let file = File::open(path).map_err(unreadable(path))?;
+    check_size(file.metadata().map_err(unreadable(path))?.len(), path)?;
+    read(file, path)
+}
+
+/// `name` is what errors call the stream.
+pub fn read(stream: impl Read, name: &Path) -> Result<Text> {
+    // A pipe tells its size only by being read.
+    let mut bytes = Vec::new();
+    stream.take(limits::MANIFEST_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable(name))?;
+    check_size(bytes.len() as u64, name)?;
     let mut decoder = unmarked_encoding(&bytes).new_decoder();
     let mut contents = String::with_capacity(bytes.len());
     let mut invalid = Vec::new();
@@ -41,20 +51,19 @@ pub fn read(path: &Path) -> Result<Text> {
     }
 }
 
-fn read_within_limit(path: &Path) -> Result<Vec<u8>> {
-    let unreadable = |source| Error::Io { path: path.into(), source };
-    let too_large = || {
-        let limit = limits::MANIFEST_BYTES >> 20;
-        Error::Input(format!("{} is larger than the limit of {limit} MiB; use `count`, and data files", path.display()))
-    };
-    let file = File::open(path).map_err(unreadable)?;
-    if file.metadata().map_err(unreadable)?.len() > limits::MANIFEST_BYTES {
-        return Err(too_large());
+fn unreadable(name: &Path) -> impl Fn(io::Error) -> Error {
+    move |source| Error::Io { path: name.into(), source }
+}
+
+fn check_size(bytes: u64, name: &Path) -> Result<()> {
+    if bytes <= limits::MANIFEST_BYTES {
+        return Ok(());
     }
-    // A pipe tells its size only by being read.
-    let mut bytes = Vec::new();
-    file.take(limits::MANIFEST_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable)?;
-    if bytes.len() as u64 > limits::MANIFEST_BYTES { Err(too_large()) } else { Ok(bytes) }
+    let limit = limits::MANIFEST_BYTES >> 20;
+    Err(Error::Input(format!(
+        "{} is larger than the limit of {limit} MiB; use `count`, and data files",
+        name.display()
+    )))
 }
 
 /// The encoding if there is no byte-order mark. JSON starts in ASCII, so a zero means UTF-16 (RFC 4627, section 3).

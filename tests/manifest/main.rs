@@ -11,6 +11,7 @@ mod format;
 mod large;
 mod library;
 mod mistakes;
+mod params;
 mod raw;
 #[path = "../support/mod.rs"]
 mod support;

@@ -51,7 +51,7 @@ pub enum Command {
     /// Run a manifest once, and save or preview its outputs
     #[command(after_help = "\
 Examples:
-  uberkernel run job.json
+  uberkernel run job.json --set n=2048
   uberkernel run job.json --out results --strategy separate")]
     Run(Run),
     /// Run every strategy from the same inputs and compare the results
@@ -95,9 +95,17 @@ Examples:
 
 #[derive(Args)]
 pub struct Job {
-    /// The JSON file that describes the batch
+    /// The JSON file that describes the batch, or `-` for standard input
     #[arg(value_hint = ValueHint::FilePath)]
     pub manifest: PathBuf,
+    /// Override one of the manifest's `params`
+    #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
+    pub overrides: Vec<(String, String)>,
+}
+
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected a name, `=` and a value, such as n=2048")?;
+    Ok((name.trim().into(), value.into()))
 }
 
 #[derive(Args)]

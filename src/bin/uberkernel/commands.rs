@@ -7,7 +7,7 @@ use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 use serde_json::json;
 use uberkernel::harness::{self, BenchOptions, VerifyOptions};
-use uberkernel::manifest::{self, Manifest};
+use uberkernel::manifest::{self, Loader, Manifest};
 use uberkernel::{DeviceInfo, Engine, Explanation, KernelCheck, Result, SoloTask, Source, Strategy};
 
 use crate::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Verify};
@@ -55,7 +55,12 @@ fn engine(options: &Options) -> Result<Engine> {
 
 fn load(job: &Job, options: &Options) -> Result<(Engine, Manifest)> {
     let engine = engine(options)?;
-    let manifest = Manifest::load(&engine, &job.manifest)?;
+    let loader = job.overrides.iter().fold(Loader::new(), |loader, (name, value)| loader.set(name, value));
+    let manifest = if job.manifest.as_os_str() == "-" {
+        loader.load_from(&engine, std::io::stdin(), "")?
+    } else {
+        loader.load(&engine, &job.manifest)?
+    };
     log::info!("loaded {} on {}", counted(manifest.batch().len(), "task", "tasks"), engine.device().name);
     Ok((engine, manifest))
 }

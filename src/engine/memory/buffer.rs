@@ -78,6 +78,31 @@ impl AnyBuffer {
         Ok(Self { start, bytes, ..self.clone() })
     }
 
+    /// Its values as their own type, or as bytes.
+    pub(crate) fn read_as<T: Element>(&self) -> Result<Vec<T>> {
+        let view = self.view_as::<T>()?;
+        let mut values = host_zeros(self.bytes as usize / size_of::<T>())?;
+        view.read(&self.allocation.heap, bytemuck::cast_slice_mut(&mut values))?;
+        Ok(values)
+    }
+
+    /// Replaces its values with those of their own type, or with bytes.
+    pub(crate) fn write_as<T: Element>(&self, values: &[T]) -> Result<()> {
+        let view = self.view_as::<T>()?;
+        let len = self.bytes as usize / size_of::<T>();
+        if values.len() != len {
+            return Err(Mistake::WriteLength { given: values.len(), len }.into());
+        }
+        view.write(&self.allocation.heap, bytemuck::cast_slice(values))
+    }
+
+    fn view_as<T: Element>(&self) -> Result<View, Mistake> {
+        if T::TYPE != self.scalar_type() && T::TYPE != ScalarType::UChar {
+            return Err(Mistake::ElementType { held: self.scalar_type(), wanted: T::TYPE });
+        }
+        self.clone().into_view().kept()
+    }
+
     /// Names the whole buffer in explanations and in what `verify` reports.
     pub fn set_name(&self, name: &str) {
         *lock(&self.allocation.name) = Some(name.into());
@@ -118,18 +143,12 @@ impl<T: Element> Buffer<T> {
 
     /// Its values, after everything that the engine has enqueued so far.
     pub fn read(&self) -> Result<Vec<T>> {
-        let view = self.any.clone().into_view().kept()?;
-        let mut values = host_zeros(self.len())?;
-        view.read(&self.allocation.heap, bytemuck::cast_slice_mut(&mut values))?;
-        Ok(values)
+        self.any.read_as()
     }
 
     /// Replaces all its values, after everything that the engine has enqueued so far.
     pub fn write(&self, values: &[T]) -> Result<()> {
-        if values.len() != self.len() {
-            return Err(Mistake::WriteLength { given: values.len(), len: self.len() }.into());
-        }
-        self.any.clone().into_view().kept()?.write(&self.allocation.heap, bytemuck::cast_slice(values))
+        self.any.write_as(values)
     }
 }
 

@@ -1,0 +1,75 @@
+//! A loaded manifest's tasks, values and parameters, by their names.
+
+use super::Manifest;
+use super::arrays::Memory;
+use super::expression::Wanted;
+use super::fault::quoted;
+use crate::{Element, Error, Result, TaskId, suggest};
+
+impl Manifest {
+    /// The tasks that have this `name`, in order, for [`Plan::set_arg`](crate::Plan::set_arg).
+    ///
+    /// A loop gives `"step"` to a task of each round, and `"step{i}"` makes `step0`, `step1` and so on.
+    ///
+    /// # Errors
+    /// If there is none.
+    pub fn tasks(&self, name: &str) -> Result<&[TaskId]> {
+        self.named_tasks.get(name).map(|tasks| &tasks[..]).ok_or_else(|| {
+            let hint = suggest::hint(name, self.named_tasks.keys().map(String::as_str));
+            Error::Input(format!("no task of the manifest has the `name` {}{hint}", quoted(name)))
+        })
+    }
+
+    /// The one task that has this `name`.
+    ///
+    /// # Errors
+    /// If there is none, or more than one.
+    pub fn task(&self, name: &str) -> Result<TaskId> {
+        match self.tasks(name)? {
+            [only] => Ok(*only),
+            several => Err(Error::Input(format!(
+                "{} tasks of the manifest have the name {}; `Manifest::tasks` gives them all",
+                several.len(),
+                quoted(name)
+            ))),
+        }
+    }
+
+    /// The value of one of the `params`.
+    pub fn param(&self, name: &str) -> Option<f64> {
+        self.params.number(name, Wanted::Real).map(|number| number.real())
+    }
+
+    /// The values of a buffer or an image, after everything that the engine has enqueued so far.
+    ///
+    /// `T` is the type of its values, or `u8` for its bytes.
+    pub fn read<T: Element>(&self, name: &str) -> Result<Vec<T>> {
+        match self.memory(name)? {
+            Memory::Buffer(buffer) => buffer.read_as(),
+            Memory::Image(image) => image.read(),
+        }
+        .map_err(|error| about(name, error))
+    }
+
+    /// Replaces all the values of a buffer or an image, after everything that the engine has enqueued so far.
+    ///
+    /// `T` is the type of its values, or `u8` for its bytes.
+    pub fn write<T: Element>(&self, name: &str, values: &[T]) -> Result<()> {
+        match self.memory(name)? {
+            Memory::Buffer(buffer) => buffer.write_as(values),
+            Memory::Image(image) => image.write(values),
+        }
+        .map_err(|error| about(name, error))
+    }
+
+    fn memory(&self, name: &str) -> Result<&Memory> {
+        self.arrays.find(name).map(|index| &self.arrays.memory[index]).ok_or_else(|| {
+            let hint = suggest::hint(name, self.arrays.list.iter().map(|array| &*array.name));
+            Error::Input(format!("the manifest has no buffer or image {}{hint}", quoted(name)))
+        })
+    }
+}
+
+fn about(name: &str, error: Error) -> Error {
+    if error.is_bad_input() { Error::Input(format!("`{name}`: {error}")) } else { error }
+}
