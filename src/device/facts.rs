@@ -78,7 +78,13 @@ impl KernelFacts {
                     element.map_or(ValueType::Bytes(None), |(scalar, lanes)| ValueType::Number(scalar, lanes)),
                 ),
             };
-            Param { name: facts.name.clone(), kind, is_used: true, spelling: (facts.type_name.clone(), None) }
+            Param {
+                name: facts.name.clone(),
+                kind,
+                is_used: true,
+                spelling: (facts.type_name.clone(), None),
+                layout: None,
+            }
         };
         self.params.iter().map(param).collect()
     }

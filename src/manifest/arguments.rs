@@ -2,11 +2,13 @@
 
 use smallvec::SmallVec;
 
+use super::arrays::Array;
+use super::element_type::ElementType;
 use super::fault::{Checked, Locate, quoted};
 use super::json::{Kind, Node};
 use super::number::hex_digits;
 use super::scope::Scope;
-use super::{keys, words};
+use super::{fields, keys, record_check, words};
 use crate::{AnyBuffer, Arg, Parameter, ParameterKind, Sampler, ScalarType, Task, suggest};
 
 pub fn bind<'k>(mut task: Task<'k>, parameters: &[Parameter], args: Option<Node>, scope: Scope) -> Checked<Task<'k>> {
@@ -27,7 +29,7 @@ pub fn bind<'k>(mut task: Task<'k>, parameters: &[Parameter], args: Option<Node>
             return Err(args.map_or_else(|| message.as_str().into(), |args| args.mistake(message.as_str())));
         };
         let argument =
-            argument(value, parameter.kind(), scope).at(value).about(|| format!("parameter `{}`", parameter.name()))?;
+            argument(value, parameter, scope).at(value).about(|| format!("parameter `{}`", parameter.name()))?;
         task = task.arg(argument);
     }
     match in_order.next() {
@@ -38,19 +40,18 @@ pub fn bind<'k>(mut task: Task<'k>, parameters: &[Parameter], args: Option<Node>
     }
 }
 
-fn argument(node: Node, kind: ParameterKind, scope: Scope) -> Checked<Arg> {
+fn argument(node: Node, parameter: &Parameter, scope: Scope) -> Checked<Arg> {
     let is_object = node.kind() == Kind::Object;
-    match kind {
+    match parameter.kind() {
         ParameterKind::Global | ParameterKind::Constant if node.kind() == Kind::Null => Ok(Arg::null()),
-        ParameterKind::Global | ParameterKind::Constant => with_access(Arg::from(&slice(node, scope)?), node, scope),
+        ParameterKind::Global | ParameterKind::Constant => pointer(node, parameter, scope),
         ParameterKind::Local if is_object => Ok(Arg::local(scope.size(node.allow(&["local"])?.require("local")?)?)),
         ParameterKind::Local => Err(node.expected(r#"`{"local": BYTES}` for a `local` pointer"#)),
-        ParameterKind::Number { .. } | ParameterKind::Bytes { .. } if is_object => {
-            bytes(node.allow(&["bytes"])?.require("bytes")?, scope)
-        }
+        ParameterKind::Bytes { .. } if node.get("bytes").is_none() => structure(node, parameter, scope),
+        ParameterKind::Bytes { .. } => bytes(node, scope),
+        ParameterKind::Number { .. } if is_object => bytes(node, scope),
         ParameterKind::Number { scalar, lanes: 1 } => Ok(Arg::bytes(&scope.element(node, scalar)?)),
         ParameterKind::Number { scalar, lanes } => vector(node, scalar, lanes, scope),
-        ParameterKind::Bytes { .. } => Err(node.expected(r#"`{"bytes": "HEX"}` for a struct"#)),
         ParameterKind::Image(_) => {
             let name = if is_object { node.allow(keys::IMAGE_ARGUMENT)?.require("image")? } else { node };
             if name.kind() != Kind::String {
@@ -72,51 +73,61 @@ fn with_access(argument: Arg, node: Node, scope: Scope) -> Checked<Arg> {
     })
 }
 
+fn pointer(node: Node, parameter: &Parameter, scope: Scope) -> Checked<Arg> {
+    let (buffer, element) = slice(node, scope)?;
+    if let ElementType::Record(record) = element {
+        record_check::check(record, parameter.declared())?;
+    }
+    with_access(Arg::from(&buffer), node, scope)
+}
+
 /// A buffer or a part of one, for a fill or a copy.
-pub fn plain_slice(node: Node, scope: Scope) -> Checked<AnyBuffer> {
+pub fn plain_slice<'a>(node: Node, scope: Scope<'a>) -> Checked<(AnyBuffer, &'a ElementType)> {
     match node.get("access") {
         Some(access) => Err(access.mistake("`access` is for the arguments of kernels")),
         None => slice(node, scope),
     }
 }
 
-fn slice(node: Node, scope: Scope) -> Checked<AnyBuffer> {
+/// With the type of the elements that `start` and `len` count.
+fn slice<'a>(node: Node, scope: Scope<'a>) -> Checked<(AnyBuffer, &'a ElementType)> {
     let name_node = match node.kind() {
         Kind::String => node,
         Kind::Object => node.allow(keys::SLICE)?.require("buffer")?,
         _ => return Err(node.expected("a buffer's name")),
     };
     let name = scope.text(name_node)?;
-    let buffer = scope.arrays.buffer(&name).at(name_node)?;
+    let (buffer, Array { element, .. }) = scope.arrays.declared_buffer(&name).at(name_node)?;
     let (start, len) = match (node.get("start"), node.get("len")) {
-        (None, None) => return Ok(buffer.clone()),
+        (None, None) => return Ok((buffer.clone(), element)),
         (start, len) => (start.map_or(Ok(0), |start| scope.size(start))?, len.map(|len| scope.size(len)).transpose()?),
     };
-    let end = len.map_or(buffer.len().max(start), |len| start.saturating_add(len));
-    if end > buffer.len() {
-        return Err(
-            node.mistake(format!("the slice {start}..{end} is outside `{name}`, which has {} elements", buffer.len()))
-        );
+    let held = buffer.len() / element.scalars();
+    let end = len.map_or(held.max(start), |len| start.saturating_add(len));
+    if end > held {
+        return Err(node.mistake(format!("the slice {start}..{end} is outside `{name}`, which has {held} elements")));
     }
-    buffer.slice(start..end).at(node)
+    Ok((buffer.slice(start * element.scalars()..end * element.scalars()).at(node)?, element))
 }
 
 fn vector(node: Node, scalar: ScalarType, lanes: u8, scope: Scope) -> Checked<Arg> {
-    let wanted = || format!("a list of {lanes} numbers for `{scalar}{lanes}`");
-    let items = node.list().map_err(|_| node.expected(&wanted()))?;
-    let found = items.clone().count();
-    if found != usize::from(lanes) {
-        return Err(format!("expected {}, found {found}", wanted()).into());
-    }
-    let mut bytes = SmallVec::<[u8; 128]>::new();
-    for item in items {
-        bytes.extend_from_slice(&scope.element(item, scalar)?);
-    }
-    bytes.resize(scalar.vector_size(lanes), 0);
+    let mut bytes = SmallVec::<[u8; 128]>::from_elem(0, scalar.vector_size(lanes));
+    fields::write_vector(node, scalar, lanes, scope, &mut bytes)?;
     Ok(Arg::bytes(&bytes))
 }
 
+fn structure(node: Node, parameter: &Parameter, scope: Scope) -> Checked<Arg> {
+    let Some(fields) = node.get("fields") else {
+        return Err(node.expected(r#"`{"fields": {"NAME": VALUE}}` or `{"bytes": "HEX"}` for a struct"#));
+    };
+    node.allow(&["fields"])?;
+    let unknown = r#"the layout of its type could not be worked out, so give it as `{"bytes": "HEX"}`"#;
+    let layout = parameter.declared().layout.as_ref().ok_or(unknown)?;
+    Ok(Arg::bytes(&fields::encode(fields, layout, scope)?))
+}
+
 fn bytes(node: Node, scope: Scope) -> Checked<Arg> {
+    let node = node.allow(&["bytes"])?.require("bytes")?;
     let text = scope.text(node)?;
     if hex_digits(&text).is_some() {
         return Err(node.mistake("`bytes` lists bytes in memory order and is not a number, so leave out `0x`"));

@@ -1,10 +1,11 @@
-//! The buffers and images of a manifest, by name. Both are arrays of scalars with a shape, and share one name space.
+//! The buffers and images of a manifest, by name. Both are arrays with a shape, and share one name space.
 
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::element_type::ElementType;
 use super::fault::{Checked, Fault, quoted};
 use super::limits;
 use crate::{AnyBuffer, Image, ImageFormat, ImageKind, ScalarType};
@@ -14,7 +15,7 @@ pub type Shape = SmallVec<[usize; 3]>;
 
 pub struct Array {
     pub name: Arc<str>,
-    pub scalar: ScalarType,
+    pub element: ElementType,
     /// Its product in bytes fits a `usize`.
     pub shape: Shape,
     pub role: Role,
@@ -45,8 +46,13 @@ impl Array {
         self.shape.iter().product()
     }
 
+    /// Its type on the device.
+    pub fn scalar(&self) -> ScalarType {
+        self.element.scalar()
+    }
+
     pub fn bytes(&self) -> usize {
-        self.len() * self.scalar.size()
+        self.len() * self.element.size()
     }
 
     pub fn image(&self) -> Option<&ImageLayout> {
@@ -72,8 +78,8 @@ impl Array {
 }
 
 /// The bytes in an array, if they can be counted. An axis of 0 does not excuse the others.
-pub fn checked_bytes(scalar: ScalarType, shape: &[usize]) -> Result<usize, String> {
-    let bytes = shape.iter().try_fold(scalar.size(), |bytes, &extent| bytes.checked_mul(extent.max(1)));
+pub fn checked_bytes(element_bytes: usize, shape: &[usize]) -> Result<usize, String> {
+    let bytes = shape.iter().try_fold(element_bytes, |bytes, &extent| bytes.checked_mul(extent.max(1)));
     let bytes = bytes.ok_or_else(|| format!("shape {shape:?} is past the limit of any memory"))?;
     Ok(if shape.contains(&0) { 0 } else { bytes })
 }
@@ -124,8 +130,13 @@ impl Arrays {
     }
 
     pub fn buffer(&self, name: &str) -> Checked<&AnyBuffer> {
-        match &self.memory[self.position("buffer", name)?] {
-            Memory::Buffer(buffer) => Ok(buffer),
+        self.declared_buffer(name).map(|(buffer, _)| buffer)
+    }
+
+    pub fn declared_buffer(&self, name: &str) -> Checked<(&AnyBuffer, &Array)> {
+        let index = self.position("buffer", name)?;
+        match &self.memory[index] {
+            Memory::Buffer(buffer) => Ok((buffer, &self.list[index])),
             Memory::Image(_) => Err(format!("expected a buffer, but `{name}` is an image").into()),
         }
     }

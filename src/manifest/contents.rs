@@ -55,7 +55,7 @@ fn memory_for(engine: &Engine, array: &Array, is_under_image: bool, arrays: &Arr
             (_, true) => Engine::pixel_buffer,
             _ => Engine::any_buffer,
         };
-        let buffer = make(engine, array.scalar, array.len())?;
+        let buffer = make(engine, array.scalar(), array.len() * array.element.scalars())?;
         buffer.set_name(&array.name);
         return Ok(Memory::Buffer(buffer));
     };
@@ -117,7 +117,7 @@ impl Writer<'_> {
     ) -> Checked<Values<'v>> {
         match key {
             "data" => Values::inline(node, array, scope),
-            "fill" => scope.element(node, array.scalar).map(Values::Repeated),
+            "fill" => scope.pattern(node, &array.element).map(Values::Repeated),
             "random" => Random::new(node, array, scope).map(Values::Random),
             _ => {
                 let file = data_file(entry, node, array, scope)?;

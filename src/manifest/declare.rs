@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::arrays::{Array, Arrays, Role, Shape, check_name, checked_bytes};
 use super::data::{DataFile, Format};
+use super::element_type::ElementType;
 use super::fault::{Checked, Locate, quoted};
 use super::folder::Folder;
 use super::json::{Kind, Node};
@@ -12,7 +13,7 @@ use super::loops::Loop;
 use super::params::Params;
 use super::scope::Scope;
 use super::{images, inline, keys, limits, words};
-use crate::{DeviceInfo, ScalarType};
+use crate::DeviceInfo;
 
 /// One entry of `buffers` or `images`.
 pub struct Declaration<'a> {
@@ -130,7 +131,7 @@ impl Declarer<'_> {
     /// Counts one array, and refuses it at once if `to_come` of its size will not fit.
     fn make_room(&mut self, array: Array, to_come: usize) -> Checked<Array> {
         let DeviceInfo { name, max_buffer_bytes, global_memory, .. } = self.device;
-        let bytes = checked_bytes(array.scalar, &array.shape)? as u64;
+        let bytes = checked_bytes(array.element.size(), &array.shape)? as u64;
         if bytes > *max_buffer_bytes {
             return Err(format!(
                 "it needs {bytes} bytes, and the limit for one buffer on {name} is {max_buffer_bytes}"
@@ -165,18 +166,25 @@ fn is_temporary(entry: Node) -> Checked<bool> {
 }
 
 fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -> Checked<Array> {
-    let stated_type = scope.optional_word(entry.get("type"), "type", words::SCALARS)?;
+    let stated_type = entry.get("type").map(|node| scope.element_type(node)).transpose()?;
     let pixel = scope.optional_word(entry.get("channels"), "channels", words::PIXELS)?;
     let is_raw = entry.flag("raw")?;
     let mut from_png = false;
-    let (scalar, found) = match entry.one_of(keys::CONTENTS)? {
+    let (element, found) = match entry.one_of(keys::CONTENTS)? {
         Some(("file", file)) => {
             let data = DataFile { path: scope.path(file)?, is_raw, is_for_image: false, pixel };
             from_png = data.format() == Format::Png;
-            let (scalar, shape) = data.inspect(stated_type).at(file)?;
-            (scalar, Some(shape))
+            let (element, shape) = data.inspect(stated_type.as_ref()).at(file)?;
+            (element, Some(shape))
         }
-        Some(("data", list)) => (require_type(stated_type)?, Some(inline::shape_of(list)?)),
+        Some((key @ ("data" | "random"), node)) if matches!(stated_type, Some(ElementType::Record(_))) => {
+            return Err(node.mistake(format!("records take no `{key}`; their values come from a `.npy` file")));
+        }
+        Some(("data", list)) => {
+            let element = require_type(stated_type)?;
+            let shape = inline::shape_in_elements(list, &element)?;
+            (element, Some(shape))
+        }
         _ => (require_type(stated_type)?, None),
     };
     if let Some(channels) = entry.get("channels").filter(|_| !from_png) {
@@ -187,7 +195,7 @@ fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -> Ch
     for key in ["shape", "len"] {
         let Some(node) = entry.get(key) else { continue };
         let stated = if key == "len" { Shape::from_slice(&[scope.size(node)?]) } else { read_shape(node, scope)? };
-        let len = checked_bytes(ScalarType::UChar, &stated).at(node)?;
+        let len = checked_bytes(1, &stated).at(node)?;
         if let Some(held) = shape.as_ref().map(|shape| shape.iter().product::<usize>()).filter(|&held| held != len) {
             return Err(node.mistake(format!("`{key}` asks for {len} values, but there are {held}")));
         }
@@ -199,10 +207,10 @@ fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -> Ch
         }
     }
     let shape = shape.ok_or("its size is missing: give `len`, `shape`, `data` or `file`")?;
-    Ok(Array { name, scalar, shape, role: Role::Buffer { from_png }, is_temporary })
+    Ok(Array { name, element, shape, role: Role::Buffer { from_png }, is_temporary })
 }
 
-fn require_type(stated: Option<ScalarType>) -> Checked<ScalarType> {
+fn require_type(stated: Option<ElementType>) -> Checked<ElementType> {
     Ok(stated.ok_or("`type` is missing")?)
 }
 

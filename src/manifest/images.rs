@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use super::arrays::{Array, ImageLayout, Role, Shape, checked_bytes, fits};
 use super::data::{DataFile, Format};
+use super::element_type::ElementType;
 use super::fault::{Checked, Locate};
 use super::json::Node;
 use super::scope::Scope;
@@ -29,14 +30,17 @@ pub fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -
             }
             over = Some(buffer.name.clone());
             Some((
-                stated_scalar.unwrap_or(buffer.scalar),
-                Shape::from_slice(&[buffer.bytes() / stated_scalar.unwrap_or(buffer.scalar).size()]),
+                stated_scalar.unwrap_or(buffer.scalar()),
+                Shape::from_slice(&[buffer.bytes() / stated_scalar.unwrap_or(buffer.scalar()).size()]),
             ))
         }
         (Some(("file", node)), None) => {
             let pixel = Some(channels_or_default.count());
             let data = DataFile { path: scope.path(node)?, is_raw, is_for_image: true, pixel };
-            let (scalar, shape) = data.inspect(stated_scalar).at(node)?;
+            let (element, shape) = data.inspect(stated_scalar.map(Into::into).as_ref()).at(node)?;
+            let ElementType::Scalar(scalar) = element else {
+                return Err(node.mistake(format!("an image holds plain numbers, but this file holds `{element}`")));
+            };
             if data.format() == Format::Png {
                 channel_type.get_or_insert(if scalar == ScalarType::UChar {
                     ChannelType::UnormInt8
@@ -75,7 +79,7 @@ pub fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -
     };
     let mut shape: Shape = size.iter().rev().copied().collect();
     shape.extend((lanes > 1).then_some(lanes));
-    let len = checked_bytes(ScalarType::UChar, &shape)?;
+    let len = checked_bytes(1, &shape)?;
     if let Some((_, found)) = found.filter(|(_, found)| !fits(found, &shape)) {
         return Err(format!(
             "size {size:?} with {lanes} channels takes {len} values in shape {shape:?}, but they have shape {found:?}"
@@ -85,7 +89,13 @@ pub fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -
 
     let kind = choose_kind(kind, size.len(), over.is_some())?;
     let layout = ImageLayout { kind, format: ImageFormat::new(channels_or_default, channel_type), size, over };
-    Ok(Array { name, scalar: channel_type.scalar_type(), shape, role: Role::Image(Box::new(layout)), is_temporary })
+    Ok(Array {
+        name,
+        element: channel_type.scalar_type().into(),
+        shape,
+        role: Role::Image(Box::new(layout)),
+        is_temporary,
+    })
 }
 
 fn choose_kind(stated: Option<ImageKind>, dimensions: usize, has_buffer: bool) -> Checked<ImageKind> {

@@ -1,6 +1,7 @@
 //! Values that are written in the manifest itself, under `data`.
 
 use super::arrays::{Shape, checked_bytes};
+use super::element_type::ElementType;
 use super::fault::{Checked, Locate};
 use super::json::{Kind, Node};
 use super::scope::Scope;
@@ -12,7 +13,16 @@ pub fn shape_of(list: Node) -> Checked<Shape> {
     if let Some(first) = list.list()?.next().filter(|first| first.kind() == Kind::List) {
         shape.extend(shape_of(first)?);
     }
-    checked_bytes(ScalarType::UChar, &shape).at(list)?;
+    checked_bytes(1, &shape).at(list)?;
+    Ok(shape)
+}
+
+/// As [`shape_of`], without the innermost lists if they are the two parts of complex numbers.
+pub fn shape_in_elements(list: Node, element: &ElementType) -> Checked<Shape> {
+    let mut shape = shape_of(list)?;
+    if matches!(element, ElementType::Complex(_)) && shape[..] != [0] && (shape.len() < 2 || shape.pop() != Some(2)) {
+        return Err(list.mistake("complex `data` is a list of pairs, such as `[[1, 0], [0, -1]]`"));
+    }
     Ok(shape)
 }
 

@@ -18,8 +18,10 @@ mod by_name;
 mod contents;
 mod data;
 mod declare;
+mod element_type;
 mod expression;
 mod fault;
+mod fields;
 mod folder;
 mod host;
 mod images;
@@ -39,6 +41,7 @@ mod preview;
 #[cfg(test)]
 mod properties;
 mod random;
+mod record_check;
 mod replace;
 mod save;
 mod schema;

@@ -115,12 +115,17 @@ impl<'a> Output<'a> {
         self.file
     }
 
-    /// The type of its values.
+    /// The type of its values: that of each part if they are complex, and `uchar` if they are records.
     pub fn scalar_type(&self) -> ScalarType {
-        self.array.scalar
+        self.array.scalar()
     }
 
-    /// Its shape, in which the last axis varies fastest.
+    /// The type of its elements as the Python literal in a `.npy` header, such as `'<c8'` or `[('x', '<f4')]`.
+    pub fn npy_descr(&self) -> String {
+        data::dtype::descr(&self.array.element)
+    }
+
+    /// Its shape in elements, in which the last axis varies fastest.
     pub fn shape(&self) -> &'a [usize] {
         &self.array.shape
     }
@@ -133,7 +138,7 @@ impl<'a> Output<'a> {
     fn encode(&self, file: &mut dyn Write) -> io::Result<()> {
         match self.format {
             Format::Png => return data::png::write(self.array, self.bytes, file),
-            Format::Npy => data::npy::write_header(self.array.scalar, self.shape(), file)?,
+            Format::Npy => data::npy::write_header(&self.array.element, self.shape(), file)?,
             Format::Raw => {}
         }
         file.write_all(self.bytes)

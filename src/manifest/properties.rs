@@ -83,13 +83,14 @@ proptest! {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("a.npy");
         let mut header = Vec::new();
-data::npy::write_header(scalar, &shape, &mut header).unwrap();
-fs::write(&path, [&header[..], &values].concat()).unwrap();
+        let element = scalar.into();
+        data::npy::write_header(&element, &shape, &mut header).unwrap();
+        fs::write(&path, [&header[..], &values].concat()).unwrap();
 
         let file = DataFile { path, ..DataFile::default() };
         let shape = Shape::from_vec(shape);
-        prop_assert_eq!(file.inspect(None), Ok((scalar, shape.clone())));
-        let array = Array { name: "a".into(), scalar, shape, role: Role::Buffer { from_png: false }, is_temporary: false };
+        prop_assert_eq!(file.inspect(None), Ok((element.clone(), shape.clone())));
+        let array = Array { name: "a".into(), element, shape, role: Role::Buffer { from_png: false }, is_temporary: false };
         prop_assert_eq!(file.read_expected(&array), Ok(values));
     }
 }

@@ -25,7 +25,7 @@ impl Random {
     pub fn new(node: Node, array: &Array, scope: Scope) -> Checked<Self> {
         node.allow(keys::RANDOM)?;
         let generator = fastrand::Rng::with_seed(seed(node, array, scope)?);
-        Ok(Self { generator, scalar: array.scalar, bounds: bounds(node, array.scalar, scope)? })
+        Ok(Self { generator, scalar: array.scalar(), bounds: bounds(node, array.scalar(), scope)? })
     }
 
     /// Fills `piece` with the next values.

@@ -18,7 +18,7 @@ pub fn stage(engine: &Engine, arrays: &Arrays, mut outputs: &[Selected], replace
             Memory::Buffer(buffer) if array.bytes() > PIECE_BYTES && first.format != Format::Png => {
                 replacement.stage(&first.file, |file| {
                     if first.format == Format::Npy {
-                        npy::write_header(array.scalar, &array.shape, file)?;
+                        npy::write_header(&array.element, &array.shape, file)?;
                     }
                     copy_in_pieces(engine, buffer, file)
                 })?;

@@ -46,7 +46,7 @@ mod tests {
         }
         let schema: Value = serde_json::from_str(SCHEMA).unwrap();
         let tables = [
-            ("/$defs/buffer/properties/type/examples", names(words::SCALARS)),
+            ("/$defs/buffer/properties/type/examples", names(words::TYPES)),
             ("/$defs/buffer/properties/channels/examples", names(words::PIXELS)),
             ("/$defs/image/properties/kind/examples", names(words::IMAGE_KINDS)),
             ("/$defs/image/properties/type/examples", names(words::CHANNEL_TYPES)),

@@ -119,7 +119,7 @@ fn choose_format(array: &Array, file: &str, is_raw: bool) -> Checked<Format> {
         png::check_writable(array)?;
     }
     // A kernel may well have written text, or any other format, into a buffer of bytes.
-    let may_hold_anything = is_raw || (array.scalar.size() == 1 && array.image().is_none());
+    let may_hold_anything = is_raw || (array.element.size() == 1 && array.image().is_none());
     match Foreign::by_name(Path::new(file)) {
         Some(foreign) if !may_hold_anything => Err(format!("{file}: {}", foreign.refusal_to_write()).into()),
         _ => Ok(format),

@@ -140,13 +140,13 @@ impl<'a> Recorder<'a> {
     }
 
     fn fill(&self, entry: Node, target: Node, scope: Scope) -> Checked<Task<'a>> {
-        let buffer = arguments::plain_slice(target, scope)?;
-        let element = scope.element(entry.require("value")?, buffer.scalar_type())?;
-        Ok(self.engine.fill_bytes(&buffer, &element))
+        let (buffer, element) = arguments::plain_slice(target, scope)?;
+        Ok(self.engine.fill_bytes(&buffer, &scope.pattern(entry.require("value")?, element)?))
     }
 
     fn copy(&self, entry: Node, from: Node, scope: Scope) -> Checked<Task<'a>> {
-        let (from, to) = (arguments::plain_slice(from, scope)?, arguments::plain_slice(entry.require("to")?, scope)?);
+        let (from, _) = arguments::plain_slice(from, scope)?;
+        let (to, _) = arguments::plain_slice(entry.require("to")?, scope)?;
         Ok(self.engine.copy(&from, &to))
     }
 }

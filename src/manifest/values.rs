@@ -23,7 +23,7 @@ impl Values<'_> {
     pub fn inline(list: Node, array: &Array, scope: Scope) -> Checked<Self> {
         let mut bytes = Vec::new();
         host::grow(&mut bytes, array.bytes())?;
-        inline::encode(list, &inline::shape_of(list)?, array.scalar, scope, &mut bytes)?;
+        inline::encode(list, &inline::shape_of(list)?, array.scalar(), scope, &mut bytes)?;
         Ok(Self::Inline(Cursor::new(bytes)))
     }
 

@@ -1,36 +1,39 @@
 //! The fixed words of a manifest: types, image formats, sampler modes.
 
+use super::element_type::ElementType::{self, Complex, Scalar};
 use super::fault::{Checked, quoted};
 use super::json::Node;
 use super::scope::Scope;
-use crate::ScalarType::{self, *};
+use crate::ScalarType::*;
 use crate::{Access, Addressing, ChannelType, Channels, Filter, ImageKind, suggest};
 
 pub type Words<T> = &'static [(&'static str, T)];
 
-pub const SCALARS: Words<ScalarType> = &[
-    ("char", Char),
-    ("uchar", UChar),
-    ("short", Short),
-    ("ushort", UShort),
-    ("int", Int),
-    ("uint", UInt),
-    ("long", Long),
-    ("ulong", ULong),
-    ("half", Half),
-    ("float", Float),
-    ("double", Double),
-    ("int8", Char),
-    ("uint8", UChar),
-    ("int16", Short),
-    ("uint16", UShort),
-    ("int32", Int),
-    ("uint32", UInt),
-    ("int64", Long),
-    ("uint64", ULong),
-    ("float16", Half),
-    ("float32", Float),
-    ("float64", Double),
+pub const TYPES: Words<ElementType> = &[
+    ("char", Scalar(Char)),
+    ("uchar", Scalar(UChar)),
+    ("short", Scalar(Short)),
+    ("ushort", Scalar(UShort)),
+    ("int", Scalar(Int)),
+    ("uint", Scalar(UInt)),
+    ("long", Scalar(Long)),
+    ("ulong", Scalar(ULong)),
+    ("half", Scalar(Half)),
+    ("float", Scalar(Float)),
+    ("double", Scalar(Double)),
+    ("int8", Scalar(Char)),
+    ("uint8", Scalar(UChar)),
+    ("int16", Scalar(Short)),
+    ("uint16", Scalar(UShort)),
+    ("int32", Scalar(Int)),
+    ("uint32", Scalar(UInt)),
+    ("int64", Scalar(Long)),
+    ("uint64", Scalar(ULong)),
+    ("float16", Scalar(Half)),
+    ("float32", Scalar(Float)),
+    ("float64", Scalar(Double)),
+    ("complex64", Complex(Float)),
+    ("complex128", Complex(Double)),
 ];
 
 /// The values in one pixel of a PNG.
@@ -93,10 +96,10 @@ pub const ACCESS: Words<Access> = &[("read", Access::Read), ("shared", Access::S
 
 impl Scope<'_> {
     /// One of `words`, in any case. `what` names the set in an error.
-    pub fn word<T: Copy>(self, node: Node, what: &str, words: Words<T>) -> Checked<T> {
+    pub fn word<T: Clone>(self, node: Node, what: &str, words: Words<T>) -> Checked<T> {
         let text = self.text(node)?;
         if let Some((_, value)) = words.iter().find(|(word, _)| word.eq_ignore_ascii_case(text.trim())) {
-            return Ok(*value);
+            return Ok(value.clone());
         }
         let names = || words.iter().map(|(word, _)| *word);
         let hint = suggest::hint(&text.to_lowercase(), names());
@@ -105,7 +108,7 @@ impl Scope<'_> {
     }
 
     /// As [`Self::word`], for a key that may be absent.
-    pub fn optional_word<T: Copy>(self, node: Option<Node>, what: &str, words: Words<T>) -> Checked<Option<T>> {
+    pub fn optional_word<T: Clone>(self, node: Option<Node>, what: &str, words: Words<T>) -> Checked<Option<T>> {
         node.map(|node| self.word(node, what, words)).transpose()
     }
 }

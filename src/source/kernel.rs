@@ -3,6 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::StructType;
 use super::builtins::Uses;
 use super::entity::EntityId;
 use super::indexing::Indexing;
@@ -34,6 +35,9 @@ pub(crate) struct Param {
     pub is_used: bool,
     /// The type of a by-value parameter as the source spells it, with the entity that the last word names.
     pub spelling: (String, Option<EntityId>),
+    /// The struct that it is or points to, where its layout is known.
+    #[cfg_attr(not(feature = "manifest"), expect(dead_code))]
+    pub layout: Option<StructType>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -25,6 +25,7 @@ mod preprocess;
 mod probe;
 mod scalar;
 mod stack;
+mod structs;
 mod token;
 mod types;
 mod unit;
@@ -40,6 +41,9 @@ pub(crate) use parse::parse;
 pub(crate) use preprocess::{File, Input, MAX_SOURCE_BYTES, Preprocessed, preprocess};
 pub(crate) use probe::{Answers, probe_text, read_probe};
 pub use scalar::ScalarType;
+pub(crate) use structs::StructType;
+#[cfg(feature = "manifest")]
+pub(crate) use structs::{Member, MemberType};
 pub(crate) use token::{Kind, Token, sym};
 pub(crate) use unit::{Item, Mark, Unit};
 

@@ -73,6 +73,9 @@ pub(super) struct Record {
     /// With those of anonymous members among them, sorted by name.
     pub fields: Vec<(Symbol, Type)>,
     pub layout: Option<Layout>,
+    /// In the order written, with their offsets. There are none without a layout.
+    pub members: Vec<(Field, u64)>,
+    pub is_union: bool,
     pub holds_array: bool,
 }
 
@@ -181,6 +184,7 @@ impl Types {
         }
     }
 
+    /// The whole, and the offset of each field.
     pub fn record_layout(
         &self,
         fields: &[Field],
@@ -188,16 +192,18 @@ impl Types {
         is_packed: bool,
         align: Option<u32>,
         max_field_align: u64,
-    ) -> Option<Layout> {
+    ) -> Option<(Layout, Vec<u64>)> {
+        let mut offsets = Vec::with_capacity(fields.len());
         let mut whole = Layout { size: 0, align: align.map_or(1, u64::from) };
         for field in fields {
             let layout = self.layout(field.ty)?;
             let natural = if is_packed || field.is_packed { 1 } else { layout.align };
             let align = natural.max(field.align.map_or(1, u64::from)).min(max_field_align);
             let start = if is_union { 0 } else { whole.size.next_multiple_of(align) };
+            offsets.push(start);
             whole = Layout { size: whole.size.max(start + layout.size), align: whole.align.max(align) };
         }
-        Some(Layout { size: whole.size.next_multiple_of(whole.align), ..whole })
+        Some((Layout { size: whole.size.next_multiple_of(whole.align), ..whole }, offsets))
     }
 
     /// The type that OpenCL C gives this name without any declaration.

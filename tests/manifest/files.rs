@@ -43,9 +43,9 @@ fn a_damaged_npy_is_refused() {
         (npy("<i4", "1000000000000,", &[1]), "truncated"),
         (npy("<i4", "4294967296, 4294967296", &[1]), "limit"),
         (npy("<i4", "-1,", &[1]), "`shape`"),
-        (npy("<c8", "1,", &[1, 2]), "`<c8`"),
+        (npy("<c32", "1,", &[1, 2]), "`<c32`"),
         (npy("|O", "1,", &[1, 2]), "`|O`"),
-        (npy_with_header(1, "{'descr': [('x', '<i4')], 'fortran_order': False, 'shape': (0,)}", &[]), "records"),
+        (npy_with_header(1, "{'descr': [('x', '|O')], 'fortran_order': False, 'shape': (0,)}", &[]), "field `x`"),
         (npy_with_header(9, "{}", &[]), "version 9"),
         (b"\x93NUMPY\x02\x00\xff\xff\xff\xff".into(), "limit"),
     ] {

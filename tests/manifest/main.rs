@@ -13,6 +13,8 @@ mod library;
 mod mistakes;
 mod params;
 mod raw;
+mod records;
+mod structs;
 #[path = "../support/mod.rs"]
 mod support;
 mod temporaries;

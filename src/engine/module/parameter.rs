@@ -1,27 +1,38 @@
 //! The signatures of kernels, as callers see them.
 
+use std::fmt;
+
 use crate::source::{ImageKind, Param, ParamKind, ScalarType, Space, ValueType};
 
 /// One parameter of a kernel.
-#[derive(Clone, Debug)]
-pub struct Parameter {
-    name: String,
-    kind: ParameterKind,
-}
+#[derive(Clone)]
+pub struct Parameter(Param);
 
 impl Parameter {
     pub(super) fn new(param: &Param) -> Self {
-        Self { name: param.name.clone(), kind: param.kind.into() }
+        Self(param.clone())
     }
 
     /// Its name in the source.
     pub fn name(&self) -> &str {
-        &self.name
+        &self.0.name
     }
 
     /// What it takes.
     pub fn kind(&self) -> ParameterKind {
-        self.kind
+        self.0.kind.into()
+    }
+
+    /// All that the front end knows of it.
+    #[cfg(feature = "manifest")]
+    pub(crate) fn declared(&self) -> &Param {
+        &self.0
+    }
+}
+
+impl fmt::Debug for Parameter {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Parameter").field("name", &self.name()).field("kind", &self.kind()).finish()
     }
 }
 

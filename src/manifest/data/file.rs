@@ -9,8 +9,8 @@ use super::cause::Parsed;
 use super::foreign::{self, Foreign};
 use super::format::Format;
 use super::{npy, png};
-use crate::ScalarType;
 use crate::manifest::arrays::{Array, Shape, fits};
+use crate::manifest::element_type::ElementType;
 use crate::manifest::host::grow;
 
 /// A file that a manifest names, and how it is to be read.
@@ -55,14 +55,14 @@ impl DataFile {
     }
 
     /// The type and shape of its values. `stated` is the type that the manifest gives.
-    pub fn inspect(&self, stated: Option<ScalarType>) -> Result<(ScalarType, Shape), String> {
-        let (_, scalar, shape) = self.open(stated).map_err(|cause| self.about(cause))?;
-        Ok((scalar, shape))
+    pub fn inspect(&self, stated: Option<&ElementType>) -> Result<(ElementType, Shape), String> {
+        let (_, element, shape) = self.open(stated).map_err(|cause| self.about(cause))?;
+        Ok((element, shape))
     }
 
     /// Opens a file that holds exactly the values of `array`.
     pub fn values_of(self, array: &Array) -> Result<FileValues<'_>, String> {
-        let (reader, _, shape) = self.open(Some(array.scalar)).map_err(|cause| self.about(cause))?;
+        let (reader, _, shape) = self.open(Some(&array.element)).map_err(|cause| self.about(cause))?;
         if shape.iter().product::<usize>() != array.len() {
             return Err(self.about(wrong_shape(&shape, array)));
         }
@@ -75,7 +75,7 @@ impl DataFile {
         let has_raw_size = fs::metadata(&self.path).is_ok_and(|found| found.len() == array.bytes() as u64);
         let goes_by_name = !has_raw_size && Format::of(&self.path, false) != Format::Raw;
         let file = Self { is_raw: self.is_raw && !goes_by_name, ..self.clone() };
-        let (_, shape) = file.inspect(Some(array.scalar))?;
+        let (_, shape) = file.inspect(Some(&array.element))?;
         if !fits(&shape, &array.shape) {
             return Err(self.about(wrong_shape(&shape, array)));
         }
@@ -89,7 +89,7 @@ impl DataFile {
         format!("{}: {cause}", self.path.display())
     }
 
-    fn open(&self, stated: Option<ScalarType>) -> Parsed<(Reader, ScalarType, Shape)> {
+    fn open(&self, stated: Option<&ElementType>) -> Parsed<(Reader, ElementType, Shape)> {
         // Asked first, since opening a pipe would wait for ever.
         let metadata = fs::metadata(&self.path)?;
         if !metadata.is_file() {
@@ -100,29 +100,32 @@ impl DataFile {
         match self.format() {
             Format::Npy => {
                 let reader = npy::Reader::open(file, size)?;
-                let scalar = reader.scalar;
-                if let Some(stated) = stated.filter(|&stated| stated != scalar) {
-                    return Err(format!("it holds `{scalar}`, but the type is `{stated}`").into());
+                let element = reader.element.clone();
+                if let Some(stated) = stated.filter(|&stated| *stated != element) {
+                    return Err(wrong_type(&element, stated).into());
                 }
                 let shape = reader.shape.clone();
-                Ok((Reader::Npy(Box::new(reader)), scalar, shape))
+                Ok((Reader::Npy(Box::new(reader)), element, shape))
             }
             Format::Png => {
-                let reader = png::Reader::open(file, size, stated, self.pixel)?;
-                let scalar = reader.scalar;
+                if let Some(stated) = stated.filter(|stated| !matches!(stated, ElementType::Scalar(_))) {
+                    return Err(format!("a PNG cannot be read as `{stated}`").into());
+                }
+                let reader = png::Reader::open(file, size, stated.map(ElementType::scalar), self.pixel)?;
+                let element = reader.scalar.into();
                 let shape = reader.shape();
-                Ok((Reader::Png(Box::new(reader)), scalar, shape))
+                Ok((Reader::Png(Box::new(reader)), element, shape))
             }
             Format::Raw => {
                 if let Some(format) = self.foreign_format(&mut file, size, stated)? {
                     return Err(format.refusal_to_read().into());
                 }
-                let scalar = stated.ok_or("a file that is not read as `.npy` or `.png` is raw, and needs a `type`")?;
+                let element = stated.ok_or("a file that is not read as `.npy` or `.png` is raw, and needs a `type`")?;
                 let size = usize::try_from(size)?;
-                if size % scalar.size() != 0 {
-                    return Err(format!("its {size} bytes are not a whole number of `{scalar}` values").into());
+                if size % element.size() != 0 {
+                    return Err(format!("its {size} bytes are not a whole number of `{element}` values").into());
                 }
-                Ok((Reader::Raw(file), scalar, Shape::from_slice(&[size / scalar.size()])))
+                Ok((Reader::Raw(file), element.clone(), Shape::from_slice(&[size / element.size()])))
             }
         }
     }
@@ -132,9 +135,9 @@ impl DataFile {
         &self,
         file: &mut BufReader<File>,
         size: u64,
-        stated: Option<ScalarType>,
+        stated: Option<&ElementType>,
     ) -> Parsed<Option<Foreign>> {
-        let is_bytes = stated.is_some_and(|scalar| scalar.size() == 1);
+        let is_bytes = stated.is_some_and(|element| element.size() == 1);
         // A buffer of bytes may hold any file, for a kernel to parse. An image holds pixels.
         if self.is_raw || (is_bytes && !self.is_for_image) {
             return Ok(None);
@@ -146,6 +149,13 @@ impl DataFile {
         // Dark pixels of one byte are the same bytes as digits.
         let is_text = !is_bytes && foreign::is_table_of_numbers(&head);
         Ok(known.or(is_text.then_some(Foreign::Text)))
+    }
+}
+
+fn wrong_type(held: &ElementType, stated: &ElementType) -> String {
+    match (held, stated) {
+        (ElementType::Record(_), ElementType::Record(_)) => "its records have other fields than the buffer's".into(),
+        _ => format!("it holds `{held}`, but the type is `{stated}`"),
     }
 }
 

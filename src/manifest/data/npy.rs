@@ -7,17 +7,18 @@ use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 
 use super::cause::Parsed;
-use crate::ScalarType;
+use super::{dtype, python};
 use crate::manifest::arrays::{Shape, checked_bytes};
-use crate::manifest::fault::quoted;
+use crate::manifest::element_type::ElementType;
 use crate::manifest::host::grow;
 use crate::manifest::limits;
 
 const MAGIC: &[u8] = b"\x93NUMPY";
-const NATIVE: char = if cfg!(target_endian = "big") { '>' } else { '<' };
+/// The values start on a multiple of this, after a newline.
+const ALIGNMENT: usize = 64;
 
 pub struct Reader {
-    pub scalar: ScalarType,
+    pub element: ElementType,
     pub shape: Shape,
     file: BufReader<File>,
     swapped: bool,
@@ -29,36 +30,37 @@ pub struct Reader {
 impl Reader {
     pub fn open(mut file: BufReader<File>, file_size: u64) -> Parsed<Self> {
         let (header, header_end) = read_header(&mut file)?;
+        let entries = python::dictionary(&header);
+        let entry = |key| entries.iter().find(|entry| entry.key == key);
         let damaged = |key| format!("its header has no valid `{key}`");
-        let descr = value_of(&header, "descr").ok_or_else(|| damaged("descr"))?;
-        let (scalar, swapped) = read_type(descr)?;
-        let shape = value_of(&header, "shape").and_then(read_shape).ok_or_else(|| damaged("shape"))?;
-        let fortran_order = match value_of(&header, "fortran_order") {
-            Some(text) if text.starts_with("True") => true,
-            Some(text) if text.starts_with("False") => false,
+        let (element, swapped) = dtype::read(entry("descr").ok_or_else(|| damaged("descr"))?)?;
+        let fortran_order = match entry("fortran_order").map(|entry| entry.written) {
+            Some("True") => true,
+            Some("False") => false,
             _ => return Err(damaged("fortran_order").into()),
         };
+        let shape = entry("shape").and_then(|entry| entry.value.sizes()).ok_or_else(|| damaged("shape"))?;
         if shape.len() > limits::DIMENSIONS {
             return Err(format!("it has more dimensions than the limit of {}", limits::DIMENSIONS).into());
         }
-        let (needed, held) = (checked_bytes(scalar, &shape)? as u64, file_size.saturating_sub(header_end));
+        let (needed, held) = (checked_bytes(element.size(), &shape)? as u64, file_size.saturating_sub(header_end));
         if held != needed {
             let cause = if held < needed { "it is truncated" } else { "it is longer than its header says" };
             return Err(
-                format!("{cause}: shape {shape:?} of `{scalar}` takes {needed} bytes, but there are {held}").into()
+                format!("{cause}: shape {shape:?} of `{element}` takes {needed} bytes, but there are {held}").into()
             );
         }
-        Ok(Self { scalar, shape, file, swapped, fortran_order, transposer: None })
+        Ok(Self { element, shape: shape.into(), file, swapped, fortran_order, transposer: None })
     }
 
-    /// Fills `piece` with the next values, in C order and the host's byte order.
+    /// Fills `piece` with the next scalars, in C order and the host's byte order.
     pub fn read(&mut self, piece: &mut [u8]) -> Parsed<()> {
-        let size = self.scalar.size();
+        let size = self.element.scalar().size();
         if self.fortran_order && self.shape.len() > 1 && self.transposer.is_none() {
             let mut stored = Vec::new();
-            grow(&mut stored, checked_bytes(self.scalar, &self.shape)?)?;
+            grow(&mut stored, checked_bytes(self.element.size(), &self.shape)?)?;
             self.file.read_exact(&mut stored)?;
-            self.transposer = Some(Transposer::new(stored, &self.shape, size));
+            self.transposer = Some(Transposer::new(stored, &self.shape, &self.element));
         }
         match &mut self.transposer {
             Some(transposer) => piece.chunks_exact_mut(size).for_each(|slot| transposer.copy_next(slot)),
@@ -91,41 +93,11 @@ fn read_header(file: &mut impl Read) -> Parsed<(String, u64)> {
     }
     let mut header = vec![0; len];
     file.read_exact(&mut header).map_err(truncated)?;
-    Ok((String::from_utf8_lossy(&header).replace('"', "'"), (lead.len() + width + len) as u64))
-}
-
-/// The text that follows a key of the header's Python dictionary.
-fn value_of<'a>(header: &'a str, key: &str) -> Option<&'a str> {
-    Some(header.split_once(&format!("'{key}'"))?.1.trim_start().strip_prefix(':')?.trim_start())
-}
-
-fn type_code(scalar: ScalarType) -> String {
-    let class = if scalar.is_float() {
-        'f'
-    } else if scalar.is_unsigned() {
-        'u'
-    } else {
-        'i'
+    let text = match lead[6] {
+        3 => String::from_utf8_lossy(&header).into_owned(),
+        _ => encoding_rs::mem::decode_latin1(&header).into_owned(),
     };
-    format!("{class}{}", scalar.size())
-}
-
-/// The type, and whether its bytes are in the other order than the host's.
-fn read_type(text: &str) -> Parsed<(ScalarType, bool)> {
-    let quoted_text = text.strip_prefix('\'').and_then(|rest| rest.split_once('\''));
-    let (descr, _) = quoted_text.ok_or("it holds records; save each field as an array of its own")?;
-    let code = descr.strip_prefix(['<', '>', '|', '=']).unwrap_or(descr);
-    let code = if matches!(code, "b1" | "?") { "u1" } else { code };
-    let scalar = ScalarType::ALL.into_iter().find(|&scalar| type_code(scalar) == code).ok_or_else(|| {
-        format!("its type {} is not an OpenCL scalar type; save integers, floats or booleans", quoted(descr))
-    })?;
-    Ok((scalar, descr.starts_with(['<', '>']) && !descr.starts_with(NATIVE)))
-}
-
-fn read_shape(text: &str) -> Option<Shape> {
-    let (extents, _) = text.strip_prefix(['(', '['])?.split_once([')', ']'])?;
-    // Python 2 wrote long integers with an `L`.
-    extents.trim().split_terminator(',').map(|extent| extent.trim().trim_end_matches('L').parse().ok()).collect()
+    Ok((text, (lead.len() + width + len) as u64))
 }
 
 /// Walks in C order through values that are stored in Fortran order, in which the first axis varies fastest.
@@ -143,12 +115,14 @@ struct Axis {
 }
 
 impl Transposer {
-    fn new(stored: Vec<u8>, shape: &[usize], size: usize) -> Self {
+    fn new(stored: Vec<u8>, shape: &[usize], element: &ElementType) -> Self {
         let axis = |axis: usize| {
-            let stride = size * shape[..axis].iter().product::<usize>();
+            let stride = element.size() * shape[..axis].iter().product::<usize>();
             Axis { extent: shape[axis], stride, position: 0 }
         };
-        Self { stored, axes: (0..shape.len()).map(axis).collect(), offset: 0 }
+        // The scalars of one element stay together, in either order.
+        let within = Axis { extent: element.scalars(), stride: element.scalar().size(), position: 0 };
+        Self { stored, axes: (0..shape.len()).map(axis).chain([within]).collect(), offset: 0 }
     }
 
     fn copy_next(&mut self, slot: &mut [u8]) {
@@ -165,14 +139,15 @@ impl Transposer {
 }
 
 /// The values follow this directly, in C order and the host's byte order.
-pub fn write_header(scalar: ScalarType, shape: &[usize], file: &mut dyn Write) -> io::Result<()> {
-    let order = if scalar.size() == 1 { '|' } else { NATIVE };
+pub fn write_header(element: &ElementType, shape: &[usize], file: &mut dyn Write) -> io::Result<()> {
     let extents =
         shape.iter().map(usize::to_string).collect::<Vec<_>>().join(", ") + if shape.len() == 1 { "," } else { "" };
-    let header = format!("{{'descr': '{order}{}', 'fortran_order': False, 'shape': ({extents}), }}", type_code(scalar));
-    // The values start on a multiple of 64 bytes, after a newline.
-    let lead = MAGIC.len() + 4;
-    let len = (lead + header.len() + 1).next_multiple_of(64) - lead;
-    file.write_all(&[MAGIC, &[1, 0], &(len as u16).to_le_bytes()].concat())?;
-    writeln!(file, "{header:<0$}", len - 1)
+    let header = format!("{{'descr': {}, 'fortran_order': False, 'shape': ({extents}), }}", dtype::descr(element));
+    // Only the fields of records can need version 3, with its UTF-8 and its wider length.
+    let is_plain = header.is_ascii() && header.len() + ALIGNMENT <= usize::from(u16::MAX);
+    let (version, width) = if is_plain { (1, 2) } else { (3, 4) };
+    let lead = MAGIC.len() + 2 + width;
+    let len = (lead + header.len() + 1).next_multiple_of(ALIGNMENT) - lead;
+    file.write_all(&[MAGIC, &[version, 0], &len.to_le_bytes()[..width]].concat())?;
+    writeln!(file, "{header}{}", " ".repeat(len - header.len() - 1))
 }

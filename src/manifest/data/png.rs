@@ -7,6 +7,7 @@ use png::{BitDepth, ColorType, Decoder, Encoder, Transformations};
 
 use super::cause::Parsed;
 use crate::manifest::arrays::{Array, Shape};
+use crate::manifest::element_type::ElementType;
 use crate::manifest::host::grow;
 use crate::manifest::{limits, number};
 use crate::{Channels, ScalarType};
@@ -120,9 +121,10 @@ pub fn picture_of(shape: &[usize]) -> Option<[usize; 3]> {
 }
 
 pub fn check_writable(array: &Array) -> Result<[usize; 3], String> {
-    let Array { name, scalar, shape, .. } = array;
-    if !scalar.is_float() && !matches!(scalar, ScalarType::UChar | ScalarType::UShort) {
-        return Err(format!("a PNG holds `uchar`, `ushort`, or floats from 0 to 1, but `{name}` is `{scalar}`"));
+    let Array { name, element, shape, .. } = array;
+    let is_sample = |scalar: ScalarType| scalar.is_float() || matches!(scalar, ScalarType::UChar | ScalarType::UShort);
+    if !matches!(*element, ElementType::Scalar(scalar) if is_sample(scalar)) {
+        return Err(format!("a PNG holds `uchar`, `ushort`, or floats from 0 to 1, but `{name}` is `{element}`"));
     }
     match picture_of(shape).filter(|_| array.image().is_none_or(|layout| layout.size.len() == 2)) {
         Some([height, width, _]) if (height * width) as u64 > limits::PNG_PIXELS => {
@@ -137,12 +139,12 @@ pub fn check_writable(array: &Array) -> Result<[usize; 3], String> {
 
 pub fn write(array: &Array, bytes: &[u8], file: &mut dyn Write) -> io::Result<()> {
     let [height, width, pixel] = check_writable(array).map_err(io::Error::other)?;
-    let depth = if array.scalar == ScalarType::UShort { BitDepth::Sixteen } else { BitDepth::Eight };
+    let depth = if array.scalar() == ScalarType::UShort { BitDepth::Sixteen } else { BitDepth::Eight };
     let size = depth as usize / 8;
     let mut samples = Vec::new();
     grow(&mut samples, array.len() * size).map_err(io::Error::other)?;
-    for (sample, value) in samples.chunks_exact_mut(size).zip(bytes.chunks_exact(array.scalar.size())) {
-        match array.scalar {
+    for (sample, value) in samples.chunks_exact_mut(size).zip(bytes.chunks_exact(array.scalar().size())) {
+        match array.scalar() {
             ScalarType::UChar => sample[0] = value[0],
             ScalarType::UShort => sample.copy_from_slice(&bytemuck::pod_read_unaligned::<u16>(value).to_be_bytes()),
             real => sample[0] = (number::decode_real(value, real) * 255.0).round() as u8,

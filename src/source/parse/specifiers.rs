@@ -255,9 +255,10 @@ impl Parser {
         };
         let fields = self.fields()?;
         self.attributes(&mut attributes)?;
-        let layout = packing.filter(|_| !attributes.hides_layout).and_then(|most| {
-            self.types.record_layout(&fields, keyword == sym::UNION, attributes.is_packed, attributes.align, most)
-        });
+        let is_union = keyword == sym::UNION;
+        let placed = packing
+            .filter(|_| !attributes.hides_layout)
+            .and_then(|most| self.types.record_layout(&fields, is_union, attributes.is_packed, attributes.align, most));
         let mut named = Vec::with_capacity(fields.len());
         for field in &fields {
             match (field.name, field.ty.shape) {
@@ -269,7 +270,9 @@ impl Parser {
         }
         named.sort_by_key(|(name, _)| name.index());
         let holds_array = fields.iter().any(|field| self.types.holds_array(field.ty));
-        self.types.records[record] = Record { fields: named, layout, holds_array };
+        let (layout, offsets) = placed.unzip();
+        let members = fields.into_iter().zip(offsets.unwrap_or_default()).collect();
+        self.types.records[record] = Record { fields: named, layout, members, is_union, holds_array };
         Ok(ty)
     }
 

@@ -1,5 +1,6 @@
 //! From what the parser gathered to the facts of each kernel.
 
+use std::cell::OnceCell;
 use std::sync::Arc;
 
 use super::parser::Parser;
@@ -12,6 +13,7 @@ use crate::source::indexing::analyse;
 use crate::source::kernel::{KernelInfo, Param, ParamKind, Space, ValueType};
 use crate::source::scalar::ScalarType;
 use crate::source::stack::{Stack, stacks};
+use crate::source::structs::Structs;
 use crate::source::token::sym;
 use crate::source::types::Shape;
 use crate::source::unit::{Mark, Unit};
@@ -23,10 +25,11 @@ impl Parser {
         let shared_end = self.place_called_locals();
         let signatures = std::mem::take(&mut self.signatures);
         let mut seen = vec![usize::MAX; self.entities.len() + self.items.len()];
+        let structs = OnceCell::new();
         let mut kernels: Vec<KernelInfo> = signatures
             .iter()
             .enumerate()
-            .map(|(index, signature)| self.kernel(signature, shared_end, (&mut seen, index)))
+            .map(|(index, signature)| self.kernel(signature, shared_end, &structs, (&mut seen, index)))
             .collect();
         let stacks = self.stacks();
         // Kernels that each inline the same helpers must not cost more than the text does.
@@ -139,7 +142,13 @@ impl Parser {
         })
     }
 
-    fn kernel(&mut self, signature: &Signature, shared_end: u64, (seen, stamp): (&mut [usize], usize)) -> KernelInfo {
+    fn kernel(
+        &mut self,
+        signature: &Signature,
+        shared_end: u64,
+        structs: &OnceCell<Structs>,
+        (seen, stamp): (&mut [usize], usize),
+    ) -> KernelInfo {
         let entity = &self.entities[signature.entity.index()];
         let mut kernel = KernelInfo {
             name: self.tokens.symbols.text(entity.name).to_owned(),
@@ -147,7 +156,7 @@ impl Parser {
                 .parameters
                 .iter()
                 .enumerate()
-                .map(|(index, (parameter, formal))| self.param(index, parameter, *formal))
+                .map(|(index, (parameter, formal))| self.param(index, parameter, *formal, structs))
                 .collect(),
             uses: entity.uses,
             obstacle: None,
@@ -192,7 +201,7 @@ impl Parser {
         kernel
     }
 
-    fn param(&self, index: usize, parameter: &Parameter, formal: Formal) -> Param {
+    fn param(&self, index: usize, parameter: &Parameter, formal: Formal, structs: &OnceCell<Structs>) -> Param {
         let number = |shape| match shape {
             Shape::Number(scalar, lanes) => Some((scalar, lanes)),
             Shape::Bool => Some((ScalarType::Char, 1)),
@@ -220,6 +229,12 @@ impl Parser {
         };
         let name =
             parameter.name.map_or_else(|| format!("#{index}"), |at| self.tokens.text(self.tokens.list[at]).to_owned());
-        Param { name, kind, is_used: self.usage.is_used(formal.id), spelling }
+        let layout = match self.types.target(parameter.ty).unwrap_or(parameter.ty).shape {
+            Shape::Record(record) if self.types.records[record].layout.is_some() => {
+                Some(structs.get_or_init(|| Structs::new(&self.types, &self.tokens)).get(record))
+            }
+            _ => None,
+        };
+        Param { name, kind, is_used: self.usage.is_used(formal.id), spelling, layout }
     }
 }
