@@ -16,6 +16,8 @@
 mod device;
 mod engine;
 mod error;
+#[doc(hidden)]
+pub mod foreign;
 pub mod harness;
 #[cfg(feature = "internals")]
 #[doc(hidden)]

@@ -70,6 +70,15 @@ impl Cache {
         }
     }
 
+    /// Keeps some bytes that are no program, under the same limit.
+    pub fn store_note(&self, key: Hash, note: Vec<u8>) {
+        self.store(key, &Entry { kernels: Vec::new(), binary: note });
+    }
+
+    pub fn load_note(&self, key: Hash) -> Option<Vec<u8>> {
+        self.load(key).map(|entry| entry.binary)
+    }
+
     /// True about once for each sixteenth of the limit that is written, by whichever processes, since a key is random.
     fn is_due_for_trim(&self, key: Hash, entry: &Entry) -> bool {
         let [draw, ..]: [u64; 4] = bytemuck::cast(*key.as_bytes());

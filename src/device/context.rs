@@ -55,6 +55,10 @@ impl Device {
         &self.profile
     }
 
+    pub fn functions(&self) -> &'static Functions {
+        self.cl
+    }
+
     pub fn compiles(&self) -> usize {
         self.compiles.load(Ordering::Relaxed)
     }

@@ -53,6 +53,10 @@ impl KernelFacts {
         })
     }
 
+    pub fn of_empty_kernel(name: &str) -> Self {
+        Self { name: name.into(), max_group: 1, required_group: None, local_bytes: 0, registers: 0, params: Vec::new() }
+    }
+
     pub fn param_count(&self) -> usize {
         self.params.len()
     }

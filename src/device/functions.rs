@@ -8,7 +8,7 @@ use ocl::ffi;
 use crate::error::{Mistake, Result};
 
 /// Any OpenCL object.
-pub(super) type Raw = *mut c_void;
+pub(crate) type Raw = *mut c_void;
 type Status = *mut i32;
 type Out = *mut c_void;
 type Sizes = *const usize;
@@ -105,6 +105,10 @@ functions! {
     clEnqueueFillBuffer(Raw, Raw, *const c_void, usize, usize, usize, u32, Waits, *mut Raw) -> i32;
     clEnqueueReadImage(Raw, Raw, u32, Sizes, Sizes, usize, usize, Out, u32, Waits, *mut Raw) -> i32;
     clEnqueueWriteImage(Raw, Raw, u32, Sizes, Sizes, usize, usize, *const c_void, u32, Waits, *mut Raw) -> i32;
+    clEnqueueFillImage(Raw, Raw, *const c_void, Sizes, Sizes, u32, Waits, *mut Raw) -> i32;
+    clEnqueueCopyImage(Raw, Raw, Raw, Sizes, Sizes, Sizes, u32, Waits, *mut Raw) -> i32;
+    clEnqueueCopyBufferToImage(Raw, Raw, Raw, usize, Sizes, Sizes, u32, Waits, *mut Raw) -> i32;
+    clEnqueueCopyImageToBuffer(Raw, Raw, Raw, Sizes, Sizes, usize, u32, Waits, *mut Raw) -> i32;
     clEnqueueMapBuffer(Raw, Raw, u32, u64, usize, usize, u32, Waits, *mut Raw, Status) -> *mut c_void;
     clEnqueueUnmapMemObject(Raw, Raw, *mut c_void, u32, Waits, *mut Raw) -> i32;
     clEnqueueMarkerWithWaitList(Raw, u32, Waits, *mut Raw) -> i32;

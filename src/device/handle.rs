@@ -45,7 +45,7 @@ macro_rules! handle {
 
             /// # Safety
             /// `raw` is a live object of this kind, which `cl` can work on.
-            pub(super) unsafe fn retain(cl: &'static Functions, raw: Raw) -> Self {
+            pub unsafe fn retain(cl: &'static Functions, raw: Raw) -> Self {
                 // SAFETY: the caller's promise.
                 unsafe { (cl.$retain)(raw) };
                 Self { raw, cl }
@@ -53,6 +53,11 @@ macro_rules! handle {
 
             pub(super) fn raw(&self) -> Raw {
                 self.raw
+            }
+
+            /// Hands our reference to the caller.
+            pub fn into_raw(self) -> Raw {
+                std::mem::ManuallyDrop::new(self).raw
             }
 
             /// Tells live objects apart.

@@ -55,7 +55,7 @@ impl Mem {
         Ok(forbidden)
     }
 
-    fn into_imported(self) -> Result<ImportedBuffer> {
+    pub fn into_imported(self) -> Result<ImportedBuffer> {
         let word = |mem: &Self, name| mem.info(name).value::<usize>();
         let bytes = word(&self, ffi::CL_MEM_SIZE)? as u64;
         // SAFETY: a sub-buffer keeps its parent alive.
@@ -81,25 +81,30 @@ pub(crate) fn import_buffer<T: OclPrm>(buffer: &ocl::Buffer<T>) -> Result<Import
 
 pub(crate) fn import_image<T: OclPrm>(image: &ocl::Image<T>) -> Result<ImportedImage> {
     // SAFETY: as for a buffer.
-    let mem = unsafe { Mem::retain(Functions::linked(), image.as_core().as_ptr()) };
-    let word = |name| mem.image_info(name).value::<usize>();
-    let object_type: u32 = mem.info(ffi::CL_MEM_TYPE).value()?;
-    let kind =
-        ImageKind::ALL[OBJECT_TYPES.iter().position(|&known| known == object_type).ok_or(Mistake::NotAnImage)?];
-    let second = if kind == ImageKind::Image1dArray { ffi::CL_IMAGE_ARRAY_SIZE } else { ffi::CL_IMAGE_HEIGHT };
-    let third = if kind == ImageKind::Image2dArray { ffi::CL_IMAGE_ARRAY_SIZE } else { ffi::CL_IMAGE_DEPTH };
-    // SAFETY: an image keeps its buffer alive.
-    let buffer = word(ffi::CL_IMAGE_BUFFER).ok().and_then(|buffer| unsafe { mem.related(buffer) });
-    let over = buffer.map(Mem::into_imported).transpose()?;
-    let shape = ImageShape {
-        kind,
-        size: [word(ffi::CL_IMAGE_WIDTH)?, word(second)?.max(1), word(third)?.max(1)],
-        pixel_bytes: word(ffi::CL_IMAGE_ELEMENT_SIZE)?,
-        row_pitch: if over.is_some() && kind == ImageKind::Image2d { word(ffi::CL_IMAGE_ROW_PITCH)? } else { 0 },
-        format: mem.image_info(ffi::CL_IMAGE_FORMAT).value()?,
-    };
-    let context = mem.info(ffi::CL_MEM_CONTEXT).value()?;
-    Ok(ImportedImage { mem, shape, context, over })
+    ImportedImage::of(unsafe { Mem::retain(Functions::linked(), image.as_core().as_ptr()) })
+}
+
+impl ImportedImage {
+    pub fn of(mem: Mem) -> Result<Self> {
+        let word = |name| mem.image_info(name).value::<usize>();
+        let object_type: u32 = mem.info(ffi::CL_MEM_TYPE).value()?;
+        let kind =
+            ImageKind::ALL[OBJECT_TYPES.iter().position(|&known| known == object_type).ok_or(Mistake::NotAnImage)?];
+        let second = if kind == ImageKind::Image1dArray { ffi::CL_IMAGE_ARRAY_SIZE } else { ffi::CL_IMAGE_HEIGHT };
+        let third = if kind == ImageKind::Image2dArray { ffi::CL_IMAGE_ARRAY_SIZE } else { ffi::CL_IMAGE_DEPTH };
+        // SAFETY: an image keeps its buffer alive.
+        let buffer = word(ffi::CL_IMAGE_BUFFER).ok().and_then(|buffer| unsafe { mem.related(buffer) });
+        let over = buffer.map(Mem::into_imported).transpose()?;
+        let shape = ImageShape {
+            kind,
+            size: [word(ffi::CL_IMAGE_WIDTH)?, word(second)?.max(1), word(third)?.max(1)],
+            pixel_bytes: word(ffi::CL_IMAGE_ELEMENT_SIZE)?,
+            row_pitch: if over.is_some() && kind == ImageKind::Image2d { word(ffi::CL_IMAGE_ROW_PITCH)? } else { 0 },
+            format: mem.image_info(ffi::CL_IMAGE_FORMAT).value()?,
+        };
+        let context = mem.info(ffi::CL_MEM_CONTEXT).value()?;
+        Ok(Self { mem, shape, context, over })
+    }
 }
 
 pub(crate) fn import_sampler(sampler: &ocl::Sampler) -> Result<Sampler> {
@@ -122,7 +127,7 @@ impl Event {
 
     pub fn into_ocl(self) -> ocl::Event {
         // SAFETY: our one reference passes to the new owner.
-        unsafe { core::Event::from_raw_create_ptr(std::mem::ManuallyDrop::new(self).raw()) }.into()
+        unsafe { core::Event::from_raw_create_ptr(self.into_raw()) }.into()
     }
 }
 
@@ -134,9 +139,11 @@ fn from_ocl(error: ocl::Error) -> Error {
 }
 
 impl Device {
-    pub fn of_queue(cl: &'static Functions, queue: &ocl::Queue) -> Result<(Self, Queue)> {
-        // SAFETY: the caller's queue is alive.
-        let queue = unsafe { CommandQueue::retain(cl, queue.as_core().as_ptr()) };
+    /// # Safety
+    /// `queue` is a live queue, which `cl` can work on.
+    pub unsafe fn of_queue(cl: &'static Functions, queue: Raw) -> Result<(Self, Queue)> {
+        // SAFETY: the caller's promise.
+        let queue = unsafe { CommandQueue::retain(cl, queue) };
         let object = |name| queue.info(name).value::<usize>().map(|address| address as Raw);
         // SAFETY: a queue keeps its device alive.
         let id = unsafe { DeviceId::retain(cl, object(ffi::CL_QUEUE_DEVICE)?) };

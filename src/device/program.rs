@@ -138,6 +138,14 @@ impl Device {
         Ok(Built { program, kernels })
     }
 
+    /// What the driver says of a kernel in a program that another has built, and has launched in groups of any size.
+    pub fn facts_of(&self, program: &Program, name: &str) -> Result<KernelFacts> {
+        let mut facts = KernelFacts::ask(&program.kernel(name)?.0, name, self.id(), self.info.max_group_size, None)?;
+        // Some drivers add the local arguments of other kernel objects, and run groups above the limit that they report.
+        (facts.local_bytes, facts.max_group) = (0, self.info.max_group_size);
+        Ok(facts)
+    }
+
     /// The program, and the log of its build.
     pub(super) fn compile_text(&self, text: &[u8], options: &str) -> Result<(Program, String), BuildError> {
         // Drivers take a length of 0, and some any length, to mean that the text ends at a NUL.

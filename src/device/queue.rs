@@ -21,11 +21,23 @@ pub(crate) struct Geometry {
     pub global: [usize; 3],
     pub local: [usize; 3],
     pub offset: [usize; 3],
+    /// The driver is not told `local`.
+    pub leaves_group_to_driver: bool,
 }
 
 impl Geometry {
     pub fn line(global: usize, local: usize) -> Self {
-        Self { dimensions: 1, global: [global, 1, 1], local: [local, 1, 1], offset: [0; 3] }
+        Self {
+            dimensions: 1,
+            global: [global, 1, 1],
+            local: [local, 1, 1],
+            offset: [0; 3],
+            leaves_group_to_driver: false,
+        }
+    }
+
+    pub(super) fn local_or_null(&self) -> *const usize {
+        if self.leaves_group_to_driver { null() } else { self.local.as_ptr() }
     }
 
     pub(super) fn offset_or_null(&self) -> *const usize {
@@ -247,7 +259,7 @@ impl Queue {
                 range.dimensions,
                 range.offset_or_null(),
                 range.global.as_ptr(),
-                range.local.as_ptr(),
+                range.local_or_null(),
                 count,
                 waits,
                 event,

@@ -97,7 +97,7 @@ impl Device {
 }
 
 impl SamplerObject {
-    pub(super) fn describe(&self) -> Result<Sampler> {
+    pub fn describe(&self) -> Result<Sampler> {
         let word = |name| self.info(name).value::<u32>();
         let mode = word(ffi::CL_SAMPLER_ADDRESSING_MODE)?;
         let Some(&(addressing, _)) = ADDRESSING.iter().find(|(_, known)| *known == mode) else {

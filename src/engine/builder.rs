@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use super::session::Session;
-use crate::device::{Cache, Device, Functions};
+use crate::device::{Cache, Device, Functions, Raw};
 use crate::error::{Mistake, Result};
 use crate::work::Delay;
 
@@ -90,10 +90,19 @@ impl EngineBuilder {
     }
 
     pub(super) fn open(self) -> Result<Session> {
+        let queue = self.queue.clone();
+        // SAFETY: the queue is alive, and so is its handle.
+        unsafe { self.open_on(queue.as_ref().map(|queue| queue.as_core().as_ptr())) }
+    }
+
+    /// # Safety
+    /// A `queue` is a live one, which the builder's functions can work on.
+    pub(super) unsafe fn open_on(self, queue: Option<Raw>) -> Result<Session> {
         let functions = self.functions.unwrap_or(Functions::linked());
         let selector = self.device.or_else(|| std::env::var("UBERKERNEL_DEVICE").ok());
-        let (mut device, queue) = match &self.queue {
-            Some(queue) => Device::of_queue(functions, queue)?,
+        let (mut device, queue) = match queue {
+            // SAFETY: the caller's promise.
+            Some(queue) => unsafe { Device::of_queue(functions, queue)? },
             None => Device::open(functions, selector.as_deref())?,
         };
         if let Some(warp) = self.warp {

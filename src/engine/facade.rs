@@ -7,13 +7,13 @@ use ocl::OclPrm;
 
 use super::builder::EngineBuilder;
 use super::compile::{self, KernelCheck};
-use super::memory::{self, AnyBuffer, Buffer, Contents, Element, Heap, Image, Region};
+use super::memory::{self, AnyBuffer, Buffer, Contents, Element, Heap, Image, Region, View};
 use super::module::{self, Module, Source};
 use super::plan::{Builds, Plan, Planner};
 use super::record::{Batch, Builtins, Recording, Task};
 use super::session::Session;
 use super::transfer::{Direction, Packed, PendingRead, Pinned, Transfers};
-use crate::device::{Device, DeviceInfo, Event, ImageFormat, Queue};
+use crate::device::{Device, DeviceInfo, Event, Functions, ImageFormat, Queue, Raw};
 use crate::error::Result;
 use crate::schedule::Strategy;
 use crate::source::{ImageKind, ScalarType};
@@ -288,6 +288,18 @@ impl Engine {
 
     fn transfers(&self) -> Transfers<'_> {
         Transfers { planner: &self.planner, builtins: &self.builtins }
+    }
+
+    /// # Safety
+    /// `queue` is a live queue, which `functions` can work on.
+    pub(crate) unsafe fn on_raw_queue(functions: &'static Functions, queue: Raw) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        Self::of(unsafe { Self::builder().functions(functions).open_on(Some(queue))? }, Builds::Here)
+    }
+
+    /// A copy between views of one size that do not overlap, whose buffers no plan will change.
+    pub(crate) fn widest_copy(&self, from: View, to: View) -> Task<'_> {
+        self.builtins.widest_copy(from, to)
     }
 
     // What the harness needs.

@@ -71,7 +71,7 @@ impl Launches {
     /// Copies for unaligned slices must stay in order with their launch, and with other tasks' copies.
     pub fn check_can_reorder(&self) -> Result<(), String> {
         if self.tasks.iter().any(|task| task.launch.has_copies()) {
-            Err("some slices need copies, which must run in order".into())
+            Err("some tasks take copies by the driver, which must run in order".into())
         } else {
             Ok(())
         }

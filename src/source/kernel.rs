@@ -27,6 +27,23 @@ pub(crate) struct KernelInfo {
     pub indexing: Arc<Indexing>,
 }
 
+impl KernelInfo {
+    /// A kernel of which the front end has read nothing.
+    pub fn unread(name: &str, params: Vec<Param>, uses: Uses, obstacle: String) -> Self {
+        Self {
+            name: name.to_owned(),
+            params,
+            uses,
+            obstacle: Some(obstacle),
+            entity: None,
+            local_bytes: 0,
+            private_bytes: 0,
+            constant_bytes: 0,
+            indexing: Arc::default(),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Param {
     pub name: String,

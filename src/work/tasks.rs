@@ -16,6 +16,8 @@ pub(crate) struct Task {
     pub is_solo: bool,
     /// The user chose the local size, so it stays when the range changes.
     pub keeps_local: bool,
+    /// It is solo, and is launched with no group size, as the program that it was captured from did.
+    pub leaves_group_to_driver: bool,
     pub builtin: Option<Builtin>,
     first_argument: u32,
     argument_count: u16,
@@ -25,7 +27,16 @@ impl Task {
     /// One with no arguments yet.
     #[inline]
     pub fn new(case: Id<Case>, range: NdRange) -> Self {
-        Self { range, case, is_solo: false, keeps_local: false, builtin: None, first_argument: 0, argument_count: 0 }
+        Self {
+            range,
+            case,
+            is_solo: false,
+            keeps_local: false,
+            leaves_group_to_driver: false,
+            builtin: None,
+            first_argument: 0,
+            argument_count: 0,
+        }
     }
 
     /// The local size and the offset, where the user gave them.

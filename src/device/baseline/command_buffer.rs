@@ -93,7 +93,7 @@ impl CommandBuffer {
         let (mut point, waits) = (0, if after.is_empty() { null() } else { after.as_ptr() });
         // SAFETY: every list has the stated length.
         check("clCommandNDRangeKernelKHR", unsafe {
-            let (global, local) = (range.global.as_ptr(), range.local.as_ptr());
+            let (global, local) = (range.global.as_ptr(), range.local_or_null());
             (self.launch)(
                 self.raw,
                 null_mut(),

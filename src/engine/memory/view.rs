@@ -4,10 +4,8 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
-use ocl::OclPrm;
-
 use super::heap::{Allocation, Contents, Heap};
-use crate::device::{ImageShape, ImportedBuffer, Mem, RootBuffer, import_image};
+use crate::device::{ImageShape, ImportedBuffer, ImportedImage, Mem, RootBuffer};
 use crate::engine::session::lock;
 use crate::error::{Mistake, Result};
 use crate::source::ScalarType;
@@ -153,10 +151,7 @@ impl View {
         Self { start: 0, bytes: memory.bytes(), memory, scalar: None }
     }
 
-    pub(super) fn imported(
-        ImportedBuffer { buffer, start, bytes }: ImportedBuffer,
-        scalar: Option<ScalarType>,
-    ) -> Self {
+    pub fn imported(ImportedBuffer { buffer, start, bytes }: ImportedBuffer, scalar: Option<ScalarType>) -> Self {
         Self { memory: Memory::Caller(buffer), start, bytes, scalar }
     }
 
@@ -298,9 +293,8 @@ impl ImageObject {
         Self::new(heap, self.shape, over, self.scalar)
     }
 
-    pub fn import<T: OclPrm>(image: &ocl::Image<T>) -> Result<Arc<Self>> {
-        let found = import_image(image)?;
-        Ok(Arc::new(Self {
+    pub fn imported(found: ImportedImage) -> Arc<Self> {
+        Arc::new(Self {
             mem: found.mem,
             shape: found.shape,
             context: found.context,
@@ -310,7 +304,7 @@ impl ImageObject {
             name: Mutex::default(),
             is_temporary: false,
             _buffer: None,
-        }))
+        })
     }
 
     pub fn mem(&self) -> &Mem {

@@ -24,6 +24,9 @@ impl Callable {
     /// One that adds an offset to each pointer and calls the kernel; `None` if the driver cannot build that.
     pub(super) fn wrapping(device: &Device, text: &Text, kernel: &KernelText) -> Result<Option<Arc<Self>>> {
         let KernelText { info, facts } = kernel;
+        if text.opaque.is_some() {
+            return Ok(None);
+        }
         if info.uses.contains(Uses::SUB_GROUPS) && info.obstacle.is_some() {
             log::info!("slices for {} are copied, since a wrapper could lose its sub-group size", info.name);
             return Ok(None);

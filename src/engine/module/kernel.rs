@@ -5,15 +5,16 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::callable::Callable;
+use super::opaque::Opaque;
 use super::parameter::Parameter;
 use super::text::{KernelText, Text};
 use super::tuning::{Obstacle, Tuning};
-use crate::device::{Built, KernelFacts, Program};
+use crate::device::{Built, ImageTransfer, KernelFacts, Program};
 use crate::engine::memory::Heap;
 use crate::engine::session::lock;
 use crate::error::{Mistake, Result};
 use crate::schedule::{Scale, Strategy};
-use crate::source::{KernelInfo, TokenAt, Unit};
+use crate::source::{KernelInfo, TokenAt, Unit, Uses};
 use crate::suggest;
 use crate::work::{Case, NdRange};
 
@@ -52,12 +53,11 @@ impl Module {
             wrapped: Mutex::default(),
         };
         let kernels = text.kernels.iter().map(state).collect();
-        Self(Arc::new(Registered {
-            heap: heap.clone(),
-            text,
-            program: Mutex::new(OwnProgram::Unused(program)),
-            kernels,
-        }))
+        let program = match &text.opaque {
+            Some(Opaque::Program(program)) => OwnProgram::InUse(program.clone()),
+            _ => OwnProgram::Unused(program),
+        };
+        Self(Arc::new(Registered { heap: heap.clone(), text, program: Mutex::new(program), kernels }))
     }
 
     /// The source's name.
@@ -85,8 +85,23 @@ impl Module {
         Self::new(heap, self.0.text.clone(), None)
     }
 
+    /// The same source, with solo launches from a program that another has built of it, and so with its variables.
+    pub(crate) fn on_program(&self, program: Program) -> Self {
+        let module = self.anew(&self.0.heap);
+        *lock(&module.0.program) = OwnProgram::InUse(program);
+        module
+    }
+
     pub(crate) fn key(&self) -> usize {
         Arc::as_ptr(&self.0) as usize
+    }
+
+    /// One text and its options, from which the same kernels can be registered anywhere; `None` if there is none.
+    #[cfg(feature = "manifest")]
+    pub(crate) fn portable_source(&self) -> Option<(&[u8], &str)> {
+        let text = &self.0.text;
+        let code = text.flattened.strip_prefix(crate::stitch::CONSTANT_AXES).unwrap_or(&text.flattened);
+        text.opaque.is_none().then_some((code, text.own_options.trim_start_matches("-w").trim()))
     }
 
     /// Every file that was read for it, headers too.
@@ -185,6 +200,13 @@ impl Kernel {
         &self.text().facts
     }
 
+    /// Whether its results may depend on the size of its groups.
+    #[inline(always)]
+    pub(crate) fn can_tell_group(&self) -> bool {
+        let uses = self.info().uses;
+        uses.intersects(Uses::GROUPS) || uses.is_cooperative()
+    }
+
     /// The group size for a task that gave none.
     pub(crate) fn default_group(&self, range: &NdRange) -> [u16; 3] {
         let profile = self.heap().profile();
@@ -254,6 +276,11 @@ impl Kernel {
         } else {
             self.module.has_program()
         }
+    }
+
+    /// The driver's command that runs in its place, if any does.
+    pub(crate) fn transfer(&self) -> Option<ImageTransfer> {
+        if let Some(Opaque::Transfer(transfer)) = self.module.0.text.opaque { Some(transfer) } else { None }
     }
 
     pub(crate) fn direct(&self) -> Result<Arc<Callable>> {

@@ -7,6 +7,7 @@
 mod callable;
 mod compile_error;
 mod kernel;
+mod opaque;
 mod parameter;
 mod ready;
 mod register;
@@ -17,6 +18,7 @@ mod tuning;
 pub(super) use callable::Callable;
 pub(super) use kernel::limit_groups;
 pub use kernel::{Kernel, Module};
+pub(crate) use opaque::{kernel_of_program, transfer_kernel};
 pub use parameter::{Parameter, ParameterKind};
 pub(super) use register::register;
 pub use source::Source;

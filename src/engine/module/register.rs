@@ -87,6 +87,7 @@ pub(crate) fn register(heap: &Arc<Heap>, source: &Source) -> Result<Module> {
         is_whole,
         unit,
         kernels,
+        opaque: None,
     };
     Ok(Module::new(heap, Arc::new(text), program))
 }
@@ -177,17 +178,7 @@ fn may_be_same(ours: ParamKind, drivers: ParamKind) -> bool {
 
 /// The worst that a kernel with this signature could do.
 fn by_driver(facts: KernelFacts, reason: &Unread, profile: &Profile) -> KernelText {
-    let info = KernelInfo {
-        name: own_name(&facts, profile).to_owned(),
-        params: facts.params(),
-        uses: Uses::UNKNOWN,
-        obstacle: Some(reason.to_string()),
-        entity: None,
-        local_bytes: 0,
-        private_bytes: 0,
-        constant_bytes: 0,
-        indexing: Arc::default(),
-    };
+    let info = KernelInfo::unread(own_name(&facts, profile), facts.params(), Uses::UNKNOWN, reason.to_string());
     KernelText { info: Arc::new(info), facts }
 }
 

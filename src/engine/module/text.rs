@@ -1,8 +1,9 @@
-//! What registering learnt of a source. It holds nothing of any context.
+//! What registering learnt of a source. Unless it is opaque, it holds nothing of any context.
 
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use super::opaque::Opaque;
 use crate::device::{Build, KernelFacts};
 use crate::source::{KernelInfo, Unit};
 use crate::work::Profile;
@@ -24,6 +25,7 @@ pub(super) struct Text {
     /// `None` if the front end could not follow it.
     pub unit: Option<Unit>,
     pub kernels: Vec<KernelText>,
+    pub opaque: Option<Opaque>,
 }
 
 /// One kernel, by the front end's account and by the driver's.

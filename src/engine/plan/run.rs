@@ -17,7 +17,7 @@ use super::steering::{Builds, Parts, Steering};
 use super::trials::{MAX_RUNS, PendingRun};
 use crate::device::{Event, Queue};
 use crate::engine::memory::Region;
-use crate::engine::record::{Arg, ArgumentChange, Recording, Stale, TaskId};
+use crate::engine::record::{Arg, ArgumentChange, Batch, Recording, Stale, TaskId};
 use crate::error::{Result, Subject};
 use crate::schedule::{Bundles, Graph, Problem, Strategy};
 use crate::work::{Dims, Id, Task};
@@ -120,7 +120,7 @@ impl Plan {
     /// As for [`Self::run`].
     pub unsafe fn start(&mut self) -> Result<()> {
         // SAFETY: the caller's promise.
-        unsafe { self.submit(&[], false, |_| Ok(())) }
+        unsafe { self.submit(Vec::new(), false, |_| Ok(())) }
     }
 
     /// Starts a run after everything that the engine has enqueued, and gives the event of its end.
@@ -139,20 +139,24 @@ impl Plan {
     pub unsafe fn enqueue_after(&mut self, wait: &[ocl::Event]) -> Result<ocl::Event> {
         // SAFETY: the caller's promise.
         unsafe {
-            self.submit(wait, true, |queue| queue.event().and_then(|event| queue.flush().map(|()| event.into_ocl())))
+            self.submit(Event::from_ocl(wait), true, |queue| {
+                queue.event().and_then(|event| queue.flush().map(|()| event.into_ocl()))
+            })
         }
     }
 
-    unsafe fn submit<T>(
+    /// # Safety
+    /// As for [`Self::run`].
+    pub(crate) unsafe fn submit<T>(
         &mut self,
-        wait: &[ocl::Event],
+        wait: Vec<Event>,
         wants_event: bool,
         then: impl FnOnce(&mut Queue) -> Result<T>,
     ) -> Result<T> {
         let is_timed = self.prepare_run(false)?;
         let heap = self.planner.heap().clone();
         let session = heap.session();
-        session.queue().after(Event::from_ocl(wait), |queue| {
+        session.queue().after(wait, |queue| {
             let mut begun = None;
             if is_timed {
                 self.current.upload(&self.planner, queue)?;
@@ -202,6 +206,11 @@ impl Plan {
         self.update()?;
         let (steering, parts) = self.split();
         steering.pin(parts)
+    }
+
+    /// Its tasks as they are now, with every change, to verify, benchmark or save.
+    pub fn batch(&self) -> Batch {
+        Batch::of(self.recording.clone())
     }
 
     /// Whether its launches are the final ones: it has no more strategies to try, and waits for no build.

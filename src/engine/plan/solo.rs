@@ -8,7 +8,8 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use crate::device::{Geometry, KernelObject, Mem, Queue, Sampler, SamplerObject};
+use super::driver_call;
+use crate::device::{Geometry, ImageTransfer, KernelObject, Mem, Queue, Sampler, SamplerObject};
 use crate::engine::memory::{Heap, Memory};
 use crate::engine::module::Callable;
 use crate::engine::record::Recording;
@@ -31,6 +32,8 @@ pub(crate) struct SoloLaunch {
     buffers: Vec<(Arc<Mem>, u64)>,
     samplers: Vec<SamplerObject>,
     staged: Vec<Staged>,
+    /// The driver's command that runs in place of the kernel.
+    transfer: Option<ImageTransfer>,
 }
 
 /// Makes solo launches, which share their sub-buffers, samplers and the buffers for their copies.
@@ -67,13 +70,18 @@ impl<'a> Preparer<'a> {
                 global: task.range.global.map(|side| side as usize),
                 local: local.map(usize::from),
                 offset: task.range.offset.map(|offset| offset as usize),
+                leaves_group_to_driver: task.leaves_group_to_driver,
             },
             is_wrapped: wrapper.is_some(),
             callable: wrapper.map_or_else(|| case.kernel.direct(), Ok)?,
             buffers: Vec::new(),
             samplers: case.samplers.iter().map(|&sampler| self.sampler(sampler)).collect::<Result<_>>()?,
             staged: Vec::new(),
+            transfer: case.kernel.transfer(),
         };
+        if launch.transfer.is_some() {
+            return Ok(launch);
+        }
         for argument in work.arguments_of(task) {
             let Some(span) = argument.buffer() else { continue };
             let bound = if launch.is_wrapped && matches!(argument, Argument::Global(_)) {
@@ -109,6 +117,9 @@ impl<'a> Preparer<'a> {
     /// The wrapper for a task that needs one and can have one.
     fn wrapper(&self, id: Id<Task>) -> Result<Option<Arc<Callable>>> {
         let work = self.recording.work();
+        if self.recording.kernel(id).transfer().is_some() {
+            return Ok(None);
+        }
         let wrapper = if self.wants_wrapper(id) { self.recording.kernel(id).wrapped()? } else { None };
         if wrapper.is_none() && self.needs_shift(work.task(id)) && work.has_partial_overlap(work.task(id)) {
             return Err(Mistake::OverlapWithoutWrapper.about(Subject::Task(self.recording.label(id))).into());
@@ -177,8 +188,9 @@ impl SoloLaunch {
         &self.range
     }
 
+    /// Whether it takes other commands than a kernel's launch.
     pub fn has_copies(&self) -> bool {
-        !self.staged.is_empty()
+        !self.staged.is_empty() || self.transfer.is_some()
     }
 
     /// A kernel object of its own with the arguments set, as a hand-written loop would keep.
@@ -189,6 +201,9 @@ impl SoloLaunch {
     }
 
     fn set_arguments(&self, object: &mut KernelObject, recording: &Recording) -> Result<()> {
+        if self.transfer.is_some() {
+            return Ok(());
+        }
         let work = recording.work();
         let mut set = object.arguments();
         let mut buffers = self.buffers.iter();
@@ -233,6 +248,9 @@ impl SoloLaunch {
     /// The task stays within its arguments, and `object` has them.
     #[inline]
     pub unsafe fn enqueue_as(&self, object: &KernelObject, queue: &mut Queue, recording: &Recording) -> Result<()> {
+        if let Some(transfer) = self.transfer {
+            return driver_call::transfer_pixels(queue, recording, self.task, transfer);
+        }
         let original = |span: Span| (recording.memories()[span.resource].root(), recording.work().address(span).1);
         for staged in &self.staged {
             queue.copy(original(staged.span), (&staged.copy, 0), staged.span.bytes)?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use ocl::OclPrm;
 use smallvec::SmallVec;
 
-use crate::device::{Sampler, import_sampler};
+use crate::device::{Sampler, import_image, import_sampler};
 use crate::engine::memory::{AnyBuffer, Buffer, Element, Image, ImageObject, Region, ocl_type};
 use crate::error::{Given, Mistake};
 use crate::source::ScalarType;
@@ -93,6 +93,10 @@ impl Arg {
         Self::new(Value::Scalar(scalar, u64::from_ne_bytes(bits)))
     }
 
+    pub(crate) fn image(image: Arc<ImageObject>) -> Self {
+        Self::new(Value::Image(Ok(image)))
+    }
+
     /// A null pointer.
     pub fn null() -> Self {
         Self::new(Value::Null)
@@ -176,13 +180,14 @@ from_buffers! {
 
 impl From<&Image> for Arg {
     fn from(image: &Image) -> Self {
-        Self::new(Value::Image(Ok(image.object().clone())))
+        Self::image(image.object().clone())
     }
 }
 
 impl<T: OclPrm> From<&ocl::Image<T>> for Arg {
     fn from(image: &ocl::Image<T>) -> Self {
-        Self::new(Value::Image(ImageObject::import(image).map_err(|error| Box::new(Mistake::not_imported(error)))))
+        let image = import_image(image).map(ImageObject::imported);
+        Self::new(Value::Image(image.map_err(|error| Box::new(Mistake::not_imported(error)))))
     }
 }
 

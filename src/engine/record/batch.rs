@@ -48,6 +48,10 @@ impl Batch {
         Ok(recording.authors.issue(&self.author, id))
     }
 
+    pub(crate) fn of(recording: Arc<Recording>) -> Self {
+        Self { recording, ..Self::default() }
+    }
+
     pub(crate) fn recording(&self) -> &Arc<Recording> {
         &self.recording
     }

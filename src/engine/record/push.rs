@@ -76,6 +76,7 @@ impl Recording {
         settle(kernel, &mut task.range, description.local.as_ref(), description.offset.as_ref())?;
         task.is_solo = description.is_solo;
         task.keeps_local = description.local.is_some();
+        task.leaves_group_to_driver = description.leaves_group_to_driver;
         task.builtin = description.builtin;
         if task.builtin.is_some() {
             self.check_range(id, &self.work.task(id).range)?;

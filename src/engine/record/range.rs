@@ -2,7 +2,6 @@
 
 use crate::engine::module::Kernel;
 use crate::error::Mistake;
-use crate::source::Uses;
 use crate::work::{Dims, NdRange};
 
 /// Some drivers count the items of a launch in 32 bits.
@@ -19,16 +18,10 @@ pub(super) fn settle(
     offset: Option<&Dims>,
 ) -> Result<(), Mistake> {
     let is_plain = local.is_none() && offset.is_none() && kernel.facts().required_group.is_none();
-    if is_plain && !can_tell_group(kernel) && (1..1 << 31).contains(&range.items()) {
+    if is_plain && !kernel.can_tell_group() && (1..1 << 31).contains(&range.items()) {
         return Ok(());
     }
     settle_fully(kernel, range, local.copied(), offset.copied())
-}
-
-#[inline(always)]
-fn can_tell_group(kernel: &Kernel) -> bool {
-    let uses = kernel.info().uses;
-    uses.intersects(Uses::GROUPS) || uses.is_cooperative()
 }
 
 fn settle_fully(
@@ -55,7 +48,7 @@ fn settle_fully(
     let required = kernel.facts().required_group.map(|sides| sides.map(u64::from));
     if let Some(sides) = local.map(|local| local.padded(1)).or(required) {
         range.local = Some(checked_group(kernel, range, sides, required)?);
-    } else if can_tell_group(kernel) {
+    } else if kernel.can_tell_group() {
         range.local = Some(kernel.default_group(range));
     }
     Ok(())

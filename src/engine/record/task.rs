@@ -15,6 +15,7 @@ pub(super) struct Description {
     pub args: Vec<Arg>,
     pub name: Option<String>,
     pub is_solo: bool,
+    pub leaves_group_to_driver: bool,
     pub builtin: Option<Builtin>,
     pub failure: Option<Failure>,
 }
@@ -48,6 +49,7 @@ impl Kernel {
         description.local = None;
         description.offset = None;
         description.is_solo = false;
+        description.leaves_group_to_driver = false;
         description.builtin = None;
         Task { kernel: Some(self), description }
     }
@@ -62,6 +64,7 @@ impl Task<'_> {
             args: Vec::new(),
             name: None,
             is_solo: false,
+            leaves_group_to_driver: false,
             builtin: None,
             failure: None,
         })
@@ -119,6 +122,12 @@ impl Task<'_> {
     pub fn solo(mut self) -> Self {
         self.description.is_solo = true;
         self
+    }
+
+    /// Launches the task with no group size, which takes a launch of its own.
+    pub(crate) fn leave_group_to_driver(mut self) -> Self {
+        self.description.leaves_group_to_driver = true;
+        self.solo()
     }
 }
 

@@ -1,0 +1,66 @@
+//! Kernels that were not registered from a source: those of another's program, and the driver's image commands.
+//! They always run solo.
+
+use std::sync::Arc;
+
+use super::kernel::{Kernel, Module};
+use super::text::{KernelText, Text};
+use crate::device::{ImageTransfer, KernelFacts, Program};
+use crate::engine::memory::Heap;
+use crate::error::{Invariant, Result};
+use crate::source::{KernelInfo, Param, ParamKind, Uses};
+
+/// What runs in place of a kernel built from the module's text.
+pub(super) enum Opaque {
+    Program(Program),
+    /// The text is that of an empty kernel, which is never launched.
+    Transfer(ImageTransfer),
+}
+
+/// A kernel of a built program. `kinds` is its signature, as far as the arguments that it was given show it.
+pub(crate) fn kernel_of_program(
+    heap: &Arc<Heap>,
+    program: Program,
+    name: &str,
+    kinds: &[ParamKind],
+    obstacle: &str,
+) -> Result<Kernel> {
+    let facts = heap.device().facts_of(&program, name)?;
+    let known = facts.params();
+    let name_of = |position: usize| known.get(position).map(|param| param.name.clone()).filter(|name| !name.is_empty());
+    let names = (0..kinds.len()).map(|position| name_of(position).unwrap_or_else(|| position.to_string()));
+    let info = info(name, names.zip(kinds.iter().copied()), Uses::UNKNOWN, obstacle);
+    only_kernel(heap, "binary", Opaque::Program(program), info, facts)
+}
+
+/// Its parameters are the source, unless it is a fill, then the target, then [`Pixels`](crate::device::Pixels).
+pub(crate) fn transfer_kernel(heap: &Arc<Heap>, transfer: ImageTransfer, kinds: &[ParamKind]) -> Result<Kernel> {
+    let names = ["from", "to", "pixels"].into_iter().skip(usize::from(transfer == ImageTransfer::Fill));
+    let params = names.map(str::to_owned).zip(kinds.iter().copied());
+    let info = info(transfer.call(), params, Uses::empty(), "only the driver fills and copies images exactly");
+    only_kernel(heap, "driver", Opaque::Transfer(transfer), info, KernelFacts::of_empty_kernel("empty"))
+}
+
+fn info(name: &str, params: impl Iterator<Item = (String, ParamKind)>, uses: Uses, obstacle: &str) -> KernelInfo {
+    let param = |(name, kind)| Param { name, kind, is_used: true, spelling: (String::new(), None), layout: None };
+    KernelInfo::unread(name, params.map(param).collect(), uses, obstacle.to_owned())
+}
+
+fn only_kernel(heap: &Arc<Heap>, name: &str, opaque: Opaque, info: KernelInfo, facts: KernelFacts) -> Result<Kernel> {
+    let text = Text {
+        name: name.to_owned(),
+        flattened: b"__kernel void empty(int unused) {}".to_vec(),
+        files: Vec::new(),
+        own_options: String::new(),
+        stitch_options: String::new(),
+        is_whole: true,
+        // The driver has taken the launch once already.
+        allows_uneven_groups: true,
+        family: 0,
+        can_be_copied: false,
+        unit: None,
+        kernels: vec![KernelText { info: Arc::new(info), facts }],
+        opaque: Some(opaque),
+    };
+    Module::new(heap, Arc::new(text), None).kernels().pop().or_internal("a module of one kernel has none")
+}

@@ -1,0 +1,106 @@
+//! A program's buffers, images and samplers as arguments.
+
+use std::sync::Arc;
+
+use super::{Handle, events};
+use crate::device::{ImageTransfer, ImportedImage, Mem, Pixels, SamplerObject};
+use crate::engine::{self, ImageObject, View};
+use crate::error::{Invariant, Mistake};
+use crate::{AnyBuffer, Arg, Engine, ImageKind, Region, Result, Task};
+
+/// Some bytes of a buffer, or an image. It keeps them alive.
+#[derive(Clone)]
+pub struct Memory {
+    view: View,
+    image: Option<Arc<ImageObject>>,
+}
+
+impl Memory {
+    /// # Safety
+    /// `buffer` is a live buffer or sub-buffer.
+    pub unsafe fn buffer(engine: &Engine, buffer: Handle) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let found = unsafe { Mem::retain(engine.heap().device().functions(), buffer) }.into_imported()?;
+        Ok(Self { view: Region::from(View::imported(found, None)).view_in(engine.heap())?, image: None })
+    }
+
+    /// # Safety
+    /// `image` is a live image.
+    pub unsafe fn image(engine: &Engine, image: Handle) -> Result<Self> {
+        // SAFETY: the caller's promise.
+        let found = ImportedImage::of(unsafe { Mem::retain(engine.heap().device().functions(), image) })?;
+        Ok(Self::of_image(ImageObject::imported(found)))
+    }
+
+    fn of_image(image: Arc<ImageObject>) -> Self {
+        Self { view: image.view(), image: Some(image) }
+    }
+
+    /// `None` for a buffer.
+    pub fn image_kind(&self) -> Option<ImageKind> {
+        self.image.as_ref().map(|image| image.shape().kind)
+    }
+
+    /// Some bytes of a buffer.
+    pub fn part(&self, start: usize, bytes: usize) -> Result<Self> {
+        let (start, end, len) = (start as u128, start as u128 + bytes as u128, self.view.bytes);
+        if self.image.is_some() || end > len.into() {
+            return Err(Mistake::SliceOutside { start, end, len }.into());
+        }
+        Ok(Self { view: self.view.part(start as u64, bytes as u64), image: None })
+    }
+
+    /// A buffer, for a fill.
+    pub fn region(&self) -> Region {
+        self.view.clone().into()
+    }
+
+    /// As an argument of a task.
+    pub fn arg(&self) -> Arg {
+        self.image.clone().map_or_else(|| self.region().into(), Arg::image)
+    }
+
+    /// A copy of a whole buffer, or of an image that lies over none, as it is after these events. It is not waited for.
+    ///
+    /// # Safety
+    /// Each of `waits` is a live event.
+    pub unsafe fn snapshot(&self, engine: &Engine, waits: &[Handle]) -> Result<Self> {
+        let is_whole = self.view.is_whole() && self.image.is_some() == self.view.memory.is_image();
+        is_whole.then_some(()).or_internal("a snapshot is taken of a part of a buffer")?;
+        let copy = self.view.memory.blank_copy(engine.heap(), 0, false)?;
+        let (from, to) = ((self.view.memory.root(), 0), (copy.root(), 0));
+        // SAFETY: the caller's promise.
+        engine.heap().session().queue().after(unsafe { events(engine, waits) }, |queue| {
+            match &self.image {
+                None => queue.copy(from, to, self.view.bytes)?,
+                Some(image) => {
+                    let pixels = Pixels { region: image.shape().size, ..Pixels::default() };
+                    queue.transfer_pixels(ImageTransfer::Copy, from, to, &pixels)?;
+                }
+            }
+            queue.hold_back_others()
+        })?;
+        Ok(match copy {
+            engine::Memory::Image(image) => Self::of_image(image),
+            buffer => Self { view: View::whole(buffer), image: None },
+        })
+    }
+}
+
+impl From<AnyBuffer> for Memory {
+    fn from(buffer: AnyBuffer) -> Self {
+        Self { view: buffer.into_view(), image: None }
+    }
+}
+
+/// A task that copies between buffers of one size that do not overlap, in the widest steps that they allow.
+pub fn copy<'a>(engine: &'a Engine, from: &Memory, to: &Memory) -> Task<'a> {
+    engine.widest_copy(from.view.clone(), to.view.clone())
+}
+
+/// # Safety
+/// `sampler` is a live sampler.
+pub unsafe fn sampler(engine: &Engine, sampler: Handle) -> Result<crate::Sampler> {
+    // SAFETY: the caller's promise.
+    unsafe { SamplerObject::retain(engine.heap().device().functions(), sampler) }.describe()
+}

@@ -1,0 +1,62 @@
+//! The engine for a program that has only OpenCL's raw handles. `bindings/c` is built on it; it is not part of the API.
+//!
+//! Wherever a function takes a [`Handle`], it must be of a live object of the stated kind, in the engine's context.
+
+mod kernels;
+mod memory;
+
+use std::ffi::c_void;
+
+pub use kernels::{Takes, kernel_of_program, launch, needs_own_program, on_own_program, transfer_kernel};
+pub use memory::{Memory, copy, sampler};
+
+use crate::device::{Cache, Event};
+pub use crate::device::{ImageTransfer, Pixels};
+use crate::{Engine, Functions, Plan, Result};
+
+/// Any OpenCL object.
+pub type Handle = *mut c_void;
+
+/// An engine on a program's own queue.
+///
+/// # Safety
+/// `queue` is a live queue, which `functions` can work on.
+pub unsafe fn engine(functions: &'static Functions, queue: Handle) -> Result<Engine> {
+    // SAFETY: the caller's promise.
+    unsafe { Engine::on_raw_queue(functions, queue) }
+}
+
+/// # Safety
+/// Each is a live event.
+unsafe fn events(engine: &Engine, handles: &[Handle]) -> Vec<Event> {
+    // SAFETY: the caller's promise.
+    handles.iter().map(|&event| unsafe { Event::retain(engine.heap().device().functions(), event) }).collect()
+}
+
+/// Starts a run of one of the engine's plans after these events. The event of its end is the caller's to release.
+///
+/// # Safety
+/// As for [`Plan::run`], and each of `waits` is a live event.
+pub unsafe fn enqueue(engine: &Engine, plan: &mut Plan, waits: &[Handle], wants_event: bool) -> Result<Option<Handle>> {
+    // SAFETY: the caller's promise.
+    unsafe {
+        plan.submit(events(engine, waits), wants_event, |queue| {
+            let event = wants_event.then(|| queue.event()).transpose()?;
+            // The program's own commands wait for none of our events.
+            queue.hold_back_others()?;
+            event.map(|event| queue.flush().map(|()| event.into_raw())).transpose()
+        })
+    }
+}
+
+/// Keeps a note in the disk cache, for any process that later has the same `subject`.
+pub fn store_note(subject: &[u8; 32], note: Vec<u8>) {
+    if let Some(cache) = Cache::from_environment() {
+        cache.store_note((*subject).into(), note);
+    }
+}
+
+/// What [`store_note`] kept, if it is still there.
+pub fn load_note(subject: &[u8; 32]) -> Option<Vec<u8>> {
+    Cache::from_environment()?.load_note((*subject).into())
+}
