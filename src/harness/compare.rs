@@ -1,7 +1,6 @@
 //! Compares two sets of values of one buffer.
 
-use bytemuck::pod_read_unaligned;
-
+use super::tolerance::{Tolerance, float};
 use crate::ScalarType;
 use crate::engine::{Memory, Recording};
 use crate::source::ParamKind;
@@ -16,33 +15,23 @@ pub(super) struct Mismatch {
     pub count: usize,
     /// They are floats, and differ by no more than rounding in another order could explain.
     pub is_rounding: bool,
+    /// The largest difference, if they are floats and it is finite.
+    pub largest: Option<f64>,
 }
 
-fn float(scalar: ScalarType, bytes: &[u8]) -> f64 {
-    match scalar {
-        ScalarType::Half => pod_read_unaligned::<half::f16>(bytes).into(),
-        ScalarType::Float => pod_read_unaligned::<f32>(bytes).into(),
-        _ => pod_read_unaligned(bytes),
+impl Mismatch {
+    /// How far floats differ, as the end of a sentence.
+    pub fn extent(&self) -> String {
+        self.largest.map(|largest| format!(", by up to {largest:.1e}")).unwrap_or_default()
     }
 }
 
-/// A float's place among all floats of its type, in order.
-fn rank(bytes: &[u8]) -> i128 {
-    let bits = bytes.iter().rev().fold(0i128, |bits, &byte| bits << 8 | i128::from(byte));
-    let sign = 1 << (8 * bytes.len() - 1);
-    if bits & sign == 0 { bits } else { sign - bits }
-}
-
-pub(super) fn compare(scalar: ScalarType, expected: &[u8], actual: &[u8], ulp: u64) -> Option<Mismatch> {
+pub(super) fn compare(scalar: ScalarType, expected: &[u8], actual: &[u8], tolerance: Tolerance) -> Option<Mismatch> {
     if expected == actual {
         return None;
     }
-    let is_close = |a: &[u8], b: &[u8]| match (float(scalar, a).is_nan(), float(scalar, b).is_nan()) {
-        (false, false) => rank(a).abs_diff(rank(b)) <= ulp.into(),
-        (a, b) => a && b,
-    };
     let pairs = || expected.chunks_exact(scalar.size()).zip(actual.chunks_exact(scalar.size())).enumerate();
-    let differing = || pairs().filter(|(_, (a, b))| a != b && !(scalar.is_float() && ulp > 0 && is_close(a, b)));
+    let differing = || pairs().filter(|(_, (a, b))| a != b && !tolerance.allows(scalar, a, b));
     let index = differing().next()?.0;
     let is_rounding = scalar.is_float() && {
         // After cancellation a last bit of the operands is many of the result, so a typical element sets the least scale.
@@ -58,7 +47,9 @@ pub(super) fn compare(scalar: ScalarType, expected: &[u8], actual: &[u8], ulp: u
             |a: f64, b: f64| (a - b).abs() <= share * a.abs().min(b.abs()).max(typical) || (a.is_nan() && b.is_nan());
         differing().all(|(_, (a, b))| is_near(float(scalar, a), float(scalar, b)))
     };
-    Some(Mismatch { index, count: differing().count(), is_rounding })
+    let gaps = differing().filter(|_| scalar.is_float()).map(|(_, (a, b))| (float(scalar, a) - float(scalar, b)).abs());
+    let largest = gaps.max_by(f64::total_cmp).filter(|gap| gap.is_finite());
+    Some(Mismatch { index, count: differing().count(), is_rounding, largest })
 }
 
 /// By resource, the type of its elements. That of a caller's buffer is taken from a kernel that uses it.
@@ -97,7 +88,8 @@ mod tests {
     use super::*;
 
     fn floats(expected: &[f32], actual: &[f32], ulp: u64) -> Option<(usize, usize, bool)> {
-        compare(ScalarType::Float, bytemuck::cast_slice(expected), bytemuck::cast_slice(actual), ulp)
+        let tolerance = Tolerance { ulp, ..Tolerance::default() };
+        compare(ScalarType::Float, bytemuck::cast_slice(expected), bytemuck::cast_slice(actual), tolerance)
             .map(|found| (found.index, found.count, found.is_rounding))
     }
 
@@ -116,6 +108,9 @@ mod tests {
 
     #[test]
     fn integers_get_no_tolerance() {
-        assert!(compare(ScalarType::Int, &[1, 0, 0, 0], &[2, 0, 0, 0], 10).is_some_and(|found| !found.is_rounding));
+        let tolerance = Tolerance { ulp: 10, relative: 10.0, absolute: 10.0 };
+        assert!(
+            compare(ScalarType::Int, &[1, 0, 0, 0], &[2, 0, 0, 0], tolerance).is_some_and(|found| !found.is_rounding)
+        );
     }
 }

@@ -19,13 +19,18 @@
 mod baselines;
 mod bench;
 mod compare;
+mod contest;
+mod difference;
+mod not_numbers;
 mod replica;
 mod report;
 mod settle;
+mod tolerance;
 mod unwritten;
 mod verify;
 
 pub use bench::{BenchOptions, Progress, bench};
+pub use difference::{Difference, DifferenceKind};
 pub use report::{Benchmark, BuildTimes, KernelTime, Timing};
 pub use settle::{Settled, settle};
-pub use verify::{Difference, DifferenceKind, Verification, VerifyOptions, verify};
+pub use verify::{Verification, VerifyOptions, verify};

@@ -17,18 +17,18 @@ pub struct Benchmark {
     pub tasks: usize,
     /// The time of one empty kernel.
     pub floor_us: f64,
-    /// The best baseline's median over that of `auto`.
+    /// The best baseline's median over that of `auto`. It is NaN, and `null` in JSON, unless both were timed.
     pub speedup: f64,
     /// By name, each strategy that ran.
     pub strategies: BTreeMap<String, Timing>,
-    /// By name, each strategy that could not, and why.
+    /// By name, each strategy that could not or was dropped, and why.
     pub unavailable: BTreeMap<String, String>,
     /// The time to get the uber-kernels of `stitched`, if that was asked for and there are any.
     pub build: Option<BuildTimes>,
     /// After this many runs, `auto` has saved the time of a cold build of its uber-kernels. `None` if it never does, or
     /// if builds were not timed.
     pub break_even_runs: Option<u64>,
-    /// The strategy that `auto` kept.
+    /// The strategy that `auto` kept; `Auto` itself if it was not timed.
     pub settled_on: Strategy,
     /// The times by which it chose.
     pub trials: Vec<Trial>,
@@ -129,14 +129,16 @@ impl fmt::Display for Benchmark {
                 timing.launches, timing.median_us, timing.p10_us, timing.p90_us, timing.first_run_us
             )?;
         }
-        self.unavailable.iter().try_for_each(|(name, why)| writeln!(f, "{name:<16} not run: {why}"))?;
+        self.unavailable.iter().try_for_each(|(name, why)| writeln!(f, "{name:<16} not timed: {why}"))?;
         if !self.kernels.is_empty() {
             writeln!(f, "\n{:>13}{:>9}  kernel, launched task by task", "device µs", "tasks")?;
             self.kernels
                 .iter()
                 .try_for_each(|time| writeln!(f, "{:>13.1}{:>9}  {}", time.total_us, time.tasks, time.kernel))?;
         }
-        write!(f, "\nauto settled on `{}`:", self.settled_on)?;
+        if self.strategies.contains_key("auto") {
+            write!(f, "\nauto settled on `{}`:", self.settled_on)?;
+        }
         self.trials.iter().try_for_each(|trial| write!(f, "\n  {trial}"))?;
         if let Some(build) = &self.build {
             let cached = build
@@ -148,11 +150,9 @@ impl fmt::Display for Benchmark {
             write!(f, "\nauto has paid for a cold build after {runs} run{}", if runs == 1 { "" } else { "s" })?;
         }
         self.notes.iter().try_for_each(|note| write!(f, "\nnote: {note}"))?;
-        write!(
-            f,
-            "\nauto is {:.2} times as fast as the best baseline, {}",
-            self.speedup,
-            self.best_baseline().map_or("", |(name, _)| name)
-        )
+        match self.best_baseline().filter(|_| !self.speedup.is_nan()) {
+            Some((name, _)) => write!(f, "\nauto is {:.2} times as fast as the best baseline, {name}", self.speedup),
+            None => Ok(()),
+        }
     }
 }

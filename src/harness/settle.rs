@@ -27,8 +27,8 @@ pub unsafe fn settle(engine: &Engine, batch: &Batch) -> Result<Settled> {
     // SAFETY: the caller's promise.
     let (plan, _) =
         unsafe { settled_plan(&replica, Strategy::Auto, || replica.reset(&initial, |resource| is_written[resource]))? };
-    let explanation = plan.explain();
-    Ok(Settled { strategy: explanation.running, trials: explanation.trials })
+    let (strategy, trials) = plan.standing();
+    Ok(Settled { strategy, trials })
 }
 
 /// With the time of its first run. `reset` comes before each later one.

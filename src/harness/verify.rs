@@ -4,8 +4,11 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::compare::{compare, element_types, last_writer};
+use super::compare::{element_types, last_writer};
+use super::difference::{Comparison, Difference, DifferenceKind, Judge};
+use super::not_numbers;
 use super::replica::{Contents, Outcome, Placement, Replica, Trespass, snapshot};
+use super::tolerance::Tolerance;
 use super::unwritten::{self, Filling};
 use crate::engine::{Recording, log_overruns};
 use crate::error::Mistake;
@@ -19,14 +22,27 @@ const MAX_DIFFERENCES: usize = 32;
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct VerifyOptions {
-    ulp: u64,
+    tolerance: Tolerance,
     expected: Vec<(Region, Vec<u8>)>,
 }
 
 impl VerifyOptions {
     /// Lets floats differ by this many units in the last place. The default is bit for bit.
-    pub fn ulp(self, ulp: u64) -> Self {
-        Self { ulp, ..self }
+    pub fn ulp(mut self, ulp: u64) -> Self {
+        self.tolerance.ulp = ulp;
+        self
+    }
+
+    /// Lets floats differ by up to `atol + rtol * |expected|`, as NumPy's `isclose` does. Both default to 0.
+    pub fn rtol(mut self, rtol: f64) -> Self {
+        self.tolerance.relative = rtol;
+        self
+    }
+
+    /// See [`Self::rtol`].
+    pub fn atol(mut self, atol: f64) -> Self {
+        self.tolerance.absolute = atol;
+        self
     }
 
     /// Also checks that a buffer ends up holding these bytes.
@@ -44,51 +60,12 @@ pub struct Verification {
     pub equal: bool,
     /// At most one for each buffer and strategy, and at most 32.
     pub differences: Vec<Difference>,
+    /// What is no difference but looks wrong: NaNs in the results of every strategy.
+    pub warnings: Vec<String>,
     /// The device's name.
     pub device: String,
     /// The number of tasks.
     pub tasks: usize,
-}
-
-/// What a [`Difference`] lies between.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum DifferenceKind {
-    /// A strategy and `separate`.
-    Strategy,
-    /// Two runs of `separate`, so the kernels themselves do not always give the same result.
-    Nondeterministic,
-    /// `separate` and the known values.
-    Expected,
-    /// A guard band before and after a run: a task wrote outside the buffer.
-    OutOfBounds,
-    /// Runs whose temporaries start with different contents: a task reads a part of one that nothing wrote.
-    Unwritten,
-}
-
-/// The first element of a buffer that differs.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Difference {
-    /// What was compared.
-    pub kind: DifferenceKind,
-    /// The strategy that gave `actual`.
-    pub strategy: Strategy,
-    /// The task that wrote out of bounds or read what nothing wrote, or the last that may write the element.
-    pub task: Option<usize>,
-    /// The buffer's name.
-    pub buffer: String,
-    /// The element; negative for a write before the buffer's start.
-    pub index: i64,
-    /// The value that it should have; empty for a write out of bounds.
-    pub expected: String,
-    /// The value that it has; empty for a write out of bounds.
-    pub actual: String,
-    /// How many elements of the buffer differ.
-    pub count: usize,
-    /// All this as a sentence, with the likely cause.
-    pub message: String,
 }
 
 struct Verifier<'a> {
@@ -96,8 +73,9 @@ struct Verifier<'a> {
     recording: &'a Recording,
     initial: Contents,
     types: By<Resource, ScalarType>,
-    ulp: u64,
+    judge: Judge,
     differences: Vec<Difference>,
+    warnings: Vec<String>,
 }
 
 /// Runs `separate` twice, then `stitched` and `auto`, each from the batch's present contents and
@@ -114,15 +92,17 @@ pub unsafe fn verify(engine: &Engine, batch: &Batch, options: &VerifyOptions) ->
         recording,
         initial: snapshot(engine, recording)?,
         types: element_types(recording),
-        ulp: options.ulp,
+        judge: Judge::new(recording, options.tolerance.checked()?),
         differences: Vec::new(),
+        warnings: Vec::new(),
     };
     // SAFETY: the caller's promise.
     unsafe { verifier.verify(&options.expected)? };
-    let differences = verifier.differences;
+    let Verifier { differences, warnings, .. } = verifier;
     Ok(Verification {
         equal: differences.is_empty(),
         differences,
+        warnings,
         device: engine.device().name.clone(),
         tasks: batch.len(),
     })
@@ -145,6 +125,7 @@ impl Verifier<'_> {
         }
         known.iter().try_for_each(|(buffer, bytes)| self.check_known(buffer, bytes, &reference.contents))?;
         let mut is_settled = By::repeat(false, self.types.len());
+        let mut is_shared = By::repeat(true, self.types.len());
         for strategy in [Strategy::Separate, Strategy::Stitched, Strategy::Auto] {
             // SAFETY: as above.
             let outcome = unsafe { self.run(strategy, tasks)? };
@@ -168,12 +149,17 @@ impl Verifier<'_> {
                     &reference.contents[resource],
                     &outcome.contents[resource],
                 );
+                is_shared[resource] &= !differs;
                 is_settled[resource] = differs && kind == DifferenceKind::Nondeterministic;
             }
             // SAFETY: as above.
             if strategy == Strategy::Separate && unsafe { self.finds_unwritten(&temporaries, &is_settled)? } {
-                break;
+                return Ok(());
             }
+        }
+        if self.differences.len() < MAX_DIFFERENCES {
+            self.warnings =
+                not_numbers::warnings(self.recording, &self.types, &reference.contents, |resource| is_shared[resource]);
         }
         Ok(())
     }
@@ -278,17 +264,15 @@ impl Verifier<'_> {
             None => {
                 let mut actual = vec![0; known.len()];
                 view.read(self.engine.heap(), &mut actual)?;
-                let found = describe(
-                    DifferenceKind::Expected,
-                    Strategy::Separate,
-                    view.scalar.unwrap_or(ScalarType::UChar),
-                    (known, &actual),
-                    self.ulp,
-                    |_| None,
-                );
-                self.differences.extend(found.map(|difference| {
-                    difference.named(view.memory.name().unwrap_or_else(|| "a buffer that no task uses".into()))
-                }));
+                let comparison = Comparison {
+                    kind: DifferenceKind::Expected,
+                    strategy: Strategy::Separate,
+                    scalar: view.scalar.unwrap_or(ScalarType::UChar),
+                    expected: known,
+                    actual: &actual,
+                };
+                let name = || view.memory.name().unwrap_or_else(|| "a buffer that no task uses".into());
+                self.differences.extend(self.judge.difference(comparison, name, |_| None));
             }
         }
         Ok(())
@@ -310,8 +294,9 @@ impl Verifier<'_> {
             last_writer(recording, resource, start + (index * scalar.size()) as u64)
                 .map(|task| (task.index(), recording.label(task).to_string()))
         };
-        let found = describe(kind, strategy, scalar, (expected, actual), self.ulp, writer);
-        found.map(|difference| self.differences.push(difference.named(recording.resource_name(resource)))).is_some()
+        let comparison = Comparison { kind, strategy, scalar, expected, actual };
+        let found = self.judge.difference(comparison, || recording.resource_name(resource), writer);
+        found.map(|difference| self.differences.push(difference)).is_some()
     }
 }
 
@@ -325,68 +310,15 @@ fn first_that(len: usize, mut passes: impl FnMut(usize) -> Result<bool>) -> Resu
     Ok(failing)
 }
 
-/// A difference whose message lacks the buffer's name at its start.
-fn describe(
-    kind: DifferenceKind,
-    strategy: Strategy,
-    scalar: ScalarType,
-    values: (&[u8], &[u8]),
-    ulp: u64,
-    writer: impl FnOnce(usize) -> Option<(usize, String)>,
-) -> Option<Difference> {
-    let found = compare(scalar, values.0, values.1, ulp)?;
-    let [expected, actual] =
-        [values.0, values.1].map(|bytes| scalar.format(&bytes[found.index * scalar.size()..][..scalar.size()]));
-    let (task, label) = writer(found.index).unzip();
-    let cause = match kind {
-        DifferenceKind::Nondeterministic => {
-            "The kernels themselves are nondeterministic (a race, the order of atomics, or memory that nothing wrote), so this is not due to stitching"
-        }
-        _ if found.is_rounding => {
-            "Only the last bits differ, which multiply-add contraction can cause: allow for it with `--ulp`, or add `#pragma OPENCL FP_CONTRACT OFF`"
-        }
-        DifferenceKind::Expected => "The kernels or the known values are wrong; stitching has no part in this",
-        _ => {
-            "Check any `access` promise and that tasks stay within their slices; marking the task solo tells whether stitching is the cause"
-        }
-    };
-    let against = match kind {
-        DifferenceKind::Nondeterministic => format!("in one run of `separate` but {expected} in another"),
-        DifferenceKind::Expected => format!("but {expected} is expected"),
-        _ => format!("under `{strategy}` but {expected} under `separate`"),
-    };
-    let by = label.map(|label| format!("; last written by {label}")).unwrap_or_default();
-    let message =
-        format!("[{}] is {actual} {against} (elements that differ: {}{by}). {cause}", found.index, found.count);
-    Some(Difference {
-        kind,
-        strategy,
-        task,
-        buffer: String::new(),
-        index: found.index as i64,
-        expected,
-        actual,
-        count: found.count,
-        message,
-    })
-}
-
-impl Difference {
-    fn named(self, buffer: String) -> Self {
-        Self { message: format!("{buffer}{}", self.message), buffer, ..self }
-    }
-}
-
 impl fmt::Display for Verification {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self { tasks, device, .. } = self;
         if self.equal {
-            return write!(
-                f,
-                "equal: auto, stitched and separate give the same results for {} tasks on {}",
-                self.tasks, self.device
-            );
+            write!(f, "equal: auto, stitched and separate give the same results for {tasks} tasks on {device}")?;
+        } else {
+            write!(f, "not equal, for {tasks} tasks on {device}:")?;
         }
-        write!(f, "not equal, for {} tasks on {}:", self.tasks, self.device)?;
-        self.differences.iter().try_for_each(|difference| write!(f, "\n  {}", difference.message))
+        self.differences.iter().try_for_each(|difference| write!(f, "\n  {}", difference.message))?;
+        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))
     }
 }

@@ -115,6 +115,13 @@ impl Unit {
         closing
     }
 
+    /// Anywhere, even for one block.
+    pub fn turns_contraction_off(&self) -> bool {
+        let pragmas = self.tokens.list.iter().filter(|token| token.kind == super::Kind::Pragma);
+        let mut texts = pragmas.map(|&token| self.tokens.text(token).replace(' ', ""));
+        texts.any(|text| text.contains("FP_CONTRACTOFF") || text.contains("contract(off)"))
+    }
+
     /// Whether its text could change the meaning of another source's that follows it.
     pub fn leaks(&self) -> bool {
         let is_contained = |&index: &usize| {

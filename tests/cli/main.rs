@@ -113,12 +113,32 @@ fn verify_checks_expected_values() {
 }
 
 #[test]
-fn verify_allows_the_ulps_asked_for() {
+fn verify_allows_the_tolerance_asked_for() {
     let buffers = json!({"a": {"type": "float", "len": 1, "expect": "known.npy"}});
     let job = Job::new(manifest(buffers, json!([{"kernel": "keep", "global": 1, "args": ["a", 1.5]}])));
     job.write("known.npy", npy("<f4", "1,", &[1.5f32.next_up().next_up()]));
     assert_eq!(job.call(&["verify", "job.json", "--ulp", "1"]).status, Some(1));
     assert_eq!(job.call(&["verify", "job.json", "--ulp", "2"]).status, Some(0));
+
+    job.write("known.npy", npy("<f4", "1,", &[2f32]));
+    assert_eq!(job.call(&["verify", "job.json", "--rtol", "0.2"]).status, Some(1));
+    assert_eq!(job.call(&["verify", "job.json", "--rtol", "0.2", "--atol", "2e-1"]).status, Some(0));
+    job.call(&["verify", "job.json", "--atol", "-1e-3"]).refusal(&["`atol`", "-0.001"]);
+    job.call(&["bench", "job.json", "--rtol", "nan"]).refusal(&["`rtol`"]);
+}
+
+#[test]
+fn bench_times_only_the_strategies_asked_for() {
+    let job = Job::new(small());
+    let only = |names: &str, more: &[&str]| job.call(&[&["bench", "job.json", "--only", names], more].concat());
+    for (names, has_speedup) in [("auto,multi-queue", true), ("fresh", false), ("in-order", false)] {
+        let report = only(names, &["--samples", "2", "--json"]).json();
+        assert!(report["strategies"].as_object().unwrap().keys().eq(names.split(',')), "{report}");
+        assert_eq!((report["speedup"].is_number(), &report["unavailable"]), (has_speedup, &json!({})));
+    }
+    let table = only("stitched", &["--samples", "2", "--svg", "times.svg"]).text();
+    assert!(!table.contains("auto") && !String::from_utf8(job.read("times.svg")).unwrap().contains("NaN"), "{table}");
+    only("auto,inorder", &[]).refusal(&["`inorder`", "did you mean `in-order`"]);
 }
 
 #[test]

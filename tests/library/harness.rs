@@ -91,3 +91,53 @@ fn bench_times_every_strategy_or_says_why_not() {
     assert_eq!((last_step.0, found.kernels[0].tasks, found.build.is_some()), (last_step.1, 16, true));
     assert_eq!(buffers[0].read().unwrap(), [0; 32]);
 }
+
+#[test]
+fn the_pragma_is_advised_only_to_a_source_that_lacks_it() {
+    let (engine, _watchdog) = engine();
+    let code = "kernel void one(global float *x) { x[0] = 1; }";
+    let pragma = "#pragma OPENCL FP_CONTRACT OFF";
+    for (code, is_advised) in [(format!("// {pragma}\n{code}"), true), (format!("{pragma}\n{code}"), false)] {
+        let [one] = kernels(&engine, &code, ["one"]);
+        let (x, mut batch) = (engine.buffer::<f32>(1).unwrap(), Batch::new());
+        batch.push(one.task(1).arg(&x)).unwrap();
+        let options = VerifyOptions::default().expect(&x, 1f32.next_up().to_ne_bytes().into());
+        let message = verified(&engine, &batch, options).to_string();
+        assert!(message.contains("--rtol") && message.contains("by up to 1.2e-7"), "{message}");
+        assert_eq!(message.contains(pragma), is_advised, "{message}");
+    }
+}
+
+#[test]
+fn nans_that_all_strategies_share_are_a_warning() {
+    let (engine, _watchdog) = engine();
+    let (input, mut batch) = (engine.buffer_from(&[1.0, f32::NAN, f32::NAN]).unwrap(), Batch::new());
+    let output = engine.buffer::<f32>(3).unwrap();
+    output.set_name("output");
+    batch.push(engine.copy(input.slice(..1).unwrap(), output.slice(..1).unwrap())).unwrap();
+    assert_eq!(verified(&engine, &batch, VerifyOptions::default()).warnings, [""; 0]);
+    batch.push(engine.copy(&input, &output)).unwrap();
+    let verification = verified(&engine, &batch, VerifyOptions::default());
+    let warning = "warning: output[1] is NaN under every strategy (elements that are: 2; last written by task 1";
+    assert!(verification.equal && verification.to_string().contains(warning), "{verification}");
+}
+
+#[test]
+fn bench_refuses_a_difference_unless_it_is_within_the_tolerance() {
+    let (engine, _watchdog) = engine();
+    let code = "kernel void copy(global const float *from, global float *to) { to[0] = from[0]; }";
+    let [copy] = kernels(&engine, code, ["copy"]);
+    let [new, old, end] = [100f32, 99.0, 0.0].map(|value| engine.buffer_from(&[value]).unwrap());
+    let mut batch = Batch::new();
+    batch.push(copy.task(1).arg(&new).arg(Arg::from(&old).access(Access::Read))).unwrap();
+    // As above, this overtakes the write that was denied. The last task lets `old` be put back between runs.
+    batch.push(copy.task(1).arg(&old).arg(&end).solo()).unwrap();
+    batch.push(copy.task(1).arg(&new).arg(&old)).unwrap();
+    let options = || BenchOptions::default().only(["stitched"]).samples(1).build_times(false);
+    // SAFETY: each buffer has the one element that is used.
+    let timed = |options: BenchOptions| unsafe { bench(&engine, &batch, &options, |_| {}) };
+    let error = timed(options().rtol(0.005)).unwrap_err().to_string();
+    assert!(error.contains("by up to 1.0e0, which `--rtol` and `--atol` can allow"), "{error}");
+    let found = timed(options().rtol(0.005).atol(0.5)).unwrap();
+    assert_eq!(found.notes, ["`stitched` differs from `in-order` within the tolerance"]);
+}

@@ -58,12 +58,12 @@ Examples:
     #[command(after_help = "\
 Examples:
   uberkernel verify job.json
-  uberkernel verify job.json --ulp 2 --json")]
+  uberkernel verify job.json --rtol 1e-5 --atol 1e-8 --json")]
     Verify(Verify),
     /// Check, then time, every strategy
     #[command(after_help = "\
 Examples:
-  uberkernel bench job.json
+  uberkernel bench job.json --only auto,in-order
   uberkernel bench job.json --samples 200 --per-kernel --svg times.svg")]
     Bench(Bench),
     /// Show the plan and its reasons
@@ -131,9 +131,21 @@ pub struct Run {
 pub struct Verify {
     #[command(flatten)]
     pub job: Job,
-    /// Let floating-point values differ by this many units in the last place
+    #[command(flatten)]
+    pub tolerance: Tolerance,
+}
+
+#[derive(Args)]
+pub struct Tolerance {
+    /// Let floats differ by this many units in the last place
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub ulp: u64,
+    /// Let floats differ by atol + rtol * |expected|, as NumPy's isclose does
+    #[arg(long, value_name = "X", default_value_t = 0.0, allow_hyphen_values = true)]
+    pub rtol: f64,
+    /// See --rtol
+    #[arg(long, value_name = "X", default_value_t = 0.0, allow_hyphen_values = true)]
+    pub atol: f64,
 }
 
 #[derive(Args)]
@@ -149,6 +161,11 @@ pub struct Bench {
     /// Also report the time spent in each kernel
     #[arg(long)]
     pub per_kernel: bool,
+    /// Time only these: auto, stitched, fresh, in-order, out-of-order, multi-queue, command-buffer, sub-devices
+    #[arg(long, value_name = "NAME,NAME", value_delimiter = ',')]
+    pub only: Vec<String>,
+    #[command(flatten)]
+    pub tolerance: Tolerance,
 }
 
 #[derive(Args)]

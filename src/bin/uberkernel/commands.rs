@@ -10,7 +10,7 @@ use uberkernel::harness::{self, BenchOptions, VerifyOptions};
 use uberkernel::manifest::{self, Loader, Manifest};
 use uberkernel::{DeviceInfo, Engine, Explanation, KernelCheck, Result, SoloTask, Source, Strategy};
 
-use crate::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Verify};
+use crate::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Tolerance, Verify};
 use crate::console::{self, Console, counted};
 use crate::signals::Signals;
 use crate::status::Status;
@@ -123,7 +123,8 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
 
 fn verify(args: &Verify, options: &Options, console: &mut Console) -> Result<Status> {
     let (engine, manifest) = load(&args.job, options)?;
-    let mut settings = VerifyOptions::default().ulp(args.ulp);
+    let Tolerance { ulp, rtol, atol } = args.tolerance;
+    let mut settings = VerifyOptions::default().ulp(ulp).rtol(rtol).atol(atol);
     for (buffer, values) in manifest.expected()? {
         settings = settings.expect(buffer, values);
     }
@@ -138,7 +139,9 @@ fn bench(args: &Bench, options: &Options, console: &mut Console) -> Result<()> {
     if let Some(path) = &args.svg {
         manifest.check_replacing(path)?;
     }
-    let mut settings = BenchOptions::default().per_kernel(args.per_kernel);
+    let Tolerance { ulp, rtol, atol } = args.tolerance;
+    let mut settings =
+        BenchOptions::default().ulp(ulp).rtol(rtol).atol(atol).per_kernel(args.per_kernel).only(&args.only);
     if let Some(samples) = args.samples {
         settings = settings.samples(samples as usize);
     }

@@ -114,6 +114,14 @@ impl Module {
         self.0.text.unit.as_ref()
     }
 
+    /// Whether its text has the pragma that forbids multiply-add contraction.
+    pub(crate) fn turns_contraction_off(&self) -> bool {
+        match self.unit() {
+            Some(unit) => unit.turns_contraction_off(),
+            None => memchr::memmem::find(&self.0.text.flattened, b"FP_CONTRACT OFF").is_some(),
+        }
+    }
+
     pub(crate) fn stitch_options(&self) -> &str {
         &self.0.text.stitch_options
     }

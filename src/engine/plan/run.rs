@@ -362,6 +362,11 @@ impl Plan {
         }
     }
 
+    /// The strategy of its launches, and the trials that led to it.
+    pub(crate) fn standing(&self) -> (Strategy, Vec<crate::Trial>) {
+        (self.current.schedule.strategy(), self.steering.report())
+    }
+
     /// The time to build its uber-kernels past every cache, and to load them from ours; `None` if it has none.
     pub(crate) fn time_builds(&self) -> Result<Option<(Duration, Option<Duration>)>> {
         let mut total = None;

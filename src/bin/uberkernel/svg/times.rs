@@ -13,11 +13,10 @@ const RIGHT: f64 = WIDTH - 230.0;
 const ROW: f64 = 30.0;
 
 pub fn draw(benchmark: &Benchmark) -> Svg {
-    let title = format!(
-        "{}: auto runs at {:.2} times the speed of the best baseline",
-        counted(benchmark.tasks, "task", "tasks"),
-        benchmark.speedup
-    );
+    let mut title = counted(benchmark.tasks, "task", "tasks");
+    if !benchmark.speedup.is_nan() {
+        title += &format!(": auto runs at {:.2} times the speed of the best baseline", benchmark.speedup);
+    }
     let mut svg = Svg::new(&title, &benchmark.device);
     let floor = format!("one empty kernel, {}", duration(benchmark.floor_us));
     svg.legend(&[
