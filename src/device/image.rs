@@ -41,6 +41,11 @@ impl ImageShape {
         Self { kind, size, pixel_bytes: format.pixel_bytes(), row_pitch: 0, format: format.words() }
     }
 
+    #[cfg(feature = "manifest")]
+    pub fn has_format(&self, format: ImageFormat) -> bool {
+        self.format == format.words()
+    }
+
     /// What planning needs to know.
     pub fn facts(&self) -> Image {
         Image {

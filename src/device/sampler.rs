@@ -69,6 +69,11 @@ impl Sampler {
         (self.addressing as u32) << 2 | (self.filter as u32) << 1 | u32::from(self.is_normalized)
     }
 
+    #[cfg(feature = "manifest")]
+    pub(crate) fn settings(self) -> (bool, Addressing, Filter) {
+        (self.is_normalized, self.addressing, self.filter)
+    }
+
     pub(crate) fn is_valid(self) -> bool {
         self.is_normalized || !matches!(self.addressing, Addressing::Repeat | Addressing::MirroredRepeat)
     }

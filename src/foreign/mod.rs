@@ -7,7 +7,9 @@ mod memory;
 
 use std::ffi::c_void;
 
-pub use kernels::{Takes, kernel_of_program, launch, needs_own_program, on_own_program, transfer_kernel};
+pub use kernels::{
+    Takes, headers, kernel_of_program, launch, needs_own_program, on_own_program, source, transfer_kernel,
+};
 pub use memory::{Memory, copy, sampler};
 
 use crate::device::{Cache, Event};

@@ -19,6 +19,7 @@ mod contents;
 mod data;
 mod declare;
 mod element_type;
+mod export;
 mod expression;
 mod fault;
 mod fields;
@@ -58,6 +59,7 @@ mod words;
 use std::fmt;
 use std::path::Path;
 
+pub use export::save;
 pub use loader::Loader;
 pub use outputs::{Output, Outputs};
 pub use schema::SCHEMA;

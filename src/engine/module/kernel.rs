@@ -105,7 +105,6 @@ impl Module {
     }
 
     /// Every file that was read for it, headers too.
-    #[cfg_attr(not(feature = "manifest"), allow(dead_code))]
     pub(crate) fn files(&self) -> &[PathBuf] {
         &self.0.text.files
     }

@@ -13,7 +13,7 @@ use crate::suggest;
 #[derive(Clone, Debug)]
 enum Origin {
     Files(Vec<PathBuf>),
-    Code(String),
+    Code(Vec<u8>),
     Ready(String),
 }
 
@@ -57,7 +57,12 @@ impl Source {
 
     /// The text itself.
     pub fn code(text: impl Into<String>) -> Self {
-        Self::new(Origin::Code(text.into()))
+        Self::of_bytes(text.into().into_bytes())
+    }
+
+    /// The text itself, in whatever encoding.
+    pub(crate) fn of_bytes(text: Vec<u8>) -> Self {
+        Self::new(Origin::Code(text))
     }
 
     /// One of the sources that come with the library.
@@ -110,7 +115,7 @@ impl Source {
         let mut options = Options { include_dirs: self.include_dirs.clone(), ..Options::default() };
         options.add(&self.options.join(" ")).map_err(wrong_option)?;
         self.defines.iter().try_for_each(|(name, value)| options.define(name, value)).map_err(wrong_option)?;
-        let inline = |text: &str| File::new(&format!("<{name}>"), Some(&self.base_dir), text.as_bytes());
+        let inline = |text: &[u8]| File::new(&format!("<{name}>"), Some(&self.base_dir), text);
         let mut files = vec![File::new("<defines>", None, options.definitions.as_bytes())];
         match &self.origin {
             Origin::Files(paths) if paths.is_empty() => return Err(wrong(Mistake::NoFiles).into()),
@@ -118,7 +123,7 @@ impl Source {
                 files.extend(paths.iter().map(|path| read(&self.base_dir.join(path))).collect::<Result<Vec<_>>>()?)
             }
             Origin::Code(text) => files.push(inline(text)),
-            Origin::Ready(wanted) => files.push(inline(ready_text(wanted).map_err(wrong)?)),
+            Origin::Ready(wanted) => files.push(inline(ready_text(wanted).map_err(wrong)?.as_bytes())),
         }
         let include_dirs = options.include_dirs.iter().map(|folder| self.base_dir.join(folder)).collect();
         Ok((name, Input { files, include_dirs }, options))

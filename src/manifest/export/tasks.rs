@@ -1,0 +1,147 @@
+//! The `tasks` of a saved batch.
+
+use serde_json::{Value, json};
+
+use super::memory::Declared;
+use super::word;
+use crate::engine::Recording;
+use crate::error::Invariant;
+use crate::manifest::words::{ADDRESSING, FILTERS};
+use crate::source::{ImageAccess, ParamKind, ValueType};
+use crate::work::{Argument, Id, Span, Task, Touch};
+use crate::{Kernel, Result, Sampler, ScalarType};
+
+/// In the order in which a person would write them.
+type Fields = Vec<(&'static str, Value)>;
+
+/// The task's line. `name_of` gives the name by which the manifest finds a kernel.
+pub fn entry(
+    recording: &Recording,
+    id: Id<Task>,
+    declared: &Declared,
+    name_of: impl FnOnce(&Kernel) -> Result<String>,
+) -> Result<String> {
+    let (saver, task) = (Saver { recording, declared }, recording.work().task(id));
+    let mut fields = match saver.fill_or_copy(task) {
+        Some(fields) => fields,
+        None => saver.launch(task, name_of(recording.kernel(id))?)?,
+    };
+    fields.extend(recording.label(id).name.map(|name| ("name", name.into())));
+    fields.extend(task.is_solo.then_some(("solo", true.into())));
+    let fields: Vec<String> = fields.iter().map(|(key, value)| format!("\"{key}\": {value}")).collect();
+    Ok(format!("{{{}}}", fields.join(", ")))
+}
+
+struct Saver<'a> {
+    recording: &'a Recording,
+    declared: &'a Declared,
+}
+
+impl Saver<'_> {
+    /// `None` too for one that `fill` or `copy` cannot say exactly, which is then saved as the kernel that it is.
+    fn fill_or_copy(&self, task: &Task) -> Option<Fields> {
+        let (work, types) = (self.recording.work(), &self.declared.types);
+        let extent = task.builtin?.extent(&task.range);
+        match *work.arguments_of(task) {
+            [Argument::Global(to), Argument::Value(value)] if extent == (0, to.bytes) => {
+                let (scalar, pattern) = (types[to.resource], work.value(value));
+                let element = pattern.repeat(scalar.size() / pattern.len());
+                Some(vec![("fill", self.buffer(to, None)), ("value", number(scalar, &element)?)])
+            }
+            [Argument::Global(from), Argument::Global(to)]
+                if extent == (0, to.bytes) && types[from.resource] == types[to.resource] && from.key() != to.key() =>
+            {
+                Some(vec![("copy", self.buffer(from, None)), ("to", self.buffer(to, None))])
+            }
+            _ => None,
+        }
+    }
+
+    fn launch(&self, task: &Task, kernel: String) -> Result<Fields> {
+        let (work, range) = (self.recording.work(), &task.range);
+        let case = &self.recording.case_kernels()[task.case];
+        let sides = |all: [u64; 3]| match all[..usize::from(range.dimensions).max(1)] {
+            [only] => json!(only),
+            ref several => json!(several),
+        };
+        let mut fields = vec![("kernel", kernel.into()), ("global", sides(range.global))];
+        let (local, offset) = task.given_dims();
+        fields.extend(local.map(|local| ("local", sides(local.padded(1)))));
+        fields.extend(offset.map(|offset| ("offset", sides(offset.padded(0)))));
+
+        let mut samplers = case.samplers.iter();
+        let mut args = Vec::new();
+        for (&argument, param) in work.arguments_of(task).iter().zip(&case.kernel.info().params) {
+            args.push(match argument {
+                Argument::Global(span) | Argument::Constant(span) => self.buffer(span, promise(span, param.kind)),
+                Argument::Null => Value::Null,
+                Argument::Local(bytes) => json!({"local": bytes}),
+                Argument::Value(value) => by_value(param.kind, work.value(value)),
+                Argument::Image { image, span } => match (&self.declared.image_names[image], promise(span, param.kind))
+                {
+                    (name, Some(access)) => json!({"image": name, "access": access}),
+                    (name, None) => json!(name),
+                },
+                Argument::Sampler => sampler(*samplers.next().or_internal("a case lacks a sampler")?)?,
+            });
+        }
+        fields.push(("args", args.into()));
+        Ok(fields)
+    }
+
+    fn buffer(&self, span: Span, access: Option<&str>) -> Value {
+        let name = &self.declared.names[span.resource];
+        let is_whole = span.bytes == self.recording.memories()[span.resource].bytes();
+        let size = self.declared.types[span.resource].size() as u64;
+        let mut slice = match access {
+            None if is_whole => return json!(name),
+            _ if is_whole => json!({"buffer": name}),
+            _ => json!({"buffer": name, "start": span.start / size, "len": span.bytes / size}),
+        };
+        if let Some(access) = access {
+            slice["access"] = access.into();
+        }
+        slice
+    }
+}
+
+/// The `access` without which the argument would be taken for another kind of touch.
+fn promise(span: Span, kind: ParamKind) -> Option<&'static str> {
+    let is_written = match kind {
+        ParamKind::Pointer { is_written, .. } => is_written,
+        ParamKind::Image(image) => image.access != ImageAccess::ReadOnly,
+        _ => false,
+    };
+    match span.touch {
+        Touch::Shared => Some("shared"),
+        Touch::Read if is_written => Some("read"),
+        _ => None,
+    }
+}
+
+fn by_value(kind: ParamKind, bytes: &[u8]) -> Value {
+    let readable = if let ParamKind::Value(ValueType::Number(scalar, 1)) = kind { number(scalar, bytes) } else { None };
+    readable.unwrap_or_else(|| json!({"bytes": bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>()}))
+}
+
+/// `None` where no JSON number is sure to give back the same bits.
+fn number(scalar: ScalarType, bytes: &[u8]) -> Option<Value> {
+    if bytes.len() != scalar.size() {
+        return None;
+    }
+    let is_zero = bytes.iter().all(|&byte| byte == 0);
+    let is_exact = match scalar {
+        ScalarType::Half => false,
+        ScalarType::Float => bytemuck::pod_read_unaligned::<f32>(bytes).is_normal(),
+        ScalarType::Double => bytemuck::pod_read_unaligned::<f64>(bytes).is_normal(),
+        _ => true,
+    };
+    let text = (is_zero || is_exact).then(|| scalar.format(bytes))?;
+    if scalar.is_float() { text.parse::<f64>().ok().map(Value::from) } else { text.parse().ok() }
+}
+
+fn sampler(sampler: Sampler) -> Result<Value> {
+    let (is_normalized, addressing, filter) = sampler.settings();
+    let (addressing, filter) = (word(ADDRESSING, &addressing)?, word(FILTERS, &filter)?);
+    Ok(json!({"sampler": {"normalized": is_normalized, "addressing": addressing, "filter": filter}}))
+}
