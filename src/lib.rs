@@ -38,8 +38,8 @@ pub use device::{
 };
 pub use engine::{
     Access, AnyBuffer, Arg, Batch, Buffer, Element, Engine, EngineBuilder, Explanation, Image, Kernel, KernelCheck,
-    LaunchReport, Module, Order, Packed, Parameter, ParameterKind, PendingRead, Pinned, Plan, Region, SoloTask, Source,
-    Task, TaskId, TaskReport, Trial, Wait,
+    LaunchReport, Limit, Module, Order, Packed, Parameter, ParameterKind, PendingRead, Pinned, Plan, Region, SoloTask,
+    Source, Task, TaskId, TaskReport, Trial, Wait,
 };
 pub use error::{Error, Result};
 pub use schedule::Strategy;

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::handle::{DeviceId, Kernel};
 use super::info::Query;
 use crate::error::Result;
-use crate::source::{ImageAccess, ImageKind, ImageType, Param, ParamKind, ScalarType, Space, ValueType};
+use crate::source::{ImageAccess, ImageKind, ImageType, Param, ParamKind, ScalarType, Space, ValueType, Writes};
 use crate::work::RegisterReport;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -86,6 +86,7 @@ impl KernelFacts {
                 name: facts.name.clone(),
                 kind,
                 is_used: true,
+                writes: Writes::UNSEEN,
                 spelling: (facts.type_name.clone(), None),
                 layout: None,
             }

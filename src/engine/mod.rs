@@ -29,7 +29,7 @@ pub use memory::{AnyBuffer, Buffer, Element, Image, Region};
 pub(crate) use memory::{ImageObject, Memory, View};
 pub use module::{Kernel, Module, Parameter, ParameterKind, Source};
 pub(crate) use module::{kernel_of_program, transfer_kernel};
-pub use plan::{Explanation, LaunchReport, Order, Plan, SoloTask, TaskReport, Trial, Wait};
+pub use plan::{Explanation, LaunchReport, Limit, Order, Plan, SoloTask, TaskReport, Trial, Wait};
 pub(crate) use plan::{Preparer, SoloLaunch, log_overruns};
 pub(crate) use record::Recording;
 pub use record::{Access, Arg, Batch, Task, TaskId};

@@ -9,7 +9,7 @@ use crate::work::Task;
 /// The time of one group over a thousand items of a kernel with no loop.
 const ROUND_US: f32 = 1.0;
 /// The least that such a round has been seen to take.
-const LEAST_ROUND_US: f32 = 0.1;
+pub(crate) const LEAST_ROUND_US: f32 = 0.1;
 /// A loop's length is not known, so it is taken to be long enough to matter.
 const LOOP_FACTOR: f32 = 8.0;
 /// How many items of a kernel with loops a compute unit runs with none slowing another.
@@ -36,6 +36,10 @@ pub(super) fn may_walk(problem: Problem<'_>, walk_us: f32, depth: u32) -> bool {
 
 /// Whether the task is so long that sharing a launch saves less than the uber-kernel may cost it.
 pub(super) fn is_faster_alone(problem: Problem<'_>, task: &Task) -> bool {
+    task.range.items() >= least_items_alone(problem, task)
+}
+
+pub(super) fn least_items_alone(problem: Problem<'_>, task: &Task) -> u64 {
     let (case, costs) = (problem.case(task), &problem.profile.costs);
     // A CPU's work-item goes row by row, which loses what tiles bought.
     let loses_tiles = problem.profile.loops_over_items && task.range.is_tiled();
@@ -43,7 +47,7 @@ pub(super) fn is_faster_alone(problem: Problem<'_>, task: &Task) -> bool {
         || case.is_cooperative()
         || case.weight() > 0
         || case.kernel.uses.intersects(Uses::LOOPS | Uses::IMAGES);
-    task.range.items() >= if is_heavy { costs.large_heavy_task } else { costs.large_free_task }
+    if is_heavy { costs.large_heavy_task } else { costs.large_free_task }
 }
 
 /// Whether the task may be long enough, and wide enough, to suffer where its groups are not spread evenly. A link cannot see
@@ -54,7 +58,11 @@ pub(super) fn is_risky_to_link(problem: Problem<'_>, task: &Task) -> bool {
 
 /// Whether the task could outlast a launch, which only a run can tell.
 pub(super) fn may_be_long(problem: Problem<'_>, task: &Task) -> bool {
-    is_risky_to_link(problem, task) || task.range.items() >= problem.profile.costs.full_device().max(1 << 16)
+    is_risky_to_link(problem, task) || task.range.items() >= least_long_items(problem)
+}
+
+pub(super) fn least_long_items(problem: Problem<'_>) -> u64 {
+    problem.profile.costs.full_device().max(1 << 16)
 }
 
 /// A time that the commands cannot beat, however light their kernels are.
@@ -72,11 +80,16 @@ pub(super) fn least_us(problem: Problem<'_>, commands: &[Command]) -> f32 {
 
 /// Whether one group runs the task as soon as many could, so that a pipeline beats a link.
 pub(super) fn is_one_round(problem: Problem<'_>, task: &Task) -> bool {
-    let case = problem.case(task);
-    if case.is_cooperative() {
-        return task.range.groups() == 1;
+    task.range.items() <= round_items(problem, task)
+}
+
+/// The items of the task that one group runs at once.
+pub(super) fn round_items(problem: Problem<'_>, task: &Task) -> u64 {
+    match problem.case(task) {
+        case if case.is_cooperative() => task.range.group_size().into(),
+        case if case.has_loops() => LOOPING_ITEMS,
+        _ => 1024,
     }
-    task.range.items() <= if case.has_loops() { LOOPING_ITEMS } else { 1024 }
 }
 
 /// Of lists of commands, each with the way in which it orders tasks, the best. Of two that cost the same, the first.

@@ -43,14 +43,16 @@ pub(crate) use bundles::{Bundle, Bundles, LINK_PARAMETERS};
 pub(crate) use command::{
     Bindings, Command, ConstantEntry, Counter, LINK_LOCAL_BYTES, Link, Place, Reason, Solo, Stitched,
 };
+pub(crate) use cost::LEAST_ROUND_US;
 pub(crate) use dependencies::Graph;
-pub(crate) use fusion::{Chain, Fusion, Overrun, Scratch, ScratchLayout, Surveyor, overruns};
+pub(crate) use fusion::{Break, Chain, Clash, Fusion, Overrun, Promise, Scratch, ScratchLayout, Surveyor, overruns};
+pub(crate) use need::Need;
 pub(crate) use problem::Problem;
 pub(crate) use rivals::Scale;
 pub(crate) use slots::slot_class;
 pub use strategy::Strategy;
 pub(crate) use waves::{Levels, LongestWait};
-pub(crate) use why::WaveCause;
+pub(crate) use why::{Alone, Inquiry, NoPipeline, Position, WaveCause};
 
 use self::order::Order;
 use crate::error::Result;

@@ -7,11 +7,11 @@ use crate::source::Uses;
 use crate::work::{Id, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Need {
-    pub bundle: Id<Bundle>,
+pub(crate) struct Need {
+    pub(super) bundle: Id<Bundle>,
     group: Group,
     /// So much local memory that fewer groups would run at once.
-    is_hungry: bool,
+    pub(super) is_hungry: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

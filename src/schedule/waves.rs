@@ -9,17 +9,17 @@ pub(crate) struct Levels {
     pub(super) wave: By<Task, u32>,
     /// The first step of each task's pipeline; empty if there are no pipelines.
     pub(super) leader: By<Task, Id<Task>>,
-    /// In the order of the tasks that wait.
-    waits: Vec<LongestWait>,
+    has_waits: bool,
 }
 
-/// Of all that a task depends on, one in the last wave.
+/// Of all that a task depends on, one in the last launch.
 #[derive(Clone, Copy)]
 pub(crate) struct LongestWait {
     pub task: Id<Task>,
     pub on: Id<Task>,
     /// `None` for output or program state.
     pub parameter: Option<u16>,
+    pub needs_new_launch: bool,
 }
 
 /// The waves of the tasks so far.
@@ -52,17 +52,13 @@ impl Levels {
     /// Visits the tasks that have edges. `joins` says whether one may stay in the last wave that it depends on.
     pub(super) fn assign(graph: &Graph, mut joins: impl FnMut(&[Edge], u32, &Progress) -> bool) -> Self {
         let mut progress = Progress { wave: By::repeat(0, graph.tasks), latest: By::repeat(Id::new(0), 1) };
-        let mut waits = Vec::new();
         for edges in graph.edges.chunk_by(|a, b| a.task == b.task) {
             let task = edges[0].task;
             progress.advance_to(task, graph);
-            let lateness = |edge: &Edge| (progress.last_wave(edge.on), progress.latest[edge.on]);
-            let longest = edges.iter().fold(&edges[0], |a, b| std::cmp::max_by_key(a, b, |edge| lateness(edge)));
-            let (last_wave, on) = lateness(longest);
+            let last_wave = edges.iter().map(|edge| progress.last_wave(edge.on)).fold(0, u32::max);
             progress.wave[task] = last_wave + u32::from(!joins(edges, last_wave, &progress));
-            waits.push(LongestWait { task, on, parameter: longest.parameter });
         }
-        Self { wave: progress.wave, leader: By::default(), waits }
+        Self { wave: progress.wave, leader: By::default(), has_waits: !graph.edges.is_empty() }
     }
 
     pub fn count(&self) -> u32 {
@@ -73,8 +69,30 @@ impl Levels {
         self.wave[task]
     }
 
-    pub fn longest_wait(&self, task: Id<Task>) -> Option<LongestWait> {
-        self.waits.binary_search_by_key(&task, |wait| wait.task).ok().map(|at| self.waits[at])
+    /// For each task that waits, now that each has its launch.
+    pub fn longest_waits(
+        &self,
+        graph: &Graph,
+        launch: impl Fn(Id<Task>) -> Option<usize>,
+    ) -> By<Task, Option<LongestWait>> {
+        let mut latest: By<Node, Id<Task>> = By::default();
+        for node in graph.nodes.iter() {
+            let rest = (!node.rest.is_empty()).then(|| latest[node.rest]);
+            let lateness = |&task: &Id<Task>| (launch(task), self.wave.get(task), task);
+            latest.push(rest.map_or(node.task, |rest| std::cmp::max_by_key(node.task, rest, lateness)));
+        }
+        let mut waits = By::repeat(None, graph.tasks);
+        for edges in graph.edges.chunk_by(|a, b| a.task == b.task) {
+            let all = edges.iter().map(|&Edge { task, on, parameter, needs_new_launch }| LongestWait {
+                task,
+                on: latest[on],
+                parameter,
+                needs_new_launch,
+            });
+            waits[edges[0].task] =
+                all.max_by_key(|wait| (launch(wait.on), wait.needs_new_launch, self.wave[wait.on], wait.on));
+        }
+        waits
     }
 
     pub(super) fn has_pipelines(&self) -> bool {
@@ -82,7 +100,7 @@ impl Levels {
     }
 
     pub(super) fn has_waits(&self) -> bool {
-        !self.waits.is_empty()
+        self.has_waits
     }
 
     /// The first step of the task's pipeline, or else the task itself.

@@ -1,70 +1,233 @@
-//! Why a task is in a later launch than one that it depends on.
+//! Why a task is solo, and why two tasks are not ordered in a cheaper way.
 
-use super::bundles::Bundles;
-use super::dependencies::Graph;
+use super::command::Reason;
+use super::cost;
+use super::fusion::{ENOUGH_STEPS, Surveyor};
 use super::need::Need;
+use super::pipelines::MAX_STEP_ITEMS;
 use super::problem::Problem;
 use super::strategy::Strategy;
+use super::waves::LongestWait;
 use crate::work::{Argument, Id, Task};
+
+/// Where a task runs.
+#[derive(Clone, Copy)]
+pub(crate) struct Position {
+    pub task: Id<Task>,
+    pub launch: usize,
+    /// The first step of its pipeline, or else the task itself.
+    pub leader: Id<Task>,
+    /// The first task of its chain, or else the task itself.
+    pub head: Id<Task>,
+    pub chain_len: usize,
+    /// Set if it would run solo in any company.
+    pub solo: Option<Reason>,
+    pub pipeline_need: Need,
+    pub launch_need: Need,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum WaveCause {
     #[error("one of the two runs solo")]
-    Solo,
+    Solo(Id<Task>, Reason),
     #[error("a `constant` argument shows only what earlier launches wrote")]
     Constant,
     #[error("an image shows only what earlier launches wrote")]
     Image,
     #[error("tasks that print would overflow the buffer of one launch")]
     Output,
-    #[error("their kernels are in different uber-kernels")]
+    #[error("their kernels are in different uber-kernels, since their sources differ in build options or pragmas")]
+    Families,
+    #[error("their kernels are in different uber-kernels, since one would be too large or slow the lighter kernels")]
     Programs,
-    #[error("they need groups of different sizes")]
-    GroupSizes,
+    #[error("they need groups of different sizes, {} and {}", .0[0], .0[1])]
+    GroupSizes([u32; 2]),
+    #[error("the tasks beside them need groups of different sizes, {} and {}", .0[0], .0[1])]
+    NeighboursGroupSizes([u32; 2]),
+    #[error("one takes so much local memory that it would slow the other")]
+    LocalMemory,
     #[error("links are off on this device")]
     LinksOff,
     #[error("the cost model finds that quicker than a link")]
     Quicker,
     #[error("the strategy `{0}` makes no links")]
     Strategy(Strategy),
+    #[error("other launches must run between them")]
+    Between,
     #[error("the launch before is as long as this device's watchdog allows, or is full")]
     Watchdog,
-    #[error("the launch before is full, or another of the task's inputs comes after it")]
+    #[error("the launch before has no room for more buffers, images, constant data or groups")]
     Full,
 }
 
 impl WaveCause {
-    /// For two tasks that could each be stitched. `has_links` is whether any launch of their plan has.
-    pub fn of(
-        problem: Problem<'_>,
-        graph: &Graph,
-        bundles: &Bundles,
-        [earlier, later]: [Id<Task>; 2],
-        has_links: bool,
-    ) -> Self {
-        if let Some(edge) = graph.edges_of(later).iter().find(|edge| edge.needs_new_launch) {
-            let arguments = problem.work.arguments_of(problem.work.task(later));
-            return match edge.parameter.map(|parameter| arguments[usize::from(parameter)]) {
-                Some(Argument::Constant(_)) => Self::Constant,
-                Some(_) => Self::Image,
-                None => Self::Output,
-            };
-        }
-        let [first, second] = [earlier, later].map(|task| Need::of(problem, bundles, &[task]));
-        if first.bundle != second.bundle {
-            Self::Programs
-        } else if first.with(second).is_none() {
-            Self::GroupSizes
-        } else if problem.profile.links.is_none() {
-            Self::LinksOff
-        } else if !problem.strategy.allows(Strategy::Links) {
-            Self::Strategy(problem.strategy)
-        } else if problem.strategy.weighs_costs() && !has_links {
-            Self::Quicker
-        } else if problem.profile.has_watchdog {
-            Self::Watchdog
+    /// Whether it rules out a pipeline as well as a link.
+    pub fn rules_out_sharing(self) -> bool {
+        use WaveCause::*;
+        matches!(self, Solo(..) | Constant | Image | Output | Families | Programs | GroupSizes(_))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum NoPipeline {
+    #[error("the strategy `{0}` makes no pipelines")]
+    Strategy(Strategy),
+    #[error("one has {items} items, and a step may have at most {most}")]
+    Size { items: u64, most: u64 },
+    #[error("their pipelines need groups of different sizes, {} and {}", .0[0], .0[1])]
+    GroupSizes([u32; 2]),
+    #[error("one group would be slower, or could not also walk the task's other inputs")]
+    Slower,
+}
+
+/// For two tasks that the rules would let one work-item run.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum NoChain {
+    #[error("chains are off")]
+    Off,
+    #[error("the strategy `{0}` makes no chains")]
+    Strategy(Strategy),
+    #[error("their kernels are in different uber-kernels")]
+    Programs,
+    #[error("one has a loop that may be long, and they pass on no temporary")]
+    LongLoop,
+    #[error("one of the two runs solo")]
+    Solo,
+    #[error("a chain ends once it has {ENOUGH_STEPS} tasks, or twice that with temporaries")]
+    Full,
+    #[error("other tasks of their chains or inputs stand in the way, or they are quicker side by side")]
+    Others,
+}
+
+/// Why a task is taken to be faster alone.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum Alone {
+    #[error("it is large enough to run faster alone, with {items} items against a limit of {limit}")]
+    Size { items: u64, limit: u64 },
+    #[error("its loops may be long, and its {items} items are more than the {round} that one group runs at once")]
+    Loops { items: u64, round: u64 },
+}
+
+impl Alone {
+    pub fn of(problem: Problem<'_>, task: &Task) -> Self {
+        let items = task.range.items();
+        if cost::is_faster_alone(problem, task) {
+            Self::Size { items, limit: cost::least_items_alone(problem, task) }
+        } else if cost::is_risky_to_link(problem, task) {
+            Self::Loops { items, round: cost::round_items(problem, task) }
         } else {
-            Self::Full
+            Self::Size { items, limit: cost::least_long_items(problem) }
+        }
+    }
+}
+
+/// Answers for pairs of tasks of one plan, the earlier first.
+#[derive(Clone, Copy)]
+pub(crate) struct Inquiry<'a> {
+    pub problem: Problem<'a>,
+    /// Whether any launch of the plan has.
+    pub has_links: bool,
+}
+
+/// The sizes of two needs that no launch meets together.
+fn clashing_sizes(needs: [Need; 2]) -> Option<[u32; 2]> {
+    needs[0].with(needs[1]).is_none().then(|| needs.map(Need::group_size))
+}
+
+impl Inquiry<'_> {
+    /// For two tasks in different launches, of which the later waits for the earlier.
+    pub fn why_wave(self, wait: LongestWait, pair: [Position; 2]) -> WaveCause {
+        let problem = self.problem;
+        if let Some((task, reason)) = pair.iter().rev().find_map(|position| Some((position.task, position.solo?))) {
+            WaveCause::Solo(task, reason)
+        } else if wait.needs_new_launch {
+            let arguments = problem.work.arguments_of(problem.work.task(wait.task));
+            match wait.parameter.map(|parameter| arguments[usize::from(parameter)]) {
+                Some(Argument::Constant(_)) => WaveCause::Constant,
+                Some(_) => WaveCause::Image,
+                None => WaveCause::Output,
+            }
+        } else if let Some(cause) = self.why_never_together(pair) {
+            cause
+        } else if problem.profile.links.is_none() {
+            WaveCause::LinksOff
+        } else if !problem.strategy.allows(Strategy::Links) {
+            WaveCause::Strategy(problem.strategy)
+        } else if let Some(sizes) = clashing_sizes(pair.map(|position| position.launch_need)) {
+            WaveCause::NeighboursGroupSizes(sizes)
+        } else if problem.strategy.weighs_costs() && !self.has_links {
+            WaveCause::Quicker
+        } else if pair[0].launch + 1 < pair[1].launch {
+            WaveCause::Between
+        } else {
+            self.why_full()
+        }
+    }
+
+    /// For tasks of two launches that do not depend on each other.
+    pub fn why_apart(self, pair: [Position; 2]) -> WaveCause {
+        let needs = pair.map(|position| position.launch_need);
+        match (self.why_never_together(pair), clashing_sizes(needs)) {
+            (Some(cause), _) => cause,
+            (None, Some(sizes)) => WaveCause::NeighboursGroupSizes(sizes),
+            _ if needs[0].group_size() != needs[1].group_size() => WaveCause::GroupSizes(needs.map(Need::group_size)),
+            _ if needs[0].is_hungry != needs[1].is_hungry => WaveCause::LocalMemory,
+            _ => self.why_full(),
+        }
+    }
+
+    fn why_never_together(self, pair: [Position; 2]) -> Option<WaveCause> {
+        let needs = pair.map(|position| position.pipeline_need);
+        let [first, second] = pair.map(|position| self.problem.case(self.problem.work.task(position.task)).family);
+        if needs[0].bundle == needs[1].bundle {
+            clashing_sizes(needs).map(WaveCause::GroupSizes)
+        } else {
+            Some(if first == second { WaveCause::Programs } else { WaveCause::Families })
+        }
+    }
+
+    fn why_full(self) -> WaveCause {
+        if self.problem.profile.has_watchdog { WaveCause::Watchdog } else { WaveCause::Full }
+    }
+
+    /// For two tasks that could share a launch.
+    pub fn why_no_pipeline(self, pair: [Position; 2]) -> NoPipeline {
+        let problem = self.problem;
+        let tasks = pair.map(|position| problem.work.task(position.task));
+        let too_large = |task: &&Task| {
+            let most = if self.has_links { cost::round_items(problem, task) } else { MAX_STEP_ITEMS };
+            (task.range.items() > most).then_some(NoPipeline::Size { items: task.range.items(), most })
+        };
+        let sizes = pair.map(|position| position.pipeline_need.group_size());
+        if !problem.strategy.allows(Strategy::Pipelines) && !self.has_links {
+            NoPipeline::Strategy(problem.strategy)
+        } else if let Some(cause) = tasks.iter().find_map(too_large) {
+            cause
+        } else if sizes[0] != sizes[1] && !sizes.contains(&0) {
+            NoPipeline::GroupSizes(sizes)
+        } else {
+            NoPipeline::Slower
+        }
+    }
+
+    pub fn why_no_chain(self, surveyor: &mut Surveyor<'_>, pair: [Position; 2]) -> NoChain {
+        let strategy = self.problem.strategy;
+        if !self.problem.profile.has_chains {
+            NoChain::Off
+        } else if !strategy.makes_chains() {
+            NoChain::Strategy(strategy)
+        } else if pair[0].pipeline_need.bundle != pair[1].pipeline_need.bundle {
+            NoChain::Programs
+        } else if pair[0].chain_len >= ENOUGH_STEPS {
+            NoChain::Full
+        } else if strategy != Strategy::Stitched
+            && pair.iter().any(|position| position.chain_len == 1 && surveyor.has_long_items(position.task))
+        {
+            NoChain::LongLoop
+        } else if pair.iter().any(|position| position.solo.is_some()) {
+            NoChain::Solo
+        } else {
+            NoChain::Others
         }
     }
 }

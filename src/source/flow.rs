@@ -6,22 +6,46 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Node(u32);
 
+bitflags::bitflags! {
+    /// Why a pointer counts as written.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Writes: u8 {
+        /// It goes where we cannot follow.
+        const UNSEEN = 1;
+        const STORES = 1 << 1;
+        /// Atomics whose order does not change what memory ends up holding.
+        const ACCUMULATES = 1 << 2;
+    }
+}
+
+impl Writes {
+    /// What a built-in function does to a pointer that it does not only read.
+    pub(super) fn of_builtin(name: &str) -> Self {
+        let accumulates = |word| matches!(word, "add" | "sub" | "inc" | "dec" | "min" | "max" | "and" | "or" | "xor");
+        if name.starts_with("atom") && name.split('_').any(accumulates) { Self::ACCUMULATES } else { Self::STORES }
+    }
+}
+
 #[derive(Default)]
 pub(super) struct Flow {
-    written: Vec<bool>,
+    written: Vec<Writes>,
     /// The first may hold the value of the second.
     copies: Vec<(Node, Node)>,
 }
 
 impl Flow {
     pub fn node(&mut self) -> Node {
-        self.written.push(false);
+        self.written.push(Writes::empty());
         Node(self.written.len() as u32 - 1)
     }
 
-    pub fn write(&mut self, node: Option<Node>) {
+    pub fn lose(&mut self, node: Option<Node>) {
+        self.write(node, Writes::UNSEEN);
+    }
+
+    pub fn write(&mut self, node: Option<Node>, how: Writes) {
         if let Some(node) = node {
-            self.written[node.0 as usize] = true;
+            self.written[node.0 as usize] |= how;
         }
     }
 
@@ -42,11 +66,13 @@ impl Flow {
     /// Carries writes back to where the pointers came from. Call it before [`Self::is_written`].
     pub fn settle(&mut self) {
         self.copies.sort_unstable_by_key(|(to, _)| to.0);
-        let mut stack: Vec<u32> = (0..self.written.len() as u32).filter(|&node| self.written[node as usize]).collect();
+        let mut stack: Vec<u32> = (0..self.written.len() as u32).filter(|&node| self.is_written(Node(node))).collect();
         while let Some(node) = stack.pop() {
             let first = self.copies.partition_point(|(to, _)| to.0 < node);
             for (_, from) in self.copies[first..].iter().take_while(|(to, _)| to.0 == node) {
-                if !std::mem::replace(&mut self.written[from.0 as usize], true) {
+                let how = self.writes(Node(node));
+                if !self.writes(*from).contains(how) {
+                    self.written[from.0 as usize] |= how;
                     stack.push(from.0);
                 }
             }
@@ -54,6 +80,10 @@ impl Flow {
     }
 
     pub fn is_written(&self, node: Node) -> bool {
+        !self.writes(node).is_empty()
+    }
+
+    pub fn writes(&self, node: Node) -> Writes {
         self.written[node.0 as usize]
     }
 }

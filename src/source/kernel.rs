@@ -6,6 +6,7 @@ use std::sync::Arc;
 use super::StructType;
 use super::builtins::Uses;
 use super::entity::EntityId;
+use super::flow::Writes;
 use super::indexing::Indexing;
 use super::scalar::ScalarType;
 
@@ -50,6 +51,7 @@ pub(crate) struct Param {
     pub kind: ParamKind,
     /// False only where the kernel is sure to do nothing with it.
     pub is_used: bool,
+    pub writes: Writes,
     /// The type of a by-value parameter as the source spells it, with the entity that the last word names.
     pub spelling: (String, Option<EntityId>),
     /// The struct that it is or points to, where its layout is known.

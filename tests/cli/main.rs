@@ -2,6 +2,7 @@
 
 #![cfg(feature = "cli")]
 
+mod explain;
 #[cfg(unix)]
 mod originals;
 #[cfg(unix)]

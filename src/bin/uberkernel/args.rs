@@ -70,7 +70,7 @@ Examples:
     #[command(after_help = "\
 Examples:
   uberkernel explain job.json --svg plan.svg
-  uberkernel explain job.json --settle
+  uberkernel explain job.json --settle --all
   uberkernel explain job.json --strategy stitched --source")]
     Explain(Explain),
     /// Stitch all the kernels of some OpenCL C files, and build that on the device
@@ -175,6 +175,9 @@ pub struct Explain {
     /// First run it until `auto` has settled, and show the times that decided
     #[arg(long, conflicts_with = "strategy")]
     pub settle: bool,
+    /// List every task, limit and warning, in place of a summary that fits a screen
+    #[arg(long)]
+    pub all: bool,
     /// Also print the generated OpenCL C
     #[arg(long)]
     pub source: bool,

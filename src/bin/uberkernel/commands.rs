@@ -117,7 +117,7 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
         let solo = if matches!(strategy, Strategy::Separate | Strategy::Queues) { &[] } else { &report.solo[..] };
         let count = solo.len();
         let solo = solo.iter().map(|solo| format!("task {} ({}) ran solo: {}", solo.task, solo.name, solo.reason));
-        summary + &listing(solo, count, "`explain` lists them all") + &results
+        summary + &listing(solo, count, "`explain --all` lists them") + &results
     })
 }
 
@@ -181,10 +181,13 @@ fn explain(args: &Explain, options: &Options, console: &mut Console) -> Result<(
     if let Some(settled) = settled {
         (report.plan.strategy, report.plan.trials) = (args.planning.strategy, settled.trials);
     }
-    console.result(&report, || match &report.sources {
-        None => report.plan.to_string(),
-        Some(sources) if sources.is_empty() => format!("{}\nThis plan has no generated source.", report.plan),
-        Some(sources) => format!("{}\n{}", report.plan, sources.join("\n")),
+    console.result(&report, || {
+        let plan = if args.all { format!("{:#}", report.plan) } else { report.plan.to_string() };
+        match &report.sources {
+            None => plan,
+            Some(sources) if sources.is_empty() => format!("{plan}\nThis plan has no generated source."),
+            Some(sources) => format!("{plan}\n{}", sources.join("\n")),
+        }
     })?;
     args.svg.as_ref().map_or(Ok(()), |path| svg::plan::draw(&report.plan).save(path))
 }

@@ -2,80 +2,97 @@
 
 use super::bound::Launch;
 use super::report::{LaunchReport, Order, SoloTask, TaskReport, Wait};
+use super::wording::Wording;
 use crate::engine::record::Recording;
 use crate::schedule::{
-    Bundles, Graph, Levels, LongestWait, Place, Problem, Reason, Solo, Stitched, Surveyor, WaveCause,
+    Bundles, Graph, Inquiry, Levels, LongestWait, Need, Place, Position, Problem, Reason, Solo, Stitched, Surveyor,
+    WaveCause,
 };
-use crate::work::{Argument, By, Id, Task};
+use crate::work::{By, Id, Task};
 
-pub(super) fn solo_task(recording: &Recording, solo: &Solo) -> SoloTask {
-    let reason = match recording.kernel(solo.task).obstacle() {
-        Some(obstacle) if solo.reason == Reason::Obstacle => obstacle.to_string(),
-        _ => solo.reason.to_string(),
-    };
-    SoloTask { task: solo.task.index(), name: recording.task_name(solo.task), reason }
+pub(super) fn solo_task(wording: Wording<'_>, solo: &Solo) -> SoloTask {
+    let name = wording.recording.task_name(solo.task);
+    SoloTask { task: solo.task.index(), name, reason: wording.solo_reason(solo.task, solo.reason) }
 }
 
-/// Where a task runs.
+/// What a task waits for longest, and what keeps the two in order.
 #[derive(Clone, Copy)]
-struct Position {
-    launch: usize,
-    /// The first step of its pipeline, or else the task itself.
-    leader: Id<Task>,
-    /// The first task of its chain, or else the task itself.
-    head: Id<Task>,
-    must_be_solo: bool,
+pub(super) struct Dependency {
+    pub wait: LongestWait,
+    /// The earlier task, and the one that waits.
+    pub pair: [Position; 2],
+    pub order: Order,
+    /// Set for a wave.
+    pub cause: Option<WaveCause>,
 }
 
 pub(super) struct Explainer<'a> {
-    recording: &'a Recording,
-    problem: Problem<'a>,
-    graph: &'a Graph,
-    bundles: &'a Bundles,
-    waves: Levels,
-    surveyor: Surveyor<'a>,
-    positions: By<Task, Option<Position>>,
-    has_links: bool,
+    pub wording: Wording<'a>,
+    pub inquiry: Inquiry<'a>,
+    pub surveyor: Surveyor<'a>,
+    /// `None` for a task with an empty range.
+    pub positions: By<Task, Option<Position>>,
+    waits: By<Task, Option<LongestWait>>,
+}
+
+fn positions(problem: Problem<'_>, bundles: &Bundles, launches: &[Launch]) -> By<Task, Option<Position>> {
+    let mut positions = By::repeat(None, problem.work.tasks().len());
+    let alone = |task, launch| {
+        let need = Need::of(problem, bundles, &[task]);
+        Position {
+            task,
+            launch,
+            leader: task,
+            head: task,
+            chain_len: 1,
+            solo: None,
+            pipeline_need: need,
+            launch_need: need,
+        }
+    };
+    for (index, launch) in launches.iter().enumerate() {
+        let command = match launch {
+            Launch::Solo(solo, _) | Launch::DriverCall(solo) => {
+                let reason = Some(solo.reason).filter(|&reason| reason != Reason::NothingToShare);
+                positions[solo.task] = Some(Position { solo: reason, ..alone(solo.task, index) });
+                continue;
+            }
+            Launch::Stitched(launch) => &launch.command,
+        };
+        let need_of = |steps: &[Place]| Need::of(problem, bundles, &Vec::from_iter(steps.iter().map(|step| step.task)));
+        let together = command.pipelines().map(need_of).reduce(|all, next| all.with(next).unwrap_or(all));
+        for steps in command.pipelines() {
+            let (leader, pipeline_need) = (steps[0].task, need_of(steps));
+            let launch_need = together.unwrap_or(pipeline_need);
+            for step in steps {
+                let chain = command.tasks_at(step);
+                let (head, chain_len) = (step.task, chain.len());
+                for &task in chain {
+                    let own = alone(task, index);
+                    positions[task] = Some(Position { leader, head, chain_len, pipeline_need, launch_need, ..own });
+                }
+            }
+        }
+    }
+    positions
 }
 
 impl<'a> Explainer<'a> {
     pub fn new(
         recording: &'a Recording,
         problem: Problem<'a>,
-        graph: &'a Graph,
-        bundles: &'a Bundles,
+        graph: &Graph,
+        bundles: &Bundles,
         launches: &[Launch],
     ) -> Self {
-        let mut positions = By::repeat(None, recording.work().tasks().len());
-        let mut has_links = false;
-        for (index, launch) in launches.iter().enumerate() {
-            match launch {
-                Launch::Solo(solo, _) | Launch::DriverCall(solo) => {
-                    let must_be_solo = solo.reason != Reason::NothingToShare;
-                    positions[solo.task] =
-                        Some(Position { launch: index, leader: solo.task, head: solo.task, must_be_solo });
-                }
-                Launch::Stitched(launch) => {
-                    has_links |= launch.command.links.is_some();
-                    for steps in launch.command.pipelines() {
-                        for step in steps {
-                            let position =
-                                Position { launch: index, leader: steps[0].task, head: step.task, must_be_solo: false };
-                            launch.command.tasks_at(step).iter().for_each(|&task| positions[task] = Some(position));
-                        }
-                    }
-                }
-            }
-        }
+        let positions = positions(problem, bundles, launches);
+        let is_linked = |launch: &Launch| matches!(launch, Launch::Stitched(launch) if launch.command.links.is_some());
         Self {
-            recording,
-            problem,
-            graph,
-            bundles,
-            waves: Levels::waves(graph),
+            wording: Wording { recording, problem },
+            inquiry: Inquiry { problem, has_links: launches.iter().any(is_linked) },
             surveyor: Surveyor::new(problem),
+            waits: Levels::waves(graph).longest_waits(graph, |task| Some(positions.get(task).copied()??.launch)),
             positions,
-            has_links,
         }
     }
 
@@ -92,9 +109,9 @@ impl<'a> Explainer<'a> {
             stitched: false,
             linked: false,
             wave: solo.wave as usize,
-            work_items: self.recording.work().task(solo.task).range.items(),
+            work_items: self.wording.recording.work().task(solo.task).range.items(),
             group_size,
-            reason: Some(solo_task(self.recording, solo).reason),
+            reason: Some(self.wording.solo_reason(solo.task, solo.reason)),
             tasks: vec![self.task(solo.task)],
         }
     }
@@ -131,11 +148,11 @@ impl<'a> Explainer<'a> {
 
     /// As if it ran solo.
     fn task(&mut self, task: Id<Task>) -> TaskReport {
-        let items = self.recording.work().task(task).range.items();
+        let items = self.wording.recording.work().task(task).range.items();
         TaskReport {
             task: task.index(),
-            name: self.recording.task_name(task),
-            kernel: self.recording.kernel(task).full_name(),
+            name: self.wording.recording.task_name(task),
+            kernel: self.wording.recording.kernel(task).full_name(),
             items,
             start: 0,
             width: items,
@@ -143,16 +160,16 @@ impl<'a> Explainer<'a> {
             pipeline: None,
             chain: None,
             links: 0,
-            waits: self.waves.longest_wait(task).map(|wait| self.wait(wait)),
+            waits: self.dependency(task).map(|dependency| self.wait(dependency)),
         }
     }
 
     fn padding(&self, place: &Place, group: u64) -> u64 {
-        let range = &self.recording.work().task(place.task).range;
+        let range = &self.wording.recording.work().task(place.task).range;
         let width = u64::from(place.width);
-        let busy = if self.recording.kernel(place.task).info().uses.is_cooperative() {
+        let busy = if self.wording.recording.kernel(place.task).info().uses.is_cooperative() {
             width / group * u64::from(range.group_size())
-        } else if self.problem.profile.loops_over_items {
+        } else if self.inquiry.problem.profile.loops_over_items {
             range.items().div_ceil(place.run(range.items() as u32).into())
         } else {
             range.items()
@@ -160,67 +177,42 @@ impl<'a> Explainer<'a> {
         width.saturating_sub(busy)
     }
 
-    fn wait(&mut self, wait: LongestWait) -> Wait {
-        let (buffer, advice) = self.cause(wait);
-        let (order, why_wave) = match [wait.on, wait.task].map(|task| self.positions[task]) {
-            [Some(earlier), Some(later)] if earlier.head == later.head => (Order::Chain, None),
-            [Some(earlier), Some(later)] if earlier.leader == later.leader => (Order::Pipeline, None),
-            [Some(earlier), Some(later)] if earlier.launch == later.launch => (Order::Link, None),
-            [Some(earlier), Some(later)] if earlier.must_be_solo || later.must_be_solo => {
-                (Order::Wave, Some(WaveCause::Solo))
-            }
-            _ => (
-                Order::Wave,
-                Some(WaveCause::of(self.problem, self.graph, self.bundles, [wait.on, wait.task], self.has_links)),
-            ),
+    pub fn dependency(&self, task: Id<Task>) -> Option<Dependency> {
+        let wait = self.waits[task]?;
+        let pair @ [earlier, later] = [self.positions[wait.on]?, self.positions[task]?];
+        let order = if earlier.head == later.head {
+            Order::Chain
+        } else if earlier.leader == later.leader {
+            Order::Pipeline
+        } else if earlier.launch == later.launch {
+            Order::Link
+        } else {
+            Order::Wave
         };
-        let why_no_chain = (order != Order::Chain).then(|| self.why_no_chain([wait.on, wait.task]));
+        Some(Dependency { wait, pair, order, cause: (order == Order::Wave).then(|| self.inquiry.why_wave(wait, pair)) })
+    }
+
+    pub fn wait(&mut self, Dependency { wait, pair, order, cause }: Dependency) -> Wait {
+        let clash = wait.parameter.and_then(|_| self.surveyor.clash([wait.on, wait.task]));
+        let (buffer, advice) = self.wording.clash(wait, clash);
+        let could_share = !cause.is_some_and(WaveCause::rules_out_sharing);
+        let lacks_pipeline = matches!(order, Order::Link | Order::Wave) && could_share;
         Wait {
             task: wait.on.index(),
             buffer,
             advice,
             order,
-            why_no_chain,
-            why_wave: why_wave.map(|cause| cause.to_string()),
+            why_no_chain: (order != Order::Chain).then(|| self.why_no_chain(pair)),
+            why_no_pipeline: lacks_pipeline.then(|| self.inquiry.why_no_pipeline(pair).to_string()),
+            why_wave: cause.map(|cause| self.wording.wave_cause(cause)),
         }
     }
 
-    fn why_no_chain(&mut self, tasks: [Id<Task>; 2]) -> String {
+    fn why_no_chain(&mut self, pair: [Position; 2]) -> String {
+        let tasks = pair.map(|position| position.task);
         match self.surveyor.check(tasks, &|_| false) {
-            Err(cause) => match cause.line() {
-                Some((task, statement)) => format!("{cause}, at {}", self.recording.kernel(task).place(statement)),
-                None => cause.to_string(),
-            },
-            Ok(()) if !self.problem.profile.has_chains => "chains are off".into(),
-            Ok(()) if !self.problem.strategy.makes_chains() => {
-                format!("the strategy `{}` makes no chains", self.problem.strategy)
-            }
-            Ok(()) => {
-                "the chain is full, another of its tasks or inputs stands in the way, or it would be slower".into()
-            }
+            Err(cause) => self.wording.broken_rule(tasks, cause),
+            Ok(()) => self.inquiry.why_no_chain(&mut self.surveyor, pair).to_string(),
         }
-    }
-
-    /// What two tasks both touch, and how to lift the wait.
-    fn cause(&self, LongestWait { task, on, parameter }: LongestWait) -> (String, String) {
-        let work = self.recording.work();
-        let arguments = |task| work.arguments_of(work.task(task));
-        let name = |task, parameter: usize| &self.recording.kernel(task).info().params[parameter].name;
-        let cause =
-            parameter.map(usize::from).and_then(|parameter| Some((parameter, arguments(task)[parameter].span()?)));
-        let Some((parameter, span)) = cause else {
-            return ("printf output or program state".into(), "such tasks always keep their order".into());
-        };
-        let mut theirs =
-            arguments(on).iter().map(Argument::span).enumerate().filter_map(|(at, other)| Some((at, other?)));
-        let writer = match theirs.find(|(_, other)| other.overlaps(span) && other.touch.conflicts_with(span.touch)) {
-            Some((at, other)) if other.touch.writes() => format!("task {on} may write it through `{}`", name(on, at)),
-            _ => format!("this task may write it through `{}`", name(task, parameter)),
-        };
-        let advice = format!(
-            "{writer}; if it does not, give that argument access \"read\"; \
-             if the two touch different elements, pass slices, or give both access \"shared\""
-        );
-        (self.recording.resource_name(span.resource), advice)
     }
 }

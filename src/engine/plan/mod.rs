@@ -6,7 +6,8 @@
 //! of recent `shapes`, can leave a build to the `background`, and sees to the `loading` of new programs.
 //!
 //! A [`Plan`] runs its `current` list, and redoes as few steps as it can after a change. `resident` is its table on
-//! the device, and `dirty` tracks which words of that are old. `explain` describes it as a `report`, with `advice`.
+//! the device, and `dirty` tracks which words of that are old. `explain` describes it as a `report`, with its `limits`
+//! and `advice`, in the `wording` of each cause. `text` prints that.
 //!
 //! Before each run, `steering` may make another strategy's list the current one. Under `auto`, the `trials` say which.
 
@@ -18,6 +19,8 @@ mod current;
 mod dirty;
 mod driver_call;
 mod explain;
+mod fold;
+mod limits;
 mod loading;
 mod planner;
 mod programs;
@@ -29,11 +32,13 @@ mod shapes;
 mod solo;
 mod steering;
 mod stitched;
+mod text;
 mod trials;
+mod wording;
 
 pub(crate) use advice::log_overruns;
 pub(super) use planner::Planner;
-pub use report::{Explanation, LaunchReport, Order, SoloTask, TaskReport, Trial, Wait};
+pub use report::{Explanation, LaunchReport, Limit, Order, SoloTask, TaskReport, Trial, Wait};
 pub use run::Plan;
 pub(crate) use solo::{Preparer, SoloLaunch};
 pub(super) use steering::Builds;

@@ -1,12 +1,10 @@
-//! A plan described, as data and as text.
-
-use std::fmt;
+//! A plan described, as data.
 
 use serde::Serialize;
 
 use crate::schedule::Strategy;
 
-/// A plan, described. `Display` gives it as text.
+/// A plan, described. `{}` gives it as text of at most 60 lines, and `{:#}` lists every task.
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Explanation {
@@ -24,6 +22,8 @@ pub struct Explanation {
     pub tasks: usize,
     /// The launches, in order.
     pub launches: Vec<LaunchReport>,
+    /// What holds it back, most costly first by the cost model.
+    pub limits: Vec<Limit>,
     /// What looks like a mistake.
     pub warnings: Vec<String>,
     /// The temporaries that never reach memory.
@@ -48,11 +48,22 @@ pub struct Trial {
     pub least_us: f64,
 }
 
-impl fmt::Display for Trial {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (launches, runs) = (count(self.launches, "launch", "launches"), count(self.runs as usize, "run", "runs"));
-        write!(f, "`{}` took {:.1} µs in {launches}, at best of {runs}", self.strategy, self.least_us)
-    }
+/// Something that makes a plan slower than one launch of independent tasks.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Limit {
+    /// What it costs: `Wave` for launches, and `Link` or `Pipeline` for links or barriers, one after another.
+    pub order: Order,
+    /// How many of those.
+    pub count: usize,
+    /// The first task that it holds up.
+    pub task: usize,
+    /// What happens, such as which kernel waits for which.
+    pub subject: String,
+    /// Why, for that first task.
+    pub reasons: Vec<String>,
+    /// What would lift it; empty if nothing is known to.
+    pub remedies: Vec<String>,
 }
 
 /// One launch of a plan.
@@ -111,18 +122,20 @@ pub struct Wait {
     pub task: usize,
     /// The buffer or image that both touch.
     pub buffer: String,
-    /// How to lift the wait, if it is not needed.
+    /// Which task may write it, and the promise that would lift the wait, if the source allows one.
     pub advice: String,
     /// What puts the two in order.
     pub order: Order,
     /// Why the two are not in one chain, with the line of source where that shows.
     pub why_no_chain: Option<String>,
+    /// Why no pipeline walks the two, where one launch could hold both.
+    pub why_no_pipeline: Option<String>,
     /// Why that takes a wave, where it does.
     pub why_wave: Option<String>,
 }
 
 /// The ways to put two dependent tasks in order, cheapest first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Order {
@@ -146,97 +159,4 @@ pub struct SoloTask {
     pub name: String,
     /// Why.
     pub reason: String,
-}
-
-fn count(number: usize, one: &str, many: &str) -> String {
-    format!("{number} {}", if number == 1 { one } else { many })
-}
-
-fn names(all: &[String]) -> String {
-    const SHOWN: usize = 20;
-    let shown: Vec<String> = all.iter().take(SHOWN).map(|name| format!("`{name}`")).collect();
-    shown.join(", ") + &if all.len() > SHOWN { format!(" and {} more", all.len() - SHOWN) } else { String::new() }
-}
-
-impl fmt::Display for Explanation {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} in {} on {} ({})",
-            count(self.tasks, "task", "tasks"),
-            count(self.launches.len(), "launch", "launches"),
-            self.device,
-            self.strategy
-        )?;
-        if !self.trials.is_empty() {
-            write!(
-                f,
-                "\n{} `{}`:",
-                if self.settled { "settled on" } else { "not settled yet, and now on" },
-                self.running
-            )?;
-            self.trials.iter().try_for_each(|trial| write!(f, "\n  {trial}"))?;
-        }
-        self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))?;
-        if !self.unstored.is_empty() {
-            write!(f, "\nunstored: {}", names(&self.unstored))?;
-        }
-        if self.scratch_bytes > 0 {
-            write!(f, "\nstored temporaries take {} bytes", self.scratch_bytes)?;
-        }
-        if !self.could_be_temporary.is_empty() {
-            let names = names(&self.could_be_temporary);
-            write!(f, "\ncould be temporary, and then unstored, if nothing reads them after a run: {names}")?;
-        }
-        let mut explained = std::collections::HashSet::new();
-        let mut advised = std::collections::HashSet::new();
-        for (number, launch) in self.launches.iter().enumerate() {
-            let kind = launch.reason.as_ref().map_or_else(
-                || {
-                    format!(
-                        "stitched{}, {}",
-                        if launch.linked { " and linked" } else { "" },
-                        count(launch.tasks.len(), "task", "tasks")
-                    )
-                },
-                |reason| format!("solo, because {reason}"),
-            );
-            write!(
-                f,
-                "\n\nlaunch {number}, wave {}: {kind}; {} work-items in groups of {}",
-                launch.wave, launch.work_items, launch.group_size
-            )?;
-            for task in &launch.tasks {
-                let name = if task.name == task.kernel {
-                    task.name.clone()
-                } else {
-                    format!("{} ({})", task.name, task.kernel)
-                };
-                write!(f, "\n  task {} {name}: {} items", task.task, task.items)?;
-                if launch.stitched {
-                    write!(f, " on ids {}..{}, padding {}", task.start, task.start + task.width, task.padding)?;
-                }
-                task.chain.map_or(Ok(()), |first| write!(f, ", in the chain of task {first}"))?;
-                let pipeline = task.pipeline.filter(|_| task.pipeline != task.chain);
-                pipeline.map_or(Ok(()), |first| write!(f, ", in the pipeline of task {first}"))?;
-                if task.links > 0 {
-                    write!(f, ", after {}", count(task.links, "link", "links"))?;
-                }
-                if let Some(wait) = &task.waits {
-                    write!(f, "\n    waits for task {} because of `{}`", wait.task, wait.buffer)?;
-                    // Once for each kernel is enough to read.
-                    if advised.insert(&task.kernel) {
-                        write!(f, ": {}", wait.advice)?;
-                    }
-                    if let Some(why) = wait.why_no_chain.as_ref().filter(|why| explained.insert((&task.kernel, *why))) {
-                        write!(f, "\n    they are no chain, since {why}")?;
-                    }
-                    if let Some(why) = wait.why_wave.as_ref().filter(|why| explained.insert((&task.kernel, *why))) {
-                        write!(f, "\n    that takes a wave, since {why}")?;
-                    }
-                }
-            }
-        }
-        Ok(())
-    }
 }

@@ -10,17 +10,19 @@ use super::advice::{blind_kernels, could_be_temporary, log_overruns, overrun_war
 use super::bound::{Launch, Reception};
 use super::current::Current;
 use super::explain::{Explainer, solo_task};
+use super::limits::limits;
 use super::loading::load_programs;
 use super::planner::Planner;
 use super::report::{Explanation, SoloTask};
 use super::steering::{Builds, Parts, Steering};
 use super::trials::{MAX_RUNS, PendingRun};
+use super::wording::Wording;
 use crate::device::{Event, Queue};
 use crate::engine::memory::Region;
 use crate::engine::record::{Arg, ArgumentChange, Batch, Recording, Stale, TaskId};
 use crate::error::{Result, Subject};
 use crate::schedule::{Bundles, Graph, Problem, Strategy};
-use crate::work::{Dims, Id, Task};
+use crate::work::{By, Case, Dims, Id, Task};
 
 /// The launches of a batch, ready to run any number of times.
 ///
@@ -292,8 +294,8 @@ impl Plan {
     }
 
     fn recheck_fusion(&mut self) {
-        let (cases, profile) = (self.recording.cases(), self.planner.heap().profile());
-        let problem = Problem { work: self.recording.work(), cases: &cases, profile, strategy: self.current.strategy };
+        let cases = self.recording.cases();
+        let problem = self.problem(&cases);
         if self.stale < Stale::Schedule
             && !self.current.schedule.fusion().survives(problem, self.reindexed.iter().copied())
         {
@@ -321,8 +323,10 @@ impl Plan {
 
     /// The tasks that run solo, and why.
     pub fn solo(&self) -> Vec<SoloTask> {
+        let cases = self.recording.cases();
+        let wording = Wording { recording: &self.recording, problem: self.problem(&cases) };
         let solo = self.current.bound.launches.iter().filter_map(|launch| match launch {
-            Launch::Solo(solo, _) | Launch::DriverCall(solo) => Some(solo_task(&self.recording, solo)),
+            Launch::Solo(solo, _) | Launch::DriverCall(solo) => Some(solo_task(wording, solo)),
             Launch::Stitched(_) => None,
         });
         solo.collect()
@@ -332,12 +336,7 @@ impl Plan {
     pub fn explain(&self) -> Explanation {
         let heap = self.planner.heap();
         let cases = self.recording.cases();
-        let problem = Problem {
-            work: self.recording.work(),
-            cases: &cases,
-            profile: heap.profile(),
-            strategy: self.current.strategy,
-        };
+        let problem = self.problem(&cases);
         // After a change, the schedule no longer tells what waits for what.
         let changed =
             (self.stale != Stale::Nothing).then(|| (Graph::new(problem.work, &cases), Bundles::new(problem, None)));
@@ -347,6 +346,7 @@ impl Plan {
                 (graph, bundles)
             });
         let mut explainer = Explainer::new(&self.recording, problem, graph, bundles, &self.current.bound.launches);
+        let launches: Vec<_> = self.current.bound.launches.iter().map(|launch| explainer.launch(launch)).collect();
         Explanation {
             device: heap.device().info().name.clone(),
             strategy: self.steering.asked(),
@@ -354,12 +354,18 @@ impl Plan {
             settled: self.is_settled(),
             trials: self.steering.report(),
             tasks: self.recording.work().tasks().len(),
-            launches: self.current.bound.launches.iter().map(|launch| explainer.launch(launch)).collect(),
+            limits: limits(&mut explainer, &launches),
+            launches,
             warnings: blind_kernels(&self.recording).chain(overrun_warnings(&self.recording, problem)).collect(),
             unstored: self.unstored(),
             scratch_bytes: self.current.schedule.fusion().scratch.layout.bytes(),
             could_be_temporary: could_be_temporary(&self.recording, problem),
         }
+    }
+
+    fn problem<'a>(&'a self, cases: &'a By<Case>) -> Problem<'a> {
+        let (work, profile) = (self.recording.work(), self.planner.heap().profile());
+        Problem { work, cases, profile, strategy: self.current.strategy }
     }
 
     /// The strategy of its launches, and the trials that led to it.

@@ -21,7 +21,7 @@ use crate::work::{Argument, By, Id, NdRange, Resource, Task};
 /// A body reads all its steps' arguments into registers, and each new task is checked against all.
 const MAX_STEPS: usize = 32;
 /// Past this, a chain goes on only to read a temporary, so that it ends where none is alive.
-const ENOUGH_STEPS: usize = 16;
+pub(in crate::schedule) const ENOUGH_STEPS: usize = 16;
 /// A task that depends on more than this many starts a chain of its own.
 const MAX_INPUTS: usize = 2 * MAX_STEPS;
 const MAX_ARGUMENTS: usize = 64;
@@ -142,8 +142,7 @@ impl Finder<'_, '_> {
         }
         // A heavy kernel may lose more in an uber-kernel than its chain saves, unless that is a temporary's memory.
         let loses_tiles = reason.is_some() && problem.profile.loops_over_items && task.range.is_tiled();
-        let is_heavy =
-            loses_tiles || (problem.case(task).has_long_loops() && !self.surveyor.survey(id).strides_by_range);
+        let is_heavy = loses_tiles || self.surveyor.has_long_items(id);
         !is_heavy || problem.strategy == Strategy::Stitched || self.temporaries(id).next().is_some()
     }
 

@@ -3,7 +3,7 @@
 //! A `survey` evaluates a task's accesses, and sums up each argument's as a `footprint`. From those, `rules` says
 //! whether two tasks can run in one work-item, and `chains` finds such tasks. `bodies` picks the temporaries that
 //! never leave a chain, by the `holding` of each, and `scratch` gives the others memory. In the `merged` work each chain is one task, and
-//! the rest of the scheduler sees only that.
+//! the rest of the scheduler sees only that. `promises` says what an author could do to lift a wait.
 
 mod bodies;
 mod chains;
@@ -11,6 +11,7 @@ mod footprint;
 mod holding;
 mod merged;
 mod overruns;
+mod promises;
 mod rules;
 mod scratch;
 mod survey;
@@ -19,8 +20,11 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+pub(super) use self::chains::ENOUGH_STEPS;
 pub(super) use self::merged::Merged;
 pub(crate) use self::overruns::{Overrun, overruns};
+pub(crate) use self::promises::{Clash, Promise};
+pub(crate) use self::rules::Break;
 pub(crate) use self::scratch::{Scratch, ScratchLayout};
 pub(crate) use self::survey::Surveyor;
 use super::bundles::Bundles;

@@ -60,7 +60,7 @@ impl Surveyor<'_> {
         })
     }
 
-    pub(super) fn is_free(&self, task: &Task) -> bool {
+    pub fn is_free(&self, task: &Task) -> bool {
         let case = self.problem.case(task);
         !(case.is_cooperative() || case.has_side_effects() || case.has_obstacle || task.is_solo)
     }

@@ -90,6 +90,11 @@ impl<'a> Surveyor<'a> {
         Self { problem, known: FxHashMap::default() }
     }
 
+    /// Whether one item may take long. A loop that strides over the range does not count.
+    pub fn has_long_items(&mut self, task: Id<Task>) -> bool {
+        self.problem.case(self.problem.work.task(task)).has_long_loops() && !self.survey(task).strides_by_range
+    }
+
     pub(super) fn survey(&mut self, task: Id<Task>) -> Rc<Survey> {
         let (work, task) = (self.problem.work, self.problem.work.task(task));
         let case = self.problem.case(task);

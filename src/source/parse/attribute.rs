@@ -117,7 +117,7 @@ impl Parser {
         if quoted.kind == Kind::String
             && let Some(name) = self.tokens.symbols.get(self.tokens.text(quoted).trim_matches('"').as_bytes())
         {
-            self.flow.write(self.scopes.node(name));
+            self.flow.lose(self.scopes.node(name));
         }
     }
 

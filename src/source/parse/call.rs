@@ -7,6 +7,7 @@ use super::parser::{Parsed, Parser};
 use super::scope::{Binding, Function};
 use crate::source::builtins::{Builtin, USES_MIP_LEVELS, Uses};
 use crate::source::entity::EntityId;
+use crate::source::flow::Writes;
 use crate::source::indexing::tree::{Node, NodeId};
 use crate::source::token::sym;
 use crate::source::types::Type;
@@ -112,6 +113,8 @@ impl Parser {
     fn call_builtin(&mut self, builtin: Option<Builtin>, call: &Call) -> Operand {
         let name = self.tokens.text(self.tokens.list[call.name]);
         let mut only_reads = 0;
+        let how =
+            if matches!(builtin, Some(Builtin::Plain { .. })) { Writes::of_builtin(name) } else { Writes::UNSEEN };
         match builtin {
             Some(Builtin::WorkItem(uses)) => {
                 self.open.uses |= uses;
@@ -143,7 +146,8 @@ impl Parser {
         }
         for (index, &argument) in call.arguments.iter().enumerate() {
             if only_reads & (1 << index.min(31)) == 0 {
-                self.escape(argument);
+                let node = self.pointee(argument);
+                self.flow.write(node, how);
             }
         }
         // The few that return a pointer have had it escape, so nothing is lost by not following it.

@@ -5,7 +5,7 @@ use super::parser::{Parsed, Parser};
 use super::scope::{Binding, Variable};
 use crate::source::builtins::Uses;
 use crate::source::constant::Constant;
-use crate::source::flow::Node;
+use crate::source::flow::{Node, Writes};
 use crate::source::indexing::tree::{self, NodeId};
 use crate::source::kernel::Space;
 use crate::source::scalar::ScalarType;
@@ -25,7 +25,7 @@ impl Parser {
 
     pub(super) fn escape(&mut self, operand: Operand) {
         let node = self.pointee(operand);
-        self.flow.write(node);
+        self.flow.lose(node);
     }
 
     /// Puts `value` in something, which is followed further only if it has a node.
@@ -33,7 +33,7 @@ impl Parser {
         let source = self.pointee(value);
         match node {
             Some(node) => self.flow.copy(node, source),
-            None => self.flow.write(source),
+            None => self.flow.lose(source),
         }
     }
 
@@ -67,7 +67,7 @@ impl Parser {
     }
 
     fn modify(&mut self, target: Operand, node: tree::Node) -> Operand {
-        self.flow.write(target.within());
+        self.flow.write(target.within(), Writes::STORES);
         if let Some(private) = target.private {
             self.frame.change(private);
         }
@@ -228,7 +228,7 @@ impl Parser {
             }
             sym::STAR => self.dereference(operand, start),
             sym::AMP => {
-                self.flow.write(operand.points);
+                self.flow.lose(operand.points);
                 if let Some(private) = operand.private {
                     self.frame.take_address(private);
                 }
@@ -271,7 +271,7 @@ impl Parser {
         }
         let mut points = self.pointee(operand);
         if !ty.is_pointer() && ty.shape != Shape::Void {
-            self.flow.write(points.take());
+            self.flow.lose(points.take());
         }
         let node = tree::Node::Cast(self.sort(ty), operand.node);
         // `(int2)(1, 2).x` is read as a cast of the member, so the type of a vector cast is not to be trusted.

@@ -96,7 +96,7 @@ impl Parser {
             let node = Some(formal.node);
             if !parameter.ty.is_pointer() {
                 // A pointer that is passed as anything else is lost from sight.
-                self.flow.write(node);
+                self.flow.lose(node);
             }
             if let Some(at) = parameter.name {
                 let (bytes, storage) = self.types.storage(parameter.ty);
@@ -167,7 +167,7 @@ impl Parser {
         (self.at, self.token) = (start, self.tokens.list[start]);
         self.open.uses |= Uses::UNKNOWN;
         for (_, formal) in parameters {
-            self.flow.write(Some(formal.node));
+            self.flow.lose(Some(formal.node));
             self.usage.name(Some(formal.id));
         }
         self.skip_up_to_group_end(sym::LBRACE, sym::RBRACE)

@@ -201,7 +201,7 @@ impl Parser {
                 symbol if symbol == close && depth == 0 => return Ok(()),
                 symbol if symbol == close => depth -= 1,
                 symbol => {
-                    self.flow.write(self.scopes.node(symbol));
+                    self.flow.lose(self.scopes.node(symbol));
                     self.usage.name(self.scopes.parameter(symbol));
                     if let Some(entity) = self.scopes.entity(symbol) {
                         self.mention(entity, self.at);

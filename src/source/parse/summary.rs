@@ -61,7 +61,7 @@ impl Parser {
             }
             if !function.is_defined {
                 for formal in &function.parameters {
-                    self.flow.write(Some(formal.node));
+                    self.flow.lose(Some(formal.node));
                     self.usage.name(Some(formal.id));
                 }
                 if function.is_called && function.builtin.is_none() {
@@ -235,6 +235,13 @@ impl Parser {
             }
             _ => None,
         };
-        Param { name, kind, is_used: self.usage.is_used(formal.id), spelling, layout }
+        Param {
+            name,
+            kind,
+            is_used: self.usage.is_used(formal.id),
+            writes: self.flow.writes(formal.node),
+            spelling,
+            layout,
+        }
     }
 }

@@ -1,0 +1,166 @@
+//! Finds what holds a plan back: the cause of each further launch, and of each step on a launch's longest path.
+
+use std::iter::successors;
+use std::mem::{Discriminant, discriminant};
+
+use super::explain::{Dependency, Explainer};
+use super::fold::fold;
+use super::report::{LaunchReport, Limit, Order};
+use super::wording::{remedy, remedy_of_wait};
+use crate::schedule::{LEAST_ROUND_US, Position, Reason, WaveCause};
+use crate::work::{By, Case, Id, Task};
+
+/// What one launch, link or barrier is put down to.
+#[derive(Clone, Copy)]
+enum Blame {
+    Solo(Id<Task>, Reason),
+    Wait(Dependency),
+    /// The later does not wait for the earlier, yet has a launch of its own.
+    Apart([Position; 2], WaveCause),
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Kind {
+    /// The kernel is left out where the reason holds for all.
+    Solo(Option<Id<Case>>, Discriminant<Reason>),
+    Wait([Id<Case>; 2], Order, Option<Discriminant<WaveCause>>),
+    Apart(Discriminant<WaveCause>),
+}
+
+/// Most costly first.
+pub(super) fn limits(explainer: &mut Explainer<'_>, launches: &[LaunchReport]) -> Vec<Limit> {
+    let blames = of_launches(explainer, launches).into_iter().chain(of_steps(explainer, launches));
+    let kinds = fold(blames, |blame| blame.kind(explainer));
+    let described: Vec<_> = kinds.iter().map(|alike| alike[0].describe(explainer, alike.len())).collect();
+    let by_cause = fold(&described, |&limit| (limit.order, &limit.reasons, &limit.remedies));
+    let mut limits: Vec<_> = by_cause.iter().map(|alike| merged(alike)).collect();
+    let cost = |limit: &Limit| limit.count as f32 * cost_us(explainer, limit.order);
+    limits.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
+    limits
+}
+
+/// One for some that differ only in their kernels.
+fn merged(alike: &[&Limit]) -> Limit {
+    let others = match alike.len() - 1 {
+        0 => String::new(),
+        1 => ", and so for 1 more kind of task".into(),
+        more => format!(", and so for {more} more kinds of task"),
+    };
+    let subject = format!("{}, from task {} on{others}", alike[0].subject, alike[0].task);
+    Limit { count: alike.iter().map(|limit| limit.count).sum(), subject, ..alike[0].clone() }
+}
+
+fn cost_us(explainer: &Explainer<'_>, order: Order) -> f32 {
+    let costs = &explainer.inquiry.problem.profile.costs;
+    match order {
+        Order::Chain => 0.0,
+        Order::Pipeline => LEAST_ROUND_US,
+        Order::Link => costs.link_us,
+        Order::Wave => costs.launch_us,
+    }
+}
+
+fn tasks(launch: &LaunchReport) -> impl Iterator<Item = Id<Task>> {
+    launch.tasks.iter().map(|task| Id::new(task.task))
+}
+
+/// One for each launch but the first that is not forced to be solo.
+fn of_launches(explainer: &Explainer<'_>, launches: &[LaunchReport]) -> Vec<Blame> {
+    let mut blames = Vec::new();
+    // The last launch that could have taken more tasks, and the last that could not.
+    let (mut shared, mut forced) = (None::<Position>, None);
+    for launch in launches {
+        let Some(first) = tasks(launch).find_map(|task| explainer.positions[task]) else { continue };
+        if let Some(reason) = first.solo {
+            forced = Some(Blame::Solo(first.task, reason));
+            blames.extend(forced.filter(|_| launches.len() > 1));
+            continue;
+        }
+        let Some(before) = shared.replace(first) else { continue };
+        let waits = tasks(launch).filter_map(|task| explainer.dependency(task));
+        let from_outside = waits.filter(|wait| wait.order == Order::Wave && wait.pair[0].launch >= before.launch);
+        let latest = from_outside.max_by_key(|wait| (wait.pair[0].launch, std::cmp::Reverse(wait.wait.task)));
+        let apart = Blame::Apart([before, first], explainer.inquiry.why_apart([before, first]));
+        blames.push(match latest {
+            Some(Dependency { cause: Some(WaveCause::Solo(task, reason)), .. }) => Blame::Solo(task, reason),
+            Some(wait) => Blame::Wait(wait),
+            None if launch.wave == launches[before.launch].wave => apart,
+            None => forced.unwrap_or(apart),
+        });
+    }
+    blames
+}
+
+/// One for each link and barrier on the longest path through each launch.
+fn of_steps(explainer: &Explainer<'_>, launches: &[LaunchReport]) -> Vec<Blame> {
+    let within = |task| explainer.dependency(task).filter(|wait| wait.order != Order::Wave);
+    let mut start_us: By<Task, f32> = By::default();
+    for task in explainer.positions.ids() {
+        start_us.push(within(task).map_or(0.0, |wait| start_us[wait.wait.on] + cost_us(explainer, wait.order)));
+    }
+    let mut blames = Vec::new();
+    for launch in launches {
+        let last = tasks(launch).min_by(|&a, &b| start_us[b].total_cmp(&start_us[a]));
+        let path = successors(last.and_then(within), |step| within(step.wait.on));
+        let steps: Vec<_> = path.filter(|step| step.order != Order::Chain).map(Blame::Wait).collect();
+        blames.extend(steps.into_iter().rev());
+    }
+    blames
+}
+
+impl Blame {
+    fn kind(self, explainer: &Explainer<'_>) -> Kind {
+        let case = |task| explainer.inquiry.problem.work.task(task).case;
+        match self {
+            Self::Solo(task, reason) => {
+                Kind::Solo((reason != Reason::Separate).then(|| case(task)), discriminant(&reason))
+            }
+            Self::Wait(Dependency { pair, order, cause, .. }) => {
+                Kind::Wait(pair.map(|position| case(position.task)), order, cause.as_ref().map(discriminant))
+            }
+            Self::Apart(_, cause) => Kind::Apart(discriminant(&cause)),
+        }
+    }
+
+    fn describe(self, explainer: &mut Explainer<'_>, count: usize) -> Limit {
+        let wording = explainer.wording;
+        let of_launch = |task: Id<Task>, subject, reason, cause| Limit {
+            order: Order::Wave,
+            count,
+            task: task.index(),
+            subject,
+            reasons: vec![reason],
+            remedies: remedy(cause).map(String::from).into_iter().collect(),
+        };
+        match self {
+            Self::Solo(task, reason) => {
+                let who = if reason == Reason::Separate { "each task".into() } else { wording.kernel(task) };
+                of_launch(
+                    task,
+                    format!("{who} runs solo"),
+                    wording.solo_reason(task, reason),
+                    WaveCause::Solo(task, reason),
+                )
+            }
+            Self::Apart(pair, cause) => {
+                let [first, second] = pair.map(|position| wording.kernel(position.task));
+                let subject = format!("independent tasks, such as of {first} and {second}, share no launch");
+                of_launch(pair[1].task, subject, wording.wave_cause(cause), cause)
+            }
+            Self::Wait(dependency) => {
+                let (tasks, wait) = (dependency.pair.map(|position| position.task), explainer.wait(dependency));
+                let [earlier, later] = tasks.map(|task| wording.kernel(task));
+                let clash = dependency.wait.parameter.and_then(|_| explainer.surveyor.clash(tasks));
+                let promise = clash.and_then(|clash| wording.promise(tasks, clash));
+                Limit {
+                    order: dependency.order,
+                    count,
+                    task: tasks[1].index(),
+                    subject: format!("{later} waits for {earlier} because of `{}`", wait.buffer),
+                    reasons: wait.reasons().collect(),
+                    remedies: promise.into_iter().chain(remedy_of_wait(explainer.inquiry, dependency)).collect(),
+                }
+            }
+        }
+    }
+}
