@@ -12,6 +12,7 @@
 //! | `plan` | a batch to launches, and running them |
 //! | `transfer` | many buffers in one copy |
 
+mod announce;
 mod builder;
 mod compile;
 mod facade;

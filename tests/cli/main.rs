@@ -6,6 +6,8 @@ mod explain;
 #[cfg(unix)]
 mod originals;
 #[cfg(unix)]
+mod progress;
+#[cfg(unix)]
 mod signals;
 #[path = "../support/mod.rs"]
 mod support;

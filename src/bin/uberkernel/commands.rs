@@ -3,15 +3,17 @@
 use std::path::Path;
 
 use clap::CommandFactory;
-use indicatif::{HumanBytes, ProgressBar, ProgressFinish, ProgressStyle};
+use indicatif::HumanBytes;
 use serde::Serialize;
 use serde_json::json;
 use uberkernel::harness::{self, BenchOptions, VerifyOptions};
 use uberkernel::manifest::{self, Loader, Manifest};
-use uberkernel::{DeviceInfo, Engine, Explanation, KernelCheck, Result, SoloTask, Source, Strategy};
+use uberkernel::{DeviceInfo, Engine, Explanation, KernelCheck, Plan, Result, SoloTask, Source, Strategy};
 
 use crate::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Tolerance, Verify};
 use crate::console::{self, Console, counted};
+use crate::driver_talk;
+use crate::progress::{self, Stage};
 use crate::signals::Signals;
 use crate::status::Status;
 use crate::svg;
@@ -56,13 +58,23 @@ fn engine(options: &Options) -> Result<Engine> {
 fn load(job: &Job, options: &Options) -> Result<(Engine, Manifest)> {
     let engine = engine(options)?;
     let loader = job.overrides.iter().fold(Loader::new(), |loader, (name, value)| loader.set(name, value));
-    let manifest = if job.manifest.as_os_str() == "-" {
-        loader.load_from(&engine, std::io::stdin(), "")?
-    } else {
-        loader.load(&engine, &job.manifest)?
-    };
+    let stage = Stage::begin(format!("loading {}", job.manifest.display()));
+    let manifest = driver_talk::held_back(|| match job.manifest.to_str() {
+        Some("-") => loader.load_from(&engine, std::io::stdin(), ""),
+        _ => loader.load(&engine, &job.manifest),
+    })?;
+    drop(stage);
     log::info!("loaded {} on {}", counted(manifest.batch().len(), "task", "tasks"), engine.device().name);
     Ok((engine, manifest))
+}
+
+/// `planning 1,024 tasks`.
+fn doing(what: &str, manifest: &Manifest) -> String {
+    format!("{what} {}", counted(manifest.batch().len(), "task", "tasks"))
+}
+
+fn plan(engine: &Engine, manifest: &Manifest, strategy: Strategy) -> Result<Plan> {
+    progress::during(doing("planning", manifest), || engine.plan_with(manifest.batch(), strategy))
 }
 
 /// The first lines of a list of `count`, and how many more there are.
@@ -86,9 +98,9 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
     let signals = Signals::not_ignored();
     let (engine, manifest) = load(&args.job, options)?;
     let strategy = args.planning.strategy;
-    let mut plan = engine.plan_with(manifest.batch(), strategy)?;
+    let mut plan = plan(&engine, &manifest, strategy)?;
     // SAFETY: whoever runs a manifest vouches for its kernels, as for any program that they run.
-    unsafe { plan.run()? };
+    progress::during(doing("running", &manifest), || unsafe { plan.run() })?;
     let previews = manifest.previews(&engine);
     let outputs = previews.len();
     let results = match &args.out {
@@ -129,7 +141,8 @@ fn verify(args: &Verify, options: &Options, console: &mut Console) -> Result<Sta
         settings = settings.expect(buffer, values);
     }
     // SAFETY: as in `run`.
-    let verification = unsafe { harness::verify(&engine, manifest.batch(), &settings)? };
+    let verify = || unsafe { harness::verify(&engine, manifest.batch(), &settings) };
+    let verification = progress::during(doing("verifying", &manifest), verify)?;
     console.result(&verification, || &verification)?;
     Ok(if verification.equal { Status::Success } else { Status::Failure })
 }
@@ -145,14 +158,10 @@ fn bench(args: &Bench, options: &Options, console: &mut Console) -> Result<()> {
     if let Some(samples) = args.samples {
         settings = settings.samples(samples as usize);
     }
-    // The bar draws only on a terminal, and has no thread of its own that could disturb the timing.
-    let style = ProgressStyle::with_template("{bar:40} {pos}/{len} {wide_msg}")
-        .unwrap_or_else(|_| ProgressStyle::default_bar());
-    let bar = ProgressBar::new(1).with_style(style).with_finish(ProgressFinish::AndClear);
+    let stage = Stage::begin(doing("benchmarking", &manifest));
     let show = move |progress: harness::Progress| {
-        bar.set_length(progress.total as u64);
-        bar.set_position(progress.done as u64);
-        bar.set_message(progress.stage);
+        stage.stop_ticking();
+        stage.advance(progress.done, progress.total, progress.stage);
     };
     // SAFETY: as in `run`.
     let benchmark = unsafe { harness::bench(&engine, manifest.batch(), &settings, show)? };
@@ -174,10 +183,11 @@ fn explain(args: &Explain, options: &Options, console: &mut Console) -> Result<(
         manifest.check_replacing(path)?;
     }
     // SAFETY: as in `run`.
-    let settled = args.settle.then(|| unsafe { harness::settle(&engine, manifest.batch()) }).transpose()?;
-    let plan = engine
-        .plan_with(manifest.batch(), settled.as_ref().map_or(args.planning.strategy, |settled| settled.strategy))?;
-    let mut report = Report { plan: plan.explain(), sources: args.source.then(|| plan.sources()) };
+    let settle = || unsafe { harness::settle(&engine, manifest.batch()) };
+    let settled = args.settle.then(|| progress::during(doing("settling", &manifest), settle)).transpose()?;
+    let plan = plan(&engine, &manifest, settled.as_ref().map_or(args.planning.strategy, |settled| settled.strategy))?;
+    let explanation = progress::during(doing("explaining", &manifest), || plan.explain());
+    let mut report = Report { plan: explanation, sources: args.source.then(|| plan.sources()) };
     if let Some(settled) = settled {
         (report.plan.strategy, report.plan.trials) = (args.planning.strategy, settled.trials);
     }
@@ -195,9 +205,17 @@ fn explain(args: &Explain, options: &Options, console: &mut Console) -> Result<(
 fn check(args: &Check, options: &Options, console: &mut Console) -> Result<Status> {
     let engine = engine(options)?;
     let (mut modules, mut errors, mut status) = (Vec::new(), Vec::new(), Status::Success);
-    for file in &args.files {
-        match engine.register(source_of(file, args)) {
-            Ok(module) => modules.push(module),
+    let stage = Stage::begin("checking".into());
+    for (done, file) in args.files.iter().enumerate() {
+        stage.advance(done, args.files.len(), file.display().to_string());
+        match driver_talk::held_back(|| engine.register(source_of(file, args))) {
+            Ok(module) => {
+                if !options.json {
+                    let kernels = engine.check(std::slice::from_ref(&module))?;
+                    kernels.iter().try_for_each(|kernel| console.text(describe_kernel(kernel)))?;
+                }
+                modules.push(module);
+            }
             Err(error) => {
                 console::report(&error);
                 status = status.max(Status::of(&error));
@@ -205,14 +223,15 @@ fn check(args: &Check, options: &Options, console: &mut Console) -> Result<Statu
             }
         }
     }
-    let kernels = engine.check(&modules)?;
+    drop(stage);
+    let kernels = progress::during("stitching the files together".into(), || engine.check(&modules))?;
     console.result(&json!({ "kernels": kernels, "errors": errors }), || {
         let stitched = kernels.iter().filter(|kernel| kernel.stitchable).count();
         let mut summary = format!("{stitched} of {} can be stitched", counted(kernels.len(), "kernel", "kernels"));
         if !errors.is_empty() {
             summary += &format!("; {} could not be built", counted(errors.len(), "file", "files"));
         }
-        kernels.iter().map(describe_kernel).collect::<String>() + &summary
+        summary
     })?;
     Ok(status)
 }
@@ -230,7 +249,7 @@ fn source_of(file: &Path, args: &Check) -> Source {
 
 fn describe_kernel(KernelCheck { file, name, stitchable, reason, .. }: &KernelCheck) -> String {
     let verdict = if *stitchable { "stitches" } else { "runs solo" };
-    format!("{file}: {name} {verdict}{}\n", reason.as_ref().map_or(String::new(), |reason| format!(": {reason}")))
+    format!("{file}: {name} {verdict}{}", reason.as_ref().map_or(String::new(), |reason| format!(": {reason}")))
 }
 
 fn describe_device(device: &DeviceInfo) -> String {

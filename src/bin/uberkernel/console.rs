@@ -6,6 +6,8 @@ use std::io::{self, BufWriter, ErrorKind, Write};
 use serde::Serialize;
 use uberkernel::{Error, Result};
 
+use crate::progress;
+
 pub struct Console {
     out: BufWriter<Box<dyn Write>>,
     json: bool,
@@ -27,9 +29,11 @@ impl Console {
     }
 
     pub fn text(&mut self, text: impl Display) -> Result<()> {
-        flush_driver_output();
-        let written = self.out.write_all(text.to_string().trim_end().as_bytes());
-        self.end_line(written)
+        progress::aside(|| {
+            flush_driver_output();
+            let written = self.out.write_all(text.to_string().trim_end().as_bytes());
+            self.end_line(written)
+        })
     }
 
     fn end_line(&mut self, written: io::Result<()>) -> Result<()> {
@@ -69,7 +73,7 @@ pub fn report(error: &Error) {
     let message = error.to_string();
     let lead = if message.starts_with("error") { "" } else { "error: " };
     // With standard error closed there is no one left to tell.
-    let _ = writeln!(io::stderr(), "{lead}{}", message.trim_end());
+    let _ = progress::aside(|| writeln!(io::stderr(), "{lead}{}", message.trim_end()));
 }
 
 /// `1 task`, `1,024 tasks`.

@@ -3,6 +3,8 @@
 mod args;
 mod commands;
 mod console;
+mod driver_talk;
+mod progress;
 mod signals;
 mod status;
 mod svg;
@@ -22,7 +24,7 @@ fn main() -> ExitCode {
         let level = [LevelFilter::Info, LevelFilter::Debug].get(usize::from(cli.options.verbose) - 1).copied();
         logger.filter_module("uberkernel", level.unwrap_or(LevelFilter::Trace));
     }
-    logger.format_timestamp(None).init();
+    progress::log_through(logger.format_timestamp(None).build());
 
     let status = commands::execute(cli).unwrap_or_else(|error| {
         console::report(&error);

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::uber::{Request, Uber};
 use crate::device::{Build, BuildError, ChannelType, Channels, ImageFormat, ImageShape, Sampler};
+use crate::engine::announce;
 use crate::engine::memory::{Heap, ImageObject, Memory, View};
 use crate::engine::record::CaseKernel;
 use crate::engine::session::lock;
@@ -46,7 +47,8 @@ impl Builder {
         let options = options_for(first.kernel.module().stitch_options(), request.form.mode, profile);
         let build =
             Build { text: text.as_bytes(), options: &options, may_be_cached: request.will_run, needs_registers: true };
-        let built = device.program(build, None)?;
+        let what = format!("an uber-kernel of {} kernel{}", cases.len(), if cases.len() == 1 { "" } else { "s" });
+        let built = announce::building(what, || device.program(build, None))?;
         let facts: Vec<Case> = cases.iter().map(CaseKernel::case).collect();
         let copies = bodies.iter().flat_map(|body| &body.steps).map(|step| &facts[step.case]);
         let group_by_stack =

@@ -8,7 +8,7 @@ use crate::work::Profile;
 const MOST_SHOWN: usize = 8;
 
 pub(super) fn render(source: &str, log: &str, files: &[File], flattened: &[u8], profile: &Profile) -> String {
-    let errors: Vec<&str> = log.lines().filter(|line| line.contains("error: ") || line.contains("Error ")).collect();
+    let errors: Vec<&str> = log.lines().filter(|line| is_error(line)).collect();
     let mut shown: Vec<String> = errors
         .iter()
         .take(MOST_SHOWN)
@@ -16,11 +16,32 @@ pub(super) fn render(source: &str, log: &str, files: &[File], flattened: &[u8], 
         .map(|line| with_snippet(&line, files).unwrap_or(line))
         .collect();
     if errors.is_empty() {
-        shown.push(log.to_owned());
+        shown.push(warnings_last(log));
     } else if errors.len() > MOST_SHOWN {
         shown.push(format!("and {} more errors", errors.len() - MOST_SHOWN));
     }
     format!("the source `{source}` does not compile\n{}", shown.join("\n"))
+}
+
+fn error_at(line: &str) -> Option<usize> {
+    ["error: ", "Error "].iter().filter_map(|word| line.find(word)).min()
+}
+
+/// The text of a warning may well speak of an error.
+fn is_warning(line: &str) -> bool {
+    let warning_at = ["warning:", "Warning:", "warning :"].iter().filter_map(|word| line.find(word)).min();
+    warning_at.is_some_and(|at| error_at(line).is_none_or(|error_at| at < error_at))
+}
+
+fn is_error(line: &str) -> bool {
+    error_at(line).is_some() && !is_warning(line)
+}
+
+/// For a log whose error has no form that we know, such as a linker's.
+fn warnings_last(log: &str) -> String {
+    let mut lines: Vec<&str> = log.lines().collect();
+    lines.sort_by_key(|line| is_warning(line));
+    lines.join("\n")
 }
 
 /// For a driver that ignores `#line` in its messages, and counts the lines of the whole text.
@@ -56,4 +77,17 @@ fn with_snippet(entry: &str, files: &[File]) -> Option<String> {
         .path(&file.name)
         .annotation(AnnotationKind::Primary.span(start..start + word));
     Some(Renderer::plain().render(&[Level::ERROR.primary_title(message).element(snippet)]))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_warning_is_no_error_and_comes_last() {
+        assert!(is_error("a.cl:1:2: error: no warning: here") && !is_error("a.cl:1:2: warning: an error: here"));
+        let (warning, error) =
+            ("(): Warning: Function k is a kernel", "ptxas fatal   : Unresolved extern function 'f'");
+        assert_eq!(warnings_last(&format!("{warning}\n{error}")), format!("{error}\n{warning}"));
+    }
 }

@@ -12,6 +12,7 @@ use super::kernel::Module;
 use super::source::{self, Source};
 use super::text::{KernelText, Text};
 use crate::device::{Build, BuildError, Device, KernelFacts};
+use crate::engine::announce;
 use crate::engine::memory::Heap;
 use crate::error::{Error, Mistake, Result};
 use crate::source::{
@@ -58,7 +59,8 @@ pub(crate) fn register(heap: &Arc<Heap>, source: &Source) -> Result<Module> {
         own_options += &include_options(&input);
     }
     let build = Build { text: &flattened, options: &own_options, may_be_cached: is_whole, needs_registers: true };
-    let (facts, program) = device.describe(build).map_err(|error| match error {
+    let described = announce::building(format_args!("the source `{name}`"), || device.describe(build));
+    let (facts, program) = described.map_err(|error| match error {
         BuildError::Rejected(log) => Error::Compile(compile_error::render(&name, &log, &files, &flattened, profile)),
         BuildError::Failed(error) => error,
     })?;
