@@ -10,6 +10,7 @@ pub const WIDTH: f64 = 1000.0;
 pub const MARGIN: f64 = 20.0;
 /// Of the monospaced font, which lets text be measured without one.
 pub const CHARACTER: f64 = 7.3;
+const ARROW_TIP: &str = r##"<defs><marker id="tip" markerWidth="6" markerHeight="6" refX="6" refY="3" orient="auto"><path d="M0 0L6 3L0 6z" fill="#333"/></marker></defs>"##;
 
 #[derive(Clone, Copy)]
 pub struct Area {
@@ -68,6 +69,16 @@ impl Svg {
         );
     }
 
+    /// Its middle sags by half of `bend`.
+    pub fn arrow(&mut self, [x0, y0]: [f64; 2], [x1, y1]: [f64; 2], bend: f64, tooltip: Option<&str>) {
+        let (x, y) = ((x0 + x1) / 2.0, (y0 + y1) / 2.0 + bend);
+        let title = tooltip.map(|text| format!("<title>{}</title>", escape(text))).unwrap_or_default();
+        self.body += &format!(
+            "<path d=\"M{x0:.1} {y0:.1}Q{x:.1} {y:.1} {x1:.1} {y1:.1}\" fill=\"none\" stroke=\"#333\" \
+             stroke-opacity=\"0.6\" marker-end=\"url(#tip)\">{title}</path>\n"
+        );
+    }
+
     pub fn legend(&mut self, entries: &[(&str, &str)]) {
         let mut x = MARGIN;
         for (name, colour) in entries {
@@ -88,7 +99,7 @@ impl Svg {
         let height = (self.y + MARGIN).ceil();
         let document = format!(
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"{WIDTH}\" height=\"{height}\" viewBox=\"0 0 {WIDTH} {height}\" \
-             font-family=\"monospace\" font-size=\"12\" fill=\"#1a1a1a\">\n\
+             font-family=\"monospace\" font-size=\"12\" fill=\"#1a1a1a\">\n{ARROW_TIP}\n\
              <rect width=\"{WIDTH}\" height=\"{height}\" fill=\"#fff\"/>\n{}</svg>\n",
             self.body
         );

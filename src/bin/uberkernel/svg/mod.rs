@@ -3,3 +3,4 @@
 mod canvas;
 pub mod plan;
 pub mod times;
+mod waits;

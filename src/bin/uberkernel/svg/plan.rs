@@ -1,12 +1,13 @@
 //! A plan as rows of tiles, read like lines of text: a tile is one task's range, or one pipeline's with a stripe a step.
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use indicatif::HumanCount;
 use uberkernel::{Explanation, LaunchReport, TaskReport};
 
 use super::canvas::{Area, CHARACTER, MARGIN, Style, Svg, WIDTH, shorten};
+use super::waits;
 use crate::console::counted;
 
 const COLOURS: [&str; 12] = [
@@ -18,6 +19,7 @@ const PADDING: &str = "#d4d4d4";
 const LEFT: f64 = MARGIN + 90.0;
 const LINE: f64 = WIDTH - MARGIN - LEFT;
 const ROW: f64 = 18.0;
+const LABEL: f64 = 14.0;
 const NARROWEST_TILE: f64 = 5.0;
 
 // Past these a picture says no more, so tiles are merged and the rest is counted.
@@ -46,14 +48,15 @@ pub fn draw(plan: &Explanation) -> Svg {
     }
     legend.push(("padding", PADDING));
     svg.legend(&legend);
+    waits::by_kernel(&mut svg, plan, |task| colour(&palette, task));
 
-    let mut first = 0;
+    let (mut first, mut areas) = (0, HashMap::new());
     for section in plan.launches.chunk_by(|a, b| !a.stitched && !b.stitched).take(MOST_SECTIONS) {
         let tiles = match section {
             [launch] if launch.stitched => stitched(&mut svg, first, launch),
             _ => solo(&mut svg, first, section),
         };
-        lay_out(&mut svg, tiles, &palette);
+        areas.extend(lay_out(&mut svg, tiles, &palette));
         first += section.len();
     }
     if first < plan.launches.len() {
@@ -62,6 +65,7 @@ pub fn draw(plan: &Explanation) -> Svg {
             &format!("and {}", counted(plan.launches.len() - first, "more launch", "more launches")),
         );
     }
+    waits::by_task(&mut svg, plan, &areas);
     svg
 }
 
@@ -87,7 +91,10 @@ fn stitched<'a>(svg: &mut Svg, number: usize, launch: &'a LaunchReport) -> Vec<T
         Style::Strong,
         &format!("launch {number}, stitched, wave {wave}: {count} on {items} work-items in groups of {group_size}"),
     );
-    svg.line(Style::Faint, "each row starts at the get_global_id(0) beside it");
+    let has_steps = tasks.iter().any(|task| task.pipeline.is_some());
+    let stripes =
+        if has_steps { "; a striped tile is a pipeline or a chain, which runs from the top down" } else { "" };
+    svg.line(Style::Faint, &format!("each row starts at the get_global_id(0) beside it{stripes}"));
     let mut tasks: Vec<_> = tasks.iter().collect();
     tasks.sort_by_key(|task| (task.start, task.task));
     let ranges = tasks.chunk_by(|a, b| a.start == b.start);
@@ -124,7 +131,8 @@ fn solo<'a>(svg: &mut Svg, first: usize, launches: &'a [LaunchReport]) -> Vec<Ti
     launches.iter().zip(first as u64..).map(tile).filter(|tile| !tile.tasks.is_empty()).collect()
 }
 
-fn lay_out(svg: &mut Svg, tiles: Vec<Tile>, palette: &[(&str, &'static str)]) {
+/// Gives each task with the area of its tile.
+fn lay_out(svg: &mut Svg, tiles: Vec<Tile>, palette: &[(&str, &'static str)]) -> Vec<(usize, Area)> {
     let merged = tiles.len().div_ceil(MOST_TILES).max(1);
     if merged > 1 {
         svg.line(Style::Faint, &format!("a tile stands for {merged} ranges, and shows the first"));
@@ -134,32 +142,50 @@ fn lay_out(svg: &mut Svg, tiles: Vec<Tile>, palette: &[(&str, &'static str)]) {
     let scale = rows * LINE / total.max(1.0);
     let stripes = tiles.iter().map(|tile| tile.tasks.len()).max().unwrap_or(1).min(MOST_STRIPES);
     let height = ROW.max(3.0 * stripes as f64);
+    let label_height = if stripes > 1 { LABEL } else { 0.0 };
+    let has_waits = tiles.iter().flat_map(|tile| &tile.tasks).any(|task| task.waits.is_some());
+    let gap = if has_waits { 24.0 } else { 3.0 };
 
-    let mut x = 0.0;
+    let (mut x, mut areas) = (0.0, Vec::new());
+    svg.y += label_height;
     for (index, group) in tiles.chunks(merged).enumerate() {
         let width = (scale * group.iter().map(|tile| tile.width as f64).sum::<f64>()).clamp(NARROWEST_TILE, LINE);
         // A row may run a little into the margin, so that one small tile does not start another.
         if x + width > LINE + MARGIN / 2.0 {
-            (x, svg.y) = (0.0, svg.y + height + 3.0);
+            (x, svg.y) = (0.0, svg.y + height + gap + label_height);
         }
         if index == 0 || x == 0.0 {
             svg.text(LEFT - 6.0, svg.y + 13.0, Style::Tick, &HumanCount(group[0].position).to_string());
         }
-        draw_tile(svg, &group[0], Area { x: LEFT + x, y: svg.y, width: width - 1.0, height }, palette);
+        let area = Area { x: LEFT + x, y: svg.y, width: width - 1.0, height };
+        draw_tile(svg, &group[0], area, palette);
+        label_steps(svg, &group[0], area);
+        areas.extend(group.iter().flat_map(|tile| &tile.tasks).map(|task| (task.task, area)));
         x += width;
     }
     svg.y += height + 14.0;
+    areas
+}
+
+/// Above a tile of several tasks, as much as fits of `pipeline of 12 tasks`.
+fn label_steps(svg: &mut Svg, tile: &Tile, area: Area) {
+    let [first, _, ..] = tile.tasks[..] else { return };
+    let is_chain = first.chain.is_some() && tile.tasks.iter().all(|task| task.chain == first.chain);
+    let (kind, count) = (if is_chain { "chain" } else { "pipeline" }, HumanCount(tile.tasks.len() as u64));
+    let labels = [format!("{kind} of {count} tasks"), format!("{kind} ×{count}"), kind.into(), format!("×{count}")];
+    if let Some(label) = labels.iter().find(|label| CHARACTER * label.chars().count() as f64 <= area.width) {
+        svg.text(area.x, area.y - 3.0, Style::Faint, label);
+    }
 }
 
 fn draw_tile(svg: &mut Svg, tile: &Tile, area: Area, palette: &[(&str, &'static str)]) {
     let height = area.height / tile.tasks.len().min(MOST_STRIPES) as f64;
     for (stripe, task) in tile.tasks.iter().take(MOST_STRIPES).enumerate() {
         let area = Area { y: area.y + height * stripe as f64, height, ..area };
-        let TaskReport { task: number, name, kernel, items, start, width, padding, .. } = task;
-        let mut tooltip = format!(
-            "task {number}, {name}: {items} items of {kernel} in {start}..{}, {padding} of it padding",
-            start + width
-        );
+        let TaskReport { task: number, name, kernel, items, width, padding, .. } = task;
+        let busy = width.saturating_sub(*padding);
+        let mut tooltip =
+            format!("task {number}, {name}: {items} items of {kernel}; work-items: {busy} busy, {padding} idle");
         if let Some(wait) = &task.waits {
             tooltip += &format!("; waits for task {} on {}", wait.task, wait.buffer);
         }
