@@ -83,6 +83,11 @@ pub unsafe fn on_own_program(engine: &Engine, module: &Module, program: Handle) 
     module.on_program(unsafe { Program::retain(engine.heap().device().functions(), program) })
 }
 
+/// By the driver's account.
+pub fn parameter_count(kernel: &Kernel) -> usize {
+    kernel.facts().param_count()
+}
+
 /// A task with the range of a call of `clEnqueueNDRangeKernel`, and whether it is solo for want of a group size.
 ///
 /// A kernel that can tell its group size, and was given none, must get the one that the driver picks.

@@ -6,6 +6,7 @@ use super::{Handle, events};
 use crate::device::{ImageTransfer, ImportedImage, Mem, Pixels, SamplerObject};
 use crate::engine::{self, ImageObject, View};
 use crate::error::{Invariant, Mistake};
+use crate::work::Forbidden;
 use crate::{AnyBuffer, Arg, Engine, ImageKind, Region, Result, Task};
 
 /// Some bytes of a buffer, or an image. It keeps them alive.
@@ -32,6 +33,14 @@ impl Memory {
         Ok(Self::of_image(ImageObject::imported(found)))
     }
 
+    /// A buffer of zeros that has no type, as a program's own has none.
+    pub fn zeros(engine: &Engine, bytes: usize) -> Result<Self> {
+        let view = View::whole(engine::Memory::Caller(engine.heap().device().standalone(bytes as u64)?));
+        let mut queue = engine.heap().session().queue();
+        queue.fill((view.memory.root(), 0), view.bytes, &[0])?;
+        Ok(Self { view, image: None })
+    }
+
     fn of_image(image: Arc<ImageObject>) -> Self {
         Self { view: image.view(), image: Some(image) }
     }
@@ -39,6 +48,11 @@ impl Memory {
     /// `None` for a buffer.
     pub fn image_kind(&self) -> Option<ImageKind> {
         self.image.as_ref().map(|image| image.shape().kind)
+    }
+
+    /// False for a buffer whose flags or alignment keep a kernel from reading it or from writing it.
+    pub fn is_open_to_kernels(&self) -> bool {
+        !self.view.memory.forbidden().intersects(Forbidden::KERNEL_READS | Forbidden::KERNEL_WRITES)
     }
 
     /// Some bytes of a buffer.

@@ -8,7 +8,8 @@ mod memory;
 use std::ffi::c_void;
 
 pub use kernels::{
-    Takes, headers, kernel_of_program, launch, needs_own_program, on_own_program, source, transfer_kernel,
+    Takes, headers, kernel_of_program, launch, needs_own_program, on_own_program, parameter_count, source,
+    transfer_kernel,
 };
 pub use memory::{Memory, copy, sampler};
 

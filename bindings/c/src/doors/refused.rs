@@ -1,0 +1,93 @@
+//! The watched functions whose commands cannot be replayed.
+
+use std::ffi::c_void;
+
+use crate::recording::{Call, refusals::*};
+use crate::{Handle, Status};
+
+type Any = *const c_void;
+type Waits = *const Handle;
+type Done = *mut Handle;
+
+watch! {
+    fn clEnqueueReadBuffer(
+        queue: Handle, from: Handle, blocks: u32, start: usize, bytes: usize, data: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| Call::new("clEnqueueReadBuffer", queue, count, waits, done).on(&[from])
+            .blocking(blocks).refuse(forward, HOST_READ)
+    }
+    fn clEnqueueReadBufferRect(
+        queue: Handle, from: Handle, blocks: u32, from_origin: Any, to_origin: Any, region: Any,
+        from_row: usize, from_slice: usize, to_row: usize, to_slice: usize, data: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| Call::new("clEnqueueReadBufferRect", queue, count, waits, done).on(&[from])
+            .blocking(blocks).refuse(forward, HOST_READ)
+    }
+    fn clEnqueueReadImage(
+        queue: Handle, from: Handle, blocks: u32, origin: Any, region: Any, row_pitch: usize, slice_pitch: usize,
+        data: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| Call::new("clEnqueueReadImage", queue, count, waits, done).on(&[from])
+            .blocking(blocks).refuse(forward, HOST_READ)
+    }
+
+    fn clEnqueueMapBuffer(
+        queue: Handle, buffer: Handle, blocks: u32, flags: u64, start: usize, bytes: usize,
+        count: u32, waits: Waits, done: Done, status: *mut Status
+    ) -> Handle {
+        |forward| Call::new("clEnqueueMapBuffer", queue, count, waits, done).on(&[buffer])
+            .blocking(blocks).refuse(forward, MAP)
+    }
+    fn clEnqueueMapImage(
+        queue: Handle, image: Handle, blocks: u32, flags: u64, origin: Any, region: Any, row_pitch: Any, slice_pitch: Any,
+        count: u32, waits: Waits, done: Done, status: *mut Status
+    ) -> Handle {
+        |forward| Call::new("clEnqueueMapImage", queue, count, waits, done).on(&[image])
+            .blocking(blocks).refuse(forward, MAP)
+    }
+    fn clEnqueueUnmapMemObject(queue: Handle, memory: Handle, data: Any, count: u32, waits: Waits, done: Done) -> Status {
+        |forward| Call::new("clEnqueueUnmapMemObject", queue, count, waits, done).on(&[memory]).refuse(forward, MAP)
+    }
+
+    fn clEnqueueSVMFree(
+        queue: Handle, freed: u32, pointers: Any, free: Any, data: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| Call::new("clEnqueueSVMFree", queue, count, waits, done).refuse(forward, SVM)
+    }
+    fn clEnqueueSVMMemcpy(
+        queue: Handle, blocks: u32, to: Any, from: Any, bytes: usize, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| Call::new("clEnqueueSVMMemcpy", queue, count, waits, done).refuse(forward, SVM)
+    }
+    fn clEnqueueSVMMemFill(
+        queue: Handle, to: Any, pattern: Any, width: usize, bytes: usize, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| Call::new("clEnqueueSVMMemFill", queue, count, waits, done).refuse(forward, SVM)
+    }
+    fn clEnqueueSVMMap(
+        queue: Handle, blocks: u32, flags: u64, pointer: Any, bytes: usize, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| Call::new("clEnqueueSVMMap", queue, count, waits, done).refuse(forward, SVM)
+    }
+    fn clEnqueueSVMUnmap(queue: Handle, pointer: Any, count: u32, waits: Waits, done: Done) -> Status {
+        |forward| Call::new("clEnqueueSVMUnmap", queue, count, waits, done).refuse(forward, SVM)
+    }
+    fn clEnqueueSVMMigrateMem(
+        queue: Handle, moved: u32, pointers: Any, sizes: Any, flags: u64, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| Call::new("clEnqueueSVMMigrateMem", queue, count, waits, done).refuse(forward, SVM)
+    }
+
+    fn clEnqueueNativeKernel(
+        queue: Handle, function: Any, arguments: Any, bytes: usize, used: u32, objects: Any, places: Any,
+        count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| Call::new("clEnqueueNativeKernel", queue, count, waits, done).refuse(forward, HOST_CODE)
+    }
+    fn clEnqueueAcquireGLObjects(queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done) -> Status {
+        |forward| Call::new("clEnqueueAcquireGLObjects", queue, count, waits, done).refuse(forward, GRAPHICS)
+    }
+    fn clEnqueueReleaseGLObjects(queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done) -> Status {
+        |forward| Call::new("clEnqueueReleaseGLObjects", queue, count, waits, done).refuse(forward, GRAPHICS)
+    }
+}

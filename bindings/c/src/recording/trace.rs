@@ -1,0 +1,249 @@
+//! The library's side of `uberkernel trace`: it counts the launches between waits, and saves the longest such run.
+//!
+//! `UBERKERNEL_TRACE` names a folder, in which each process makes one of its own. There it appends a line of JSON to
+//! `runs.jsonl` for each run and each attempt to save one, and keeps the longest run that it could save in `job/`.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, LazyLock, Mutex, MutexGuard};
+
+use rustc_hash::FxHashMap;
+use serde_json::{Value, json};
+use uberkernel::foreign::Memory;
+use uberkernel::manifest;
+
+use super::command::{Command, Log};
+use super::{Call, Refusal, Seen};
+use crate::failure::observe;
+use crate::objects::memory::Storage;
+use crate::replay::{Bindings, Session, Translation};
+use crate::{Failure, Handle, Key, lock, objects};
+
+/// A longer run is counted to its end, and saved up to here.
+const MAX_COMMANDS: usize = 200_000;
+
+static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::var_os("UBERKERNEL_TRACE").map(PathBuf::from));
+static TRACE: Mutex<Option<Trace>> = Mutex::new(None);
+
+struct Trace {
+    process: u32,
+    folder: PathBuf,
+    lines: File,
+    queues: FxHashMap<Key, Queue>,
+    longest_saved: usize,
+}
+
+#[derive(Default)]
+struct Queue {
+    run: Run,
+    /// A run that has ended, and is saved at the next wait. To wait earlier could hang the program.
+    ended: Option<Job>,
+    /// That of its latest command, if the program asked for one.
+    last_event: Option<Key>,
+}
+
+#[derive(Default)]
+struct Run {
+    launches: usize,
+    log: Log,
+    /// By number, with a copy from before its first use, unless it had no contents then.
+    used: BTreeMap<u64, (Arc<Storage>, Option<Memory>)>,
+    /// Why it cannot be saved.
+    obstacle: Option<String>,
+}
+
+struct Job {
+    session: Arc<Session>,
+    log: Log,
+    bindings: Bindings,
+    launches: usize,
+}
+
+#[inline(always)]
+pub fn is_on() -> bool {
+    FOLDER.is_some()
+}
+
+/// `None` too if its folder cannot be written, which the command then reports as a trace with nothing in it.
+fn with_trace(work: impl FnOnce(&mut Trace)) {
+    let Some(folder) = &*FOLDER else { return };
+    let mut trace: MutexGuard<_> = lock(&TRACE);
+    if trace.is_none() {
+        *trace = Trace::open(folder).ok();
+        // SAFETY: the library is never unloaded.
+        unsafe { libc::atexit(count_unfinished_runs) };
+    }
+    trace.as_mut().map(work);
+}
+
+extern "C" fn count_unfinished_runs() {
+    observe(|| {
+        // Another thread may be in the middle of a call, and a forked process has a copy of its parent's runs.
+        let mut trace = TRACE.try_lock().ok()?;
+        let trace = trace.as_mut().filter(|trace| trace.process == std::process::id())?;
+        let unfinished: Vec<usize> = trace.queues.values().map(|queue| queue.run.launches).collect();
+        for launches in unfinished.into_iter().filter(|&launches| launches > 0) {
+            trace.write(&json!({"run": launches, "ended_by": "the program's end"}));
+            trace.write(&json!({"unsaved": launches, "why": "the program ended without waiting for it"}));
+        }
+        Some(())
+    });
+}
+
+pub fn before(call: &Call) {
+    with_trace(|trace| {
+        let Ok(session) = objects::session_of(call.queue) else { return };
+        if call.check_waits().is_err() {
+            trace.end_run(call.queue as Key, "a wait for another queue or a user event");
+        }
+        let run = &mut trace.queues.entry(call.queue as Key).or_default().run;
+        for storage in call.storages() {
+            let has_contents = storage.was_used.swap(true, Ordering::Relaxed) || storage.starts_with_host_data();
+            // A blocking call is no part of a run, and its memory may be mapped.
+            if call.blocks || !run.is_recording() || run.used.contains_key(&storage.number) {
+                continue;
+            }
+            match run_start(&session, &storage, has_contents, call.waits) {
+                Ok(snapshot) => drop(run.used.insert(storage.number, (storage, snapshot))),
+                Err(failure) => run.obstacle = Some(failure.message),
+            }
+        }
+    });
+}
+
+fn run_start(
+    session: &Session,
+    storage: &Storage,
+    has_contents: bool,
+    waits: &[Handle],
+) -> Result<Option<Memory>, Failure> {
+    if storage.over.is_some() {
+        return Err(Failure::invalid("it uses an image that lies over a buffer"));
+    }
+    // SAFETY: the program holds what it uses in a call, and the events that it waits for.
+    let snapshot = || unsafe { Ok(session.import(storage)?.snapshot(&session.engine, waits)?) };
+    (has_contents || storage.is_image).then(snapshot).transpose()
+}
+
+pub fn after(call: &Call, describe: &dyn Fn(&Seen) -> Result<Command, Refusal>) {
+    with_trace(|trace| {
+        let Ok(session) = objects::session_of(call.queue) else { return };
+        let queue = trace.queues.entry(call.queue as Key).or_default();
+        queue.last_event = call.event();
+        match (!call.blocks).then(|| describe(&Seen(&session.engine))) {
+            None => trace.wait(call.queue as Key, call.name),
+            Some(Ok(command)) => {
+                queue.run.launches += usize::from(call.kernel.is_some());
+                if queue.run.is_recording() {
+                    queue.run.log.push(command);
+                }
+            }
+            Some(Err(refusal)) => {
+                trace.end_run(call.queue as Key, call.name);
+                if call.kernel.is_some() {
+                    trace.write(&json!({"run": 1, "ended_by": "a launch that cannot be replayed"}));
+                    trace.write(&json!({"unsaved": 1, "why": call.failure(refusal).message}));
+                }
+            }
+        }
+    });
+}
+
+pub fn after_finish_of(queue: Handle) {
+    with_trace(|trace| trace.wait(queue as Key, "clFinish"));
+}
+
+/// A wait for an earlier command leaves the device with work to do. PyOpenCL waits so, to keep its lists of events short.
+pub fn after_wait_for(events: &[Handle]) {
+    with_trace(|trace| {
+        let is_drained = |queue: &Queue| events.iter().any(|&event| queue.last_event == Some(event as Key));
+        let drained: Vec<Key> =
+            trace.queues.iter().filter(|(_, queue)| is_drained(queue)).map(|(&key, _)| key).collect();
+        for queue in drained {
+            trace.wait(queue, "clWaitForEvents");
+        }
+    });
+}
+
+pub fn forget(queue: Handle) {
+    with_trace(|trace| {
+        trace.wait(queue as Key, "clReleaseCommandQueue");
+        trace.queues.remove(&(queue as Key));
+    });
+}
+
+impl Run {
+    fn is_recording(&self) -> bool {
+        self.obstacle.is_none() && self.log.commands.len() < MAX_COMMANDS
+    }
+
+    /// A buffer that the run filled and the program has released becomes a temporary, as in a capture.
+    fn into_job(self, queue: Key) -> Result<Job, Failure> {
+        self.obstacle.map_or(Ok(()), |obstacle| Err(Failure::invalid(obstacle)))?;
+        let session = objects::session_of(queue as Handle)?;
+        let mut bindings = Bindings::default();
+        for (storage, snapshot) in self.used.into_values() {
+            match snapshot {
+                Some(snapshot) => bindings.bind(&storage, snapshot),
+                None if storage.is_held() => bindings.bind(&storage, Memory::zeros(&session.engine, storage.bytes)?),
+                None => bindings.bind_temporary(&session.engine, &storage)?,
+            }
+        }
+        let launches = self.log.commands.iter().filter(|command| matches!(command, Command::Launch(_))).count();
+        Ok(Job { session, log: self.log, bindings, launches })
+    }
+}
+
+impl Trace {
+    fn open(parent: &Path) -> io::Result<Self> {
+        let folder = tempfile::tempdir_in(parent)?.keep();
+        let lines = File::create(folder.join("runs.jsonl"))?;
+        Ok(Self { process: std::process::id(), folder, lines, queues: FxHashMap::default(), longest_saved: 0 })
+    }
+
+    fn write(&mut self, line: &Value) {
+        // With a full disk, the program is still to run on.
+        let _ = self.lines.write_all(format!("{line}\n").as_bytes());
+    }
+
+    fn end_run(&mut self, key: Key, ended_by: &str) {
+        let Some(queue) = self.queues.get_mut(&key) else { return };
+        let run = std::mem::take(&mut queue.run);
+        let launches = run.launches;
+        if launches == 0 {
+            return;
+        }
+        if launches.min(MAX_COMMANDS) > self.longest_saved.max(queue.ended.as_ref().map_or(0, |job| job.launches)) {
+            match run.into_job(key) {
+                Ok(job) => queue.ended = Some(job),
+                Err(failure) => self.write(&json!({"unsaved": launches, "why": failure.message})),
+            }
+        }
+        self.write(&json!({"run": launches, "ended_by": ended_by}));
+    }
+
+    fn wait(&mut self, key: Key, call: &str) {
+        self.end_run(key, call);
+        let ended = self.queues.get_mut(&key).and_then(|queue| queue.ended.take());
+        let Some(job) = ended.filter(|job| job.launches > self.longest_saved) else { return };
+        match self.save(&job) {
+            Ok(()) => {
+                self.longest_saved = job.launches;
+                self.write(&json!({"saved": job.launches}));
+            }
+            Err(failure) => self.write(&json!({"unsaved": job.launches, "why": failure.message})),
+        }
+    }
+
+    fn save(&self, job: &Job) -> Result<(), Failure> {
+        let translation = Translation::of(&job.session, &job.log, &job.bindings)?;
+        let (new, kept) = (self.folder.join("new"), self.folder.join("job"));
+        manifest::save(&job.session.engine, &translation.batch, &new)?;
+        // There is none at first.
+        let _ = fs::remove_dir_all(&kept);
+        fs::rename(new, &kept).map_err(|error| Failure::invalid(format!("{}: {error}", kept.display())))
+    }
+}
