@@ -13,6 +13,9 @@
 //! Every type here is `Send` and `Sync`. An engine may be used from many threads at once, and runs
 //! their commands in the order in which they reach it. Running or changing a plan takes `&mut`.
 
+#[cfg(feature = "cli")]
+#[doc(hidden)]
+pub mod cli;
 mod device;
 mod engine;
 mod error;

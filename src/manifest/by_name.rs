@@ -2,6 +2,7 @@
 
 use super::Manifest;
 use super::arrays::Memory;
+use super::data::dtype;
 use super::expression::Wanted;
 use super::fault::quoted;
 use crate::{Element, Error, Result, TaskId, suggest};
@@ -62,8 +63,24 @@ impl Manifest {
         .map_err(|error| about(name, error))
     }
 
+    /// For the Python package, and no part of the API: the type as a `.npy` header has it, and the shape.
+    #[doc(hidden)]
+    pub fn layout(&self, name: &str) -> Result<(String, &[usize])> {
+        let array = &self.arrays.list[self.index_of(name)?];
+        Ok((dtype::descr(&array.element), &array.shape))
+    }
+
+    /// The names of the buffers and images that are its outputs.
+    pub fn output_names(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.outputs.iter().map(|output| &*self.arrays.list[output.array].name)
+    }
+
     fn memory(&self, name: &str) -> Result<&Memory> {
-        self.arrays.find(name).map(|index| &self.arrays.memory[index]).ok_or_else(|| {
+        Ok(&self.arrays.memory[self.index_of(name)?])
+    }
+
+    fn index_of(&self, name: &str) -> Result<usize> {
+        self.arrays.find(name).ok_or_else(|| {
             let hint = suggest::hint(name, self.arrays.list.iter().map(|array| &*array.name));
             Error::Input(format!("the manifest has no buffer or image {}{hint}", quoted(name)))
         })

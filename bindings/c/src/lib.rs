@@ -19,6 +19,7 @@ mod replay;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use doors::driver::functions;
+pub use doors::own_path;
 pub use failure::{Failure, Status, guard};
 use uberkernel::foreign::Handle;
 

@@ -128,8 +128,8 @@ extern "C" fn announce() {
     });
 }
 
-/// `None` where this code is part of an executable, which no loader can open.
-fn own_path() -> Option<PathBuf> {
+/// The file of this library; `None` where the code is part of an executable, which no loader can open.
+pub fn own_path() -> Option<PathBuf> {
     let mut found: libc::Dl_info = unsafe { std::mem::zeroed() };
     if unsafe { libc::dladdr(announce as *const c_void, &mut found) } == 0 || found.dli_fname.is_null() {
         return None;

@@ -61,6 +61,8 @@ mod lifetimes;
 mod programs;
 mod refused;
 
+pub use layer::own_path;
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Door {
     Symbol,

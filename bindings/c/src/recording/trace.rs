@@ -2,6 +2,7 @@
 //!
 //! `UBERKERNEL_TRACE` names a folder, in which each process makes one of its own. There it appends a line of JSON to
 //! `runs.jsonl` for each run and each attempt to save one, and keeps the longest run that it could save in `job/`.
+//! With `UBERKERNEL_TRACE_SAVES=off` it only counts.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
@@ -26,6 +27,8 @@ use crate::{Failure, Handle, Key, lock, objects};
 const MAX_COMMANDS: usize = 200_000;
 
 static FOLDER: LazyLock<Option<PathBuf>> = LazyLock::new(|| std::env::var_os("UBERKERNEL_TRACE").map(PathBuf::from));
+static SAVES: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("UBERKERNEL_TRACE_SAVES").is_none_or(|on| on != "off"));
 static TRACE: Mutex<Option<Trace>> = Mutex::new(None);
 
 struct Trace {
@@ -177,7 +180,7 @@ pub fn forget(queue: Handle) {
 
 impl Run {
     fn is_recording(&self) -> bool {
-        self.obstacle.is_none() && self.log.commands.len() < MAX_COMMANDS
+        *SAVES && self.obstacle.is_none() && self.log.commands.len() < MAX_COMMANDS
     }
 
     /// A buffer that the run filled and the program has released becomes a temporary, as in a capture.
@@ -216,7 +219,8 @@ impl Trace {
         if launches == 0 {
             return;
         }
-        if launches.min(MAX_COMMANDS) > self.longest_saved.max(queue.ended.as_ref().map_or(0, |job| job.launches)) {
+        let longest = self.longest_saved.max(queue.ended.as_ref().map_or(0, |job| job.launches));
+        if *SAVES && launches.min(MAX_COMMANDS) > longest {
             match run.into_job(key) {
                 Ok(job) => queue.ended = Some(job),
                 Err(failure) => self.write(&json!({"unsaved": launches, "why": failure.message})),

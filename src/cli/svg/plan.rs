@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
+use crate::{Explanation, LaunchReport, TaskReport};
 use indicatif::HumanCount;
-use uberkernel::{Explanation, LaunchReport, TaskReport};
 
 use super::canvas::{Area, CHARACTER, MARGIN, Style, Svg, WIDTH, shorten};
 use super::waits;
-use crate::console::counted;
+use crate::cli::console::counted;
 
 const COLOURS: [&str; 12] = [
     "#7fb2e5", "#f5a962", "#8fd18a", "#ef8a8a", "#bfa3e0", "#e8d15f", "#6fd0cc", "#f2a9d2", "#c49c83", "#b5cf5b",

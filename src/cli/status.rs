@@ -10,7 +10,7 @@ pub enum Status {
 }
 
 impl Status {
-    pub fn of(error: &uberkernel::Error) -> Self {
+    pub fn of(error: &crate::Error) -> Self {
         if error.is_bad_input() { Self::BadInput } else { Self::Failure }
     }
 }

@@ -1,9 +1,9 @@
 //! A benchmark as a bar a strategy. The scale is logarithmic, since times may differ by hundreds of times.
 
-use uberkernel::harness::Benchmark;
+use crate::harness::Benchmark;
 
 use super::canvas::{Area, MARGIN, Style, Svg, WIDTH};
-use crate::console::counted;
+use crate::cli::console::counted;
 
 const OURS: &str = "#3b82c4";
 const BASELINE: &str = "#b5b5b5";

@@ -4,7 +4,7 @@ use std::fs;
 use std::io::{self, Write};
 use std::path::Path;
 
-use uberkernel::{Error, Result};
+use crate::{Error, Result};
 
 pub const WIDTH: f64 = 1000.0;
 pub const MARGIN: f64 = 20.0;

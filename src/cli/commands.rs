@@ -2,35 +2,38 @@
 
 use std::path::Path;
 
+use crate::harness::{self, BenchOptions, VerifyOptions};
+use crate::manifest::{self, Loader, Manifest};
+use crate::{DeviceInfo, Engine, Explanation, KernelCheck, Plan, Result, SoloTask, Source, Strategy};
 use clap::CommandFactory;
 use indicatif::HumanBytes;
 use serde::Serialize;
 use serde_json::json;
-use uberkernel::harness::{self, BenchOptions, VerifyOptions};
-use uberkernel::manifest::{self, Loader, Manifest};
-use uberkernel::{DeviceInfo, Engine, Explanation, KernelCheck, Plan, Result, SoloTask, Source, Strategy};
 
-use crate::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Tolerance, Verify};
-use crate::console::{self, Console, counted};
-use crate::driver_talk;
-use crate::progress::{self, Stage};
-use crate::signals::Signals;
-use crate::status::Status;
-use crate::svg;
+use crate::cli::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Tolerance, Verify};
+use crate::cli::console::{self, Console, counted};
+use crate::cli::driver_talk;
+use crate::cli::progress::{self, Stage};
+use crate::cli::signals::Signals;
+use crate::cli::status::Status;
+use crate::cli::svg;
+use crate::cli::trace::trace;
 
 /// The lines that a list may take in a summary.
 const LISTED: usize = 20;
 
-pub fn execute(Cli { command, options }: Cli) -> Result<Status> {
+/// Gives the exit status.
+pub fn execute(Cli { command, options }: Cli) -> Result<u8> {
     let console = &mut Console::new(options.json);
     match command {
         Command::Run(args) => run(&args, &options, console)?,
-        Command::Verify(args) => return verify(&args, &options, console),
+        Command::Verify(args) => return Ok(verify(&args, &options, console)? as u8),
         Command::Bench(args) => bench(&args, &options, console)?,
         Command::Explain(args) => explain(&args, &options, console)?,
-        Command::Check(args) => return check(&args, &options, console),
+        Command::Check(args) => return Ok(check(&args, &options, console)? as u8),
+        Command::Trace(args) => return trace(&args, &options.host, options.json, console),
         Command::Devices => {
-            let devices = uberkernel::devices()?;
+            let devices = crate::devices()?;
             console
                 .result(&json!({ "devices": devices }), || devices.iter().map(describe_device).collect::<String>())?;
         }
@@ -41,11 +44,14 @@ pub fn execute(Cli { command, options }: Cli) -> Result<Status> {
             console.text(String::from_utf8_lossy(&script))?;
         }
     }
-    Ok(Status::Success)
+    Ok(Status::Success as u8)
 }
 
 fn engine(options: &Options) -> Result<Engine> {
     let mut builder = Engine::builder();
+    if let Some(functions) = options.host.functions {
+        builder = builder.functions(functions()?);
+    }
     if let Some(device) = &options.device {
         builder = builder.device(device);
     }

@@ -3,10 +3,10 @@
 use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, Write};
 
+use crate::{Error, Result};
 use serde::Serialize;
-use uberkernel::{Error, Result};
 
-use crate::progress;
+use crate::cli::progress;
 
 pub struct Console {
     out: BufWriter<Box<dyn Write>>,

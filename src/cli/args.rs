@@ -1,11 +1,14 @@
 //! The commands, their flags and their help.
 
+use std::ffi::OsString;
 use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{ArgAction, Args, Parser, Subcommand, ValueHint, value_parser};
 use clap_complete::Shell;
-use uberkernel::Strategy;
+
+use super::Host;
+use crate::Strategy;
 
 /// Runs thousands of short tasks of unmodified OpenCL kernels in one launch
 #[derive(Parser)]
@@ -19,6 +22,7 @@ Examples:
   uberkernel verify job.json              check that stitching changes no result
   uberkernel bench job.json               time it against one launch a task
   uberkernel check kernels/*.cl           see which kernels can be stitched
+  uberkernel trace -- python solver.py    see whether a program would gain
 
 Exit status: 0 for success, 1 when results differ or the device fails, 2 for bad input."
 )]
@@ -44,6 +48,8 @@ pub struct Options {
     /// Log to standard error; repeat for more detail (RUST_LOG works too)
     #[arg(short, long, global = true, action = ArgAction::Count)]
     pub verbose: u8,
+    #[arg(skip)]
+    pub host: Host,
 }
 
 #[derive(Subcommand)]
@@ -79,6 +85,14 @@ Examples:
   uberkernel check kernels/*.cl
   uberkernel check fft.cl -D N=256 -I include --prelude types.h --option -cl-std=CL2.0")]
     Check(Check),
+    /// Run an unchanged program, count its launches between waits, and save the longest run of them
+    #[command(after_help = "\
+Examples:
+  uberkernel trace -- python solver.py
+  uberkernel trace --out job -- ./solver 1024 && uberkernel bench job/manifest.json
+
+The exit status is the program's.")]
+    Trace(Trace),
     /// List the OpenCL devices and their limits
     #[command(after_help = "Example:\n  uberkernel devices --json")]
     Devices,
@@ -205,4 +219,14 @@ pub struct Check {
     /// Pass a build option to the driver
     #[arg(long = "option", value_name = "OPTION", allow_hyphen_values = true)]
     pub build_options: Vec<String>,
+}
+
+#[derive(Args)]
+pub struct Trace {
+    /// Write the longest run to DIR/manifest.json, with its sources and the contents that it starts from
+    #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub out: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
 }

@@ -3,10 +3,10 @@
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
 
-use uberkernel::{Explanation, Order, TaskReport};
+use crate::{Explanation, Order, TaskReport};
 
 use super::canvas::{Area, CHARACTER, MARGIN, Style, Svg, WIDTH, shorten};
-use crate::console::counted;
+use crate::cli::console::counted;
 
 // Past these a picture says no more.
 const MOST_ROWS: usize = 12;

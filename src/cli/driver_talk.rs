@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use uberkernel::{Error, Result};
+use crate::{Error, Result};
 
-use crate::progress;
+use crate::cli::progress;
 
 /// Runs `build`, and passes on afterwards what was printed meanwhile: behind a compile error, if there is one.
 pub fn held_back<T>(build: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -1,0 +1,165 @@
+"""Captures, and the plans that they give."""
+
+from __future__ import annotations
+
+import numbers
+import operator
+import os
+import warnings
+import weakref
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from ctypes import c_size_t, c_void_p
+from typing import TYPE_CHECKING, Protocol
+
+import numpy as np
+
+from ._errors import CaptureWarning, Error, InputError
+from ._library import c_text, library, report
+
+if TYPE_CHECKING:
+    import pyopencl
+
+_EVERY_LAUNCH = c_size_t(-1).value
+
+
+class _Wrapper(Protocol):
+    """One of PyOpenCL's objects."""
+
+    @property
+    def int_ptr(self) -> int: ...
+
+
+def _handle(given: _Wrapper | int, what: str) -> int:
+    handle = getattr(given, "int_ptr", given)
+    if not isinstance(handle, numbers.Integral):
+        raise InputError(f"expected a pyopencl.{what} or its int_ptr, not a {type(given).__name__}")
+    return int(handle)
+
+
+def _count(value: int, name: str) -> int:
+    """ctypes would wrap what is out of range."""
+    if not 0 <= operator.index(value) < _EVERY_LAUNCH:
+        raise InputError(f"{name} cannot be {value}")
+    return operator.index(value)
+
+
+@contextmanager
+def capture(queue: _Wrapper | int) -> Iterator[Plan]:
+    """Record what is enqueued on *queue* within a ``with`` block. The commands still run, as they always do.
+
+    :arg queue: a :class:`pyopencl.CommandQueue`, or its ``int_ptr``.
+    :returns: a :class:`Plan`, which is ready when the block ends.
+    :raises CaptureError: at the end of the block, if it did something that cannot be replayed, such as a read.
+    """
+    handle = _handle(queue, "CommandQueue")
+    plan = Plan()
+    library.ukBeginCapture(handle)
+    try:
+        yield plan
+    except BaseException:
+        # The program's own exception is the one to report.
+        with suppress(Error):
+            library.ukEndCapture(handle, None)
+        raise
+    library.ukEndCapture(handle, plan._id)
+    # At exit the driver may be gone already.
+    weakref.finalize(plan, _release, plan._id).atexit = False
+    for warning in report(library.ukPyPlanWarnings, plan._id).splitlines():
+        warnings.warn(warning, CaptureWarning, stacklevel=3)
+
+
+def _release(plan: c_void_p) -> None:
+    released, plan.value = plan.value, None
+    if released:
+        library.ukReleasePlan(released)
+
+
+class Plan:
+    """Captured work, which runs on the captured queue and keeps its buffers alive. :func:`capture` makes one.
+
+    Any thread may use it, and other threads run while it waits.
+    """
+
+    def __init__(self) -> None:
+        self._id = c_void_p()
+
+    @property
+    def _ready(self) -> c_void_p:
+        if not self._id:
+            raise InputError("this plan is not ready: its capture has not ended or has failed, or it was released")
+        return self._id
+
+    @property
+    def tasks(self) -> int:
+        """The number of kernels, fills and copies that were recorded."""
+        return int(library.ukPlanTasks(self._ready))
+
+    @property
+    def launches(self) -> int:
+        """The number of launches in a run. It can change over the first 20 runs, which try several strategies."""
+        return int(library.ukPlanLaunches(self._ready))
+
+    def run(self) -> None:
+        """Run the captured work again, and wait for it."""
+        library.ukRunPlan(self._ready)
+
+    def enqueue(self, wait_for: Iterable[_Wrapper | int] | None = None) -> pyopencl.Event:
+        """Start a run once the events in *wait_for* are complete, and return the event of its end."""
+        import pyopencl
+
+        # The list keeps the events alive during the call.
+        events = list(wait_for or ())
+        waits = (c_void_p * len(events))(*(_handle(event, "Event") for event in events))
+        end = c_void_p()
+        library.ukEnqueuePlan(self._ready, len(events), waits if events else None, end)
+        return pyopencl.Event.from_int_ptr(end.value or 0, retain=False)
+
+    def set_scalar(self, kernel: str, parameter: str, value: object, *, launch: int | None = None) -> None:
+        """Change a by-value argument, from the next run on.
+
+        :arg value: a number, which takes the parameter's type; for a vector or a struct, a NumPy value or bytes.
+        :arg launch: which of the kernel's launches to change, counted from 0. By default all are.
+        """
+        number = data = None
+        if isinstance(value, (numbers.Integral, np.bool_)):
+            number = str(int(value)).encode()
+        elif isinstance(value, numbers.Real):
+            number = repr(float(value)).encode()
+        if isinstance(value, (np.generic, np.ndarray)):
+            data = value.tobytes()
+        elif isinstance(value, (bytes, bytearray, memoryview)):
+            data = bytes(value)
+        which = _EVERY_LAUNCH if launch is None else _count(launch, "launch")
+        library.ukPySetPlanScalar(self._ready, c_text(kernel), c_text(parameter), which, number, data, len(data or b""))
+
+    def explain(self) -> str:
+        """Return the launches, the reasons for them, and anything that a replay does otherwise than the program."""
+        return report(library.ukExplainPlan, self._ready)
+
+    def verify(self, ulp: int = 0) -> str:
+        """Run the tasks one by one and stitched, on copies of the memory, and return a report.
+
+        :arg ulp: by how many units in the last place floats may differ.
+        :raises MismatchError: if the results differ.
+        """
+        return report(library.ukVerifyPlan, self._ready, _count(ulp, "ulp"))
+
+    def bench(self, ulp: int = 0) -> str:
+        """Check as :meth:`verify` does, time every strategy on copies of the memory, and return a report."""
+        return report(library.ukBenchPlan, self._ready, _count(ulp, "ulp"))
+
+    def save(self, folder: str | os.PathLike[str]) -> None:
+        """Write ``manifest.json``, the sources and the memory as it is now to *folder*, for the command."""
+        library.ukSavePlan(self._ready, c_text(folder))
+
+    def release(self) -> None:
+        """Let go of all that the plan keeps alive, without waiting for the garbage collector."""
+        _release(self._id)
+
+    def __reduce__(self) -> str:
+        raise TypeError("a plan cannot be copied or pickled")
+
+    def __repr__(self) -> str:
+        state = f"{self.tasks} tasks in {self.launches} launches" if self._id else "not ready"
+        return f"<uberkernel.Plan: {state}>"

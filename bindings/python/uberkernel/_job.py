@@ -1,0 +1,149 @@
+"""Manifests as dicts, with NumPy arrays in and out."""
+
+from __future__ import annotations
+
+import ast
+import json
+import math
+import os
+import tempfile
+import weakref
+from collections.abc import Mapping
+from ctypes import c_void_p
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from ._errors import InputError
+from ._library import c_text, library, report
+
+
+class Job:
+    """A manifest that is loaded and planned, to run any number of times.
+
+    ``job[name]`` reads a buffer or an image as an array, and ``job[name] = values`` writes one.
+
+    :arg manifest: as in a JSON file. An array may also stand for an entry of ``buffers`` or ``images``, or for its
+        ``data``, and gives it its type, shape and values.
+    :arg params: overrides for the manifest's ``params``.
+    :arg device: an index from ``uberkernel devices``, ``"gpu"``, ``"cpu"`` or part of a name.
+    :arg folder: where the manifest's relative paths start.
+    """
+
+    def __init__(
+        self,
+        manifest: Mapping[str, Any],
+        *,
+        params: Mapping[str, float | str] | None = None,
+        device: str | int | None = None,
+        folder: str | os.PathLike[str] = ".",
+    ) -> None:
+        overrides = c_text("\n".join(f"{name}={value}" for name, value in (params or {}).items()))
+        selector = None if device is None else c_text(str(device))
+        self._job = c_void_p()
+        with tempfile.TemporaryDirectory() as scratch:
+            text = json.dumps(_plain(_with_files(manifest, Path(scratch))), indent=1)
+            library.ukPyLoadJob(text.encode(), c_text(folder), overrides, selector, self._job)
+        weakref.finalize(self, library.ukPyReleaseJob, self._job).atexit = False
+
+    def _fact(self, name: str) -> Any:
+        return json.loads(report(library.ukPyJobFacts, self._job))[name]
+
+    @property
+    def tasks(self) -> int:
+        """The number of its tasks."""
+        return int(self._fact("tasks"))
+
+    @property
+    def launches(self) -> int:
+        """The number of launches in a run."""
+        return int(self._fact("launches"))
+
+    def run(self) -> None:
+        """Run the tasks on what the buffers hold now, and wait for them."""
+        library.ukPyRunJob(self._job)
+
+    def outputs(self) -> dict[str, NDArray[Any]]:
+        """Read the manifest's outputs."""
+        return {name: self[name] for name in self._fact("outputs")}
+
+    def explain(self) -> str:
+        """Return the launches, and the reasons for them."""
+        return report(library.ukPyExplainJob, self._job)
+
+    def _empty(self, name: str) -> NDArray[Any]:
+        descr, shape = ast.literal_eval(report(library.ukPyJobLayout, self._job, c_text(name)))
+        return np.empty(shape, np.lib.format.descr_to_dtype(descr))
+
+    def __getitem__(self, name: str) -> NDArray[Any]:
+        values = self._empty(name)
+        library.ukPyReadJob(self._job, c_text(name), values.ctypes.data, values.nbytes)
+        return values
+
+    def __setitem__(self, name: str, values: ArrayLike) -> None:
+        converted = self._empty(name)
+        try:
+            np.copyto(converted, values, casting="same_kind")
+        except (TypeError, ValueError, OverflowError) as error:
+            raise InputError(f"`{name}`: {error}") from error
+        library.ukPyWriteJob(self._job, c_text(name), converted.ctypes.data, converted.nbytes)
+
+    def __reduce__(self) -> str:
+        raise TypeError("a job cannot be copied or pickled")
+
+
+def run(
+    manifest: Mapping[str, Any],
+    *,
+    params: Mapping[str, float | str] | None = None,
+    device: str | int | None = None,
+    folder: str | os.PathLike[str] = ".",
+) -> dict[str, NDArray[Any]]:
+    """Run a manifest once, and return its outputs by name. The arguments are those of :class:`Job`."""
+    job = Job(manifest, params=params, device=device, folder=folder)
+    job.run()
+    return job.outputs()
+
+
+def _with_files(manifest: Mapping[str, Any], scratch: Path) -> dict[str, Any]:
+    """Each array becomes a ``.npy`` file, whose reader knows every type, order and layout."""
+    if not isinstance(manifest, Mapping):
+        raise InputError(f"a manifest is a dict, not a {type(manifest).__name__}")
+    result = dict(manifest)
+    for section in ("buffers", "images"):
+        if isinstance(entries := result.get(section), Mapping):
+            paths = (scratch / f"{section}{index}.npy" for index in range(len(entries)))
+            result[section] = {name: _with_file(name, entry, next(paths)) for name, entry in entries.items()}
+    return result
+
+
+def _with_file(name: str, entry: Any, path: Path) -> Any:
+    keys = {"data": entry} if isinstance(entry, np.ndarray) else entry
+    if not isinstance(keys, Mapping) or not isinstance(keys.get("data"), np.ndarray) or "file" in keys:
+        return entry
+    try:
+        np.save(path, keys["data"], allow_pickle=False)
+    except ValueError as error:
+        raise InputError(f"`{name}`: {error}") from error
+    return {**{key: value for key, value in keys.items() if key != "data"}, "file": path}
+
+
+def _plain(value: Any) -> Any:
+    """The value in the types that JSON has."""
+    if isinstance(value, (np.ndarray, np.generic)):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    if isinstance(value, complex):
+        return _plain([value.real, value.imag])
+    if isinstance(value, float) and not math.isfinite(value):
+        return str(value)
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    if value is None or isinstance(value, (str, int, float)):
+        return value
+    raise InputError(f"a manifest cannot hold a {type(value).__name__}")
