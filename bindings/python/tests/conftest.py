@@ -41,7 +41,9 @@ def command():
     """Runs the `uberkernel` command."""
 
     def run(*words, status=0):
-        ended = subprocess.run([sys.executable, "-m", "uberkernel", *map(str, words)], capture_output=True, text=True)
+        ended = subprocess.run(
+            [sys.executable, "-m", "uberkernel", *map(str, words)], check=False, capture_output=True, text=True
+        )
         assert ended.returncode == status, ended.stdout + ended.stderr
         return ended
 

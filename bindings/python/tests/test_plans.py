@@ -84,7 +84,7 @@ def test_a_wrong_scalar_changes_nothing(plan, x, arguments, launch, words):
 
 
 def test_verify_and_bench_leave_the_memory_alone(plan, x):
-    assert "agree" in plan.verify()
+    assert "give the same results" in plan.verify()
     assert "in-order" in plan.bench()
     assert x.get()[0] == 2
 
@@ -156,6 +156,6 @@ queue = cl.CommandQueue(cl.create_some_context(interactive=False))
 import uberkernel
 with uberkernel.capture(queue): pass"""
     plain = {name: value for name, value in os.environ.items() if name not in ("LD_PRELOAD", "OPENCL_LAYERS")}
-    ended = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, env=plain)
+    ended = subprocess.run([sys.executable, "-c", script], check=False, capture_output=True, text=True, env=plain)
     assert "CaptureError" in ended.stderr
     assert "`import uberkernel` before the first OpenCL call" in ended.stderr

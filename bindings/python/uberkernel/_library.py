@@ -51,7 +51,7 @@ def _check(status: Any, _function: Any, _arguments: Any) -> Any:
 def _load() -> ctypes.CDLL:
     """Loading it makes it a layer of every OpenCL loader that has not had its first call."""
     try:
-        loaded = ctypes.CDLL(str(Path(__file__).parent / "_native" / "libuberkernel_python.so"))
+        loaded = ctypes.CDLL(str(Path(__file__).parent / "_native" / "lib_native.so"))
     except OSError as error:
         hint = "it needs the system's OpenCL loader, which is ocl-icd-libopencl1 on Debian"
         raise ImportError(f"uberkernel cannot load its library ({error}); {hint}") from error

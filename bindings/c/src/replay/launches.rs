@@ -43,6 +43,7 @@ impl<'a> Launcher<'a> {
             Err(why) => why,
         };
         let kernel = self.kernel_of_program(launch, &why)?;
+        translation.notes.insert(format!("{} runs solo from the program's own object, since {why}", kernel.name()));
         self.push_task(translation, &kernel, launch).map_err(|failure| Failure::not_replayable(CALL, &failure.message))
     }
 
