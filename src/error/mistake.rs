@@ -116,6 +116,12 @@ pub(crate) enum Mistake {
     IntegerRange { value: i128, scalar: ScalarType },
     #[error("only a buffer or an image can have an `access`")]
     AccessOfValue,
+    #[error("only a buffer can have `touches`, not {0}")]
+    TouchesOfOther(Given),
+    #[error("`touches` is {start}..{end}, which does not lie within the argument's {len} elements")]
+    TouchesOutside { start: u128, end: u128, len: u64 },
+    #[error("a fill or a copy cannot have `touches`; give it a slice")]
+    TouchesOfBuiltin,
     #[error("local memory must be from 1 to {most} bytes on this device, not {given}")]
     LocalArgument { given: usize, most: u64 },
     #[error("it needs {needed} bytes of local memory, but the device has {most}")]

@@ -77,7 +77,7 @@ pub(super) fn last_writer(recording: &Recording, resource: Id<Resource>, byte: u
                 && (span.start..span.end()).contains(&byte)
                 && (span.touch.writes() || !must_write)
         };
-        let touches = |task: &Task| work.arguments_of(task).iter().filter_map(Argument::span).any(holds_byte);
+        let touches = |task: &Task| work.arguments_of(task).iter().filter_map(Argument::touched).any(holds_byte);
         work.tasks().iter().rposition(|task| task.range.items() > 0 && touches(task)).map(Id::new)
     };
     last(true).or_else(|| last(false))

@@ -25,6 +25,8 @@ pub enum DifferenceKind {
     OutOfBounds,
     /// Runs whose temporaries start with different contents: a task reads a part of one that nothing wrote.
     Unwritten,
+    /// What a task does and what its `touches` promises.
+    OutsidePromise,
 }
 
 /// The first element of a buffer that differs.
@@ -35,15 +37,15 @@ pub struct Difference {
     pub kind: DifferenceKind,
     /// The strategy that gave `actual`.
     pub strategy: Strategy,
-    /// The task that wrote out of bounds or read what nothing wrote, or the last that may write the element.
+    /// The task that wrote out of bounds, broke a promise or read what nothing wrote, or the last that may write the element.
     pub task: Option<usize>,
     /// The buffer's name.
     pub buffer: String,
     /// The element; negative for a write before the buffer's start.
     pub index: i64,
-    /// The value that it should have; empty for a write out of bounds.
+    /// The value that it should have; empty for a write out of bounds or a broken promise.
     pub expected: String,
-    /// The value that it has; empty for a write out of bounds.
+    /// The value that it has; empty for a write out of bounds or a broken promise.
     pub actual: String,
     /// How many elements of the buffer differ.
     pub count: usize,

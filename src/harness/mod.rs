@@ -22,6 +22,7 @@ mod compare;
 mod contest;
 mod difference;
 mod not_numbers;
+mod promises;
 mod replica;
 mod report;
 mod settle;

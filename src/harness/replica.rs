@@ -149,6 +149,13 @@ impl Replica {
         read(&self.engine, &self.wholes, |resource| wanted[resource] && !self.originals[resource].is_temporary())
     }
 
+    /// What lies between the guard bands of one resource.
+    pub fn inside(&self, resource: Id<Resource>) -> Result<Vec<u8>> {
+        let view = &self.insides[resource];
+        let mut bytes = host_zeros(view.bytes as usize)?;
+        view.read(self.engine.heap(), &mut bytes).map(|()| bytes)
+    }
+
     pub fn outcome(&self) -> Result<Outcome> {
         let mut contents = read(&self.engine, &self.wholes, |_| true)?;
         let mut trespass = None;

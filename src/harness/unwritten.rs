@@ -44,7 +44,7 @@ pub(super) fn read_before_any_write(recording: &Recording) -> Option<(Id<Task>, 
     for (id, task) in work.tasks().entries().filter(|(_, task)| task.range.items() > 0) {
         let used =
             work.arguments_of(task).iter().zip(&recording.kernel(id).info().params).filter(|(_, param)| param.is_used);
-        let mut spans = used.filter_map(|(argument, _)| argument.span()).filter(|span| span.bytes > 0);
+        let mut spans = used.filter_map(|(argument, _)| argument.touched()).filter(|span| span.bytes > 0);
         spans.clone().filter(|span| span.touch.writes()).for_each(|span| is_unwritten[span.resource] = false);
         if let Some(span) = spans.find(|span| is_unwritten[span.resource]) {
             return Some((id, span.resource));

@@ -6,10 +6,10 @@ use serde::Serialize;
 
 use super::compare::{element_types, last_writer};
 use super::difference::{Comparison, Difference, DifferenceKind, Judge};
-use super::not_numbers;
 use super::replica::{Contents, Outcome, Placement, Replica, Trespass, snapshot};
 use super::tolerance::Tolerance;
 use super::unwritten::{self, Filling};
+use super::{not_numbers, promises};
 use crate::engine::{Recording, log_overruns};
 use crate::error::Mistake;
 use crate::work::{By, Id, Resource, Task};
@@ -80,6 +80,7 @@ struct Verifier<'a> {
 
 /// Runs `separate` twice, then `stitched` and `auto`, each from the batch's present contents and
 /// with guard bands round its buffers, and compares every buffer and image but the temporaries.
+/// A task with a [`touches`](crate::Arg::touches) promise also runs by itself, to see what it changes.
 ///
 /// # Safety
 /// As for [`Plan::run`](crate::Plan::run). The bands catch a write that strays by less than the
@@ -122,6 +123,12 @@ impl Verifier<'_> {
         if let Some(trespass) = reference.trespass {
             // SAFETY: as above.
             return unsafe { self.blame(Strategy::Separate, trespass) };
+        }
+        // SAFETY: as above.
+        self.differences = unsafe { promises::broken(self.engine, self.recording, &self.initial, &self.types)? };
+        if !self.differences.is_empty() {
+            self.differences.truncate(MAX_DIFFERENCES);
+            return Ok(());
         }
         known.iter().try_for_each(|(buffer, bytes)| self.check_known(buffer, bytes, &reference.contents))?;
         let mut is_settled = By::repeat(false, self.types.len());

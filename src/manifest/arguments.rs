@@ -1,5 +1,7 @@
 //! A task's `args`. The kernel's signature gives each value its type.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
 
 use super::arrays::Array;
@@ -42,6 +44,10 @@ pub fn bind<'k>(mut task: Task<'k>, parameters: &[Parameter], args: Option<Node>
 
 fn argument(node: Node, parameter: &Parameter, scope: Scope) -> Checked<Arg> {
     let is_object = node.kind() == Kind::Object;
+    let is_pointer = matches!(parameter.kind(), ParameterKind::Global | ParameterKind::Constant);
+    if let Some(touches) = node.get("touches").filter(|_| !is_pointer) {
+        return Err(touches.mistake("`touches` is only for a `global` or `constant` pointer"));
+    }
     match parameter.kind() {
         ParameterKind::Global | ParameterKind::Constant if node.kind() == Kind::Null => Ok(Arg::null()),
         ParameterKind::Global | ParameterKind::Constant => pointer(node, parameter, scope),
@@ -78,13 +84,27 @@ fn pointer(node: Node, parameter: &Parameter, scope: Scope) -> Checked<Arg> {
     if let ElementType::Record(record) = element {
         record_check::check(record, parameter.declared())?;
     }
-    with_access(Arg::from(&buffer), node, scope)
+    let mut argument = Arg::from(&buffer);
+    if let Some(touches) = node.get("touches") {
+        if touches.kind() != Kind::Object {
+            return Err(touches.expected(r#"a range such as `{"start": 64, "len": 32}`"#));
+        }
+        let held = buffer.len() / element.scalars();
+        let Range { start, end } = range(touches.allow(keys::TOUCHES)?, held, scope)?;
+        if end > held {
+            return Err(
+                touches.mistake(format!("`touches` is {start}..{end}, but the kernel is given {held} elements"))
+            );
+        }
+        argument = argument.touches(start * element.scalars()..end * element.scalars());
+    }
+    with_access(argument, node, scope)
 }
 
 /// A buffer or a part of one, for a fill or a copy.
 pub fn plain_slice<'a>(node: Node, scope: Scope<'a>) -> Checked<(AnyBuffer, &'a ElementType)> {
-    match node.get("access") {
-        Some(access) => Err(access.mistake("`access` is for the arguments of kernels")),
+    match ["access", "touches"].into_iter().find_map(|key| Some((key, node.get(key)?))) {
+        Some((key, promise)) => Err(promise.mistake(format!("`{key}` is for the arguments of kernels"))),
         None => slice(node, scope),
     }
 }
@@ -98,16 +118,22 @@ fn slice<'a>(node: Node, scope: Scope<'a>) -> Checked<(AnyBuffer, &'a ElementTyp
     };
     let name = scope.text(name_node)?;
     let (buffer, Array { element, .. }) = scope.arrays.declared_buffer(&name).at(name_node)?;
-    let (start, len) = match (node.get("start"), node.get("len")) {
-        (None, None) => return Ok((buffer.clone(), element)),
-        (start, len) => (start.map_or(Ok(0), |start| scope.size(start))?, len.map(|len| scope.size(len)).transpose()?),
-    };
+    if node.get("start").is_none() && node.get("len").is_none() {
+        return Ok((buffer.clone(), element));
+    }
     let held = buffer.len() / element.scalars();
-    let end = len.map_or(held.max(start), |len| start.saturating_add(len));
+    let Range { start, end } = range(node, held, scope)?;
     if end > held {
         return Err(node.mistake(format!("the slice {start}..{end} is outside `{name}`, which has {held} elements")));
     }
     Ok((buffer.slice(start * element.scalars()..end * element.scalars()).at(node)?, element))
+}
+
+/// By default it starts at 0, and goes on to the end of the `held` elements.
+fn range(node: Node, held: usize, scope: Scope) -> Checked<Range<usize>> {
+    let start = node.get("start").map_or(Ok(0), |start| scope.size(start))?;
+    let len = node.get("len").map(|len| scope.size(len)).transpose()?;
+    Ok(start..len.map_or(held.max(start), |len| start.saturating_add(len)))
 }
 
 fn vector(node: Node, scalar: ScalarType, lanes: u8, scope: Scope) -> Checked<Arg> {

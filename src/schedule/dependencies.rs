@@ -41,7 +41,7 @@ impl Graph {
             // All of a task's edges come before any of its updates, or it would wait for itself.
             for (parameter, argument) in (0..).zip(work.arguments_of(task)) {
                 let is_used = cases[task.case].kernel.params[usize::from(parameter)].is_used;
-                let Some(span) = argument.span().filter(|_| is_used) else { continue };
+                let Some(span) = argument.touched().filter(|_| is_used) else { continue };
                 let needs_new_launch =
                     history.usage[span.resource].has_image || matches!(argument, Argument::Constant(_));
                 let edge = Edge { task: id, on: Set::EMPTY, parameter: Some(parameter), needs_new_launch };

@@ -92,7 +92,7 @@ impl Usage {
     pub fn of(work: &Work) -> By<Resource, Self> {
         let mut all = By::repeat(Self::default(), work.resources().len());
         for argument in work.arguments() {
-            let Some(span) = argument.span() else { continue };
+            let Some(span) = argument.touched() else { continue };
             let usage = &mut all[span.resource];
             usage.count = usage.count.saturating_add(1);
             usage.is_written |= span.touch.writes();
@@ -126,7 +126,7 @@ impl History {
     }
 
     fn grow_trees(&mut self, work: &Work) {
-        let spans = || work.arguments().iter().filter_map(Argument::span);
+        let spans = || work.arguments().iter().filter_map(Argument::touched);
         for span in spans() {
             if let Home::Tree(tree) = self.homes[span.resource] {
                 self.trees[tree as usize].bounds.extend([span.start, span.end()]);

@@ -162,7 +162,7 @@ impl Builder {
 }
 
 fn span(resource: u32, touch: Touch, start: u64, bytes: u64) -> Span {
-    Span { resource: Id::new(resource as usize), touch, start, bytes }
+    Span::new(Id::new(resource as usize), touch, start, bytes)
 }
 
 fn whole(resource: u32, touch: Touch) -> Span {

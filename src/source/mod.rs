@@ -34,7 +34,7 @@ mod usage;
 pub(crate) use builtins::Uses;
 pub(crate) use entity::EntityId;
 pub(crate) use flow::Writes;
-pub(crate) use indexing::{Access, Affine, Evaluator, Invocation, Reached, Site, TokenAt};
+pub(crate) use indexing::{Access, Affine, Evaluator, Indexing, Invocation, Reached, Site, TokenAt};
 pub use kernel::ImageKind;
 pub(crate) use kernel::{ImageAccess, ImageType, KernelInfo, Param, ParamKind, Space, ValueType};
 pub(crate) use options::Options;

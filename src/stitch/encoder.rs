@@ -250,7 +250,7 @@ mod tests {
             });
             let [c, l] = [&c.to_ne_bytes()[..], &l.to_ne_bytes()].map(|bytes| work.push_value(bytes).unwrap());
             work.push_argument(Argument::Value(c));
-            work.push_argument(Argument::Global(Span { resource, touch: Touch::Write, start: 8, bytes: 8 }));
+            work.push_argument(Argument::Global(Span::new(resource, Touch::Write, 8, 8)));
             work.push_argument(Argument::Value(l));
             let range = NdRange { global: [items, 1, 1], offset: [0; 3], local: None, dimensions: 1 };
             work.push_task(Task::new(Id::new(0), range), start);

@@ -93,6 +93,12 @@ impl Argument {
         }
     }
 
+    /// The part of its span that the task may touch.
+    #[inline]
+    pub fn touched(&self) -> Option<Span> {
+        self.span().map(Span::touched)
+    }
+
     pub fn span_mut(&mut self) -> Option<&mut Span> {
         match self {
             Self::Global(span) | Self::Constant(span) | Self::Image { span, .. } => Some(span),
@@ -122,9 +128,31 @@ pub(crate) struct Span {
     pub touch: Touch,
     pub start: u64,
     pub bytes: u64,
+    /// How many bytes at its start and at its end the task has promised not to touch.
+    pub margins: [u64; 2],
+    /// The kernel's source shows that promise to be false, so it counts for nothing.
+    pub is_refuted: bool,
 }
 
 impl Span {
+    #[inline(always)]
+    pub fn new(resource: Id<Resource>, touch: Touch, start: u64, bytes: u64) -> Self {
+        Self { resource, touch, start, bytes, margins: [0; 2], is_refuted: false }
+    }
+
+    /// The bytes that the task has promised to stay in, counted from its start. `None` if that is all of them.
+    #[inline]
+    pub fn promised(self) -> Option<Range<u64>> {
+        (self.margins != [0; 2]).then(|| self.margins[0]..self.bytes - self.margins[1])
+    }
+
+    /// The part that puts its task in order with others. The kernel's pointer is still to the whole.
+    #[inline]
+    pub fn touched(self) -> Self {
+        let [before, after] = if self.is_refuted { [0; 2] } else { self.margins };
+        Self::new(self.resource, self.touch, self.start + before, self.bytes - before - after)
+    }
+
     pub fn end(self) -> u64 {
         self.start + self.bytes
     }

@@ -102,6 +102,7 @@ fn a_promise_is_advised_only_where_the_source_speaks_for_it() {
         let text = explain(&job(code, json!([task(first), task(second)])), "off", &["--strategy", "waves"]).text();
         assert_contains(&text, &["waits for task 0 because of `x`", advised.unwrap_or_default()]);
         assert_eq!(text.contains("access \""), advised.is_some(), "{text}");
+        assert_eq!(text.contains("`touches`"), (kernel, second) == ("store", 64), "{text}");
     }
 }
 

@@ -50,6 +50,15 @@ impl Generator {
         group.iter().map(|side| side * self.rng.usize(1..=most)).collect()
     }
 
+    fn lead(&mut self, shape: Option<Shape>) -> Option<usize> {
+        match self.rng.u8(..6) {
+            // A whole buffer would pass the limit on `constant` data.
+            0 if shape != Some(Shape::Constant) => Some(LEN),
+            0 | 1 => Some(self.rng.usize(..1000)),
+            _ => None,
+        }
+    }
+
     fn task(&mut self, step: Step) -> Task {
         let shape = if let Step::Kernel(index) = step { Some(SHAPES[index]) } else { None };
         let group = self.groups[self.rng.usize(..2)].clone();
@@ -90,6 +99,7 @@ impl Generator {
             image: self.rng.usize(..IMAGES),
             scalar: self.rng.u32(..1 << 20),
             is_solo: self.rng.u8(..40) == 0,
+            lead: self.lead(shape),
         }
     }
 
@@ -195,7 +205,9 @@ impl Generator {
                     if SHAPES[kernel] == Shape::Constant {
                         task.input.range.end = task.input.range.start + task.read;
                     }
-                    plan.set_arg(id, "in", world.region(&task.input)).unwrap();
+                    let (input, from) = world.pointer(&task.input, task.read, task.lead);
+                    plan.set_arg(id, "from", from).unwrap();
+                    plan.set_arg(id, "in", input).unwrap();
                 }
             }
             (_, Step::Copy) => {}

@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
-    /// `(in, out, n, k)`, and cannot tell its groups.
+    /// `(in, out, n, k, from, to)`, and cannot tell its groups.
     Map,
     Floats,
     /// The same parameters, and reads its local and group ids.
@@ -112,8 +112,13 @@ void put(global uint *to, uint value) { *to = *to * 31 + value; }
                 format!("put(out + i, {mixed});")
             }
         };
+        let shifts = match shape {
+            Shape::WritesImage => "in += from;",
+            Shape::ReadsImage => "out += to;",
+            _ => "in += from; out += to;",
+        };
         text += &format!(
-            "kernel void k{index}({input}, {output}, uint n, uint k{extra}) {{\n uint i = item(); {read}\n {body}\n}}\n"
+            "kernel void k{index}({input}, {output}, uint n, uint k, uint from, uint to{extra}) {{\n {shifts} uint i = item(); {read}\n {body}\n}}\n"
         );
     }
     text

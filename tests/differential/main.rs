@@ -15,7 +15,7 @@ use batches::Generator;
 use kernels::SHAPES;
 use support::{embedded_with, run, watchdog};
 use uberkernel::{Engine, Kernel, Source, Strategy};
-use world::{Step, World};
+use world::{Step, Task, World};
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
@@ -27,6 +27,7 @@ struct Seen {
     stitched_tasks: usize,
     pipeline_steps: usize,
     image_tasks: usize,
+    tasks_with_touches: usize,
     linked_tasks: usize,
     /// Linked tasks of more items than one group would walk, and those that wait on several counters.
     wide_steps: usize,
@@ -64,17 +65,21 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
             }
             // SAFETY: every generated slice covers its task's range.
             drop(unsafe { plan.enqueue() }.unwrap());
-            run(&mut engine.plan_with(&reference.record(&kernels, &tasks).0, Strategy::Separate).unwrap());
+            let on_slices: Vec<Task> = tasks.iter().map(|task| Task { lead: None, ..task.clone() }).collect();
+            run(&mut engine.plan_with(&reference.record(&kernels, &on_slices).0, Strategy::Separate).unwrap());
         }
         let explanation = plan.explain();
         for (buffer, (actual, expected)) in subject.contents().iter().zip(reference.contents()).enumerate() {
             let wrong = actual.iter().zip(&expected).position(|(a, b)| a != b);
             assert_eq!(wrong, None, "seed {seed}, batch {number}, buffer {buffer}\n{explanation}\n{tasks:?}\n{code}");
         }
+        assert!(!explanation.warnings.iter().any(|warning| warning.contains("`touches`")), "{explanation}");
         let is_asked_for = |solo: &uberkernel::SoloTask| tasks[solo.task].is_solo || strategy != Strategy::Stitched;
         assert!(plan.solo().iter().all(is_asked_for), "seed {seed}, batch {number}: {:?}", plan.solo());
         for task in explanation.launches.iter().filter(|launch| launch.stitched).flat_map(|launch| &launch.tasks) {
             seen.stitched_tasks += 1;
+            let Task { step, lead, .. } = &tasks[task.task];
+            seen.tasks_with_touches += usize::from(matches!(step, Step::Kernel(_)) && lead.is_some());
             seen.linked_tasks += usize::from(task.links > 0);
             seen.wide_steps += usize::from(task.links > 0 && task.items > 16_384);
             seen.fan_ins += usize::from(task.links > 2);
@@ -96,6 +101,6 @@ fn generated_batches_give_the_results_of_separate_launches() {
         }
         compare_one_source(seed, per_source.min(batches - seen.batches), &mut seen);
     }
-    assert!(seen.pipeline_steps > 0 && seen.image_tasks > 0, "{seen:?}");
+    assert!(seen.pipeline_steps > 0 && seen.image_tasks > 0 && seen.tasks_with_touches > 0, "{seen:?}");
     assert!(seen.linked_tasks == 0 || seen.wide_steps > 0 && seen.fan_ins > 0, "{seen:?}");
 }

@@ -46,6 +46,8 @@ pub struct Task {
     pub image: usize,
     pub scalar: u32,
     pub is_solo: bool,
+    /// Where it is set, a kernel's pointers start up to this many elements before its slices. It is given offsets, and `touches`.
+    pub lead: Option<usize>,
 }
 
 pub fn dims(sides: &[usize]) -> Dims {
@@ -104,6 +106,14 @@ impl World {
         self.region(&Slice { buffer, range: 0..LEN })
     }
 
+    /// A pointer to a slice of which the first `used` elements are touched, and the offset for the kernel to add.
+    pub fn pointer(&self, slice: &Slice, used: usize, lead: Option<usize>) -> (Arg, usize) {
+        let Some(lead) = lead else { return (self.region(slice).into(), 0) };
+        let offset = lead.min(slice.range.start);
+        let range = slice.range.start - offset..(slice.range.end + lead).min(LEN);
+        (Arg::from(self.region(&Slice { buffer: slice.buffer, range })).touches(offset..offset + used), offset)
+    }
+
     pub fn record(&self, kernels: &[Kernel], tasks: &[Task]) -> (Batch, Vec<TaskId>) {
         let mut batch = Batch::new();
         let ids = tasks.iter().map(|task| batch.push(self.task(kernels, task)).unwrap()).collect();
@@ -118,11 +128,14 @@ impl World {
             Step::Kernel(index) => index,
         };
         let image = Arg::from(&self.images[task.image]);
+        let (input, from) = self.pointer(&task.input, task.read, task.lead);
+        let written = task.global.iter().product::<usize>().max(4).min(task.output.range.len());
+        let (output, to) = self.pointer(&task.output, written, task.lead);
         let (input, output) = match SHAPES[index] {
-            Shape::WritesImage => (input.into(), image),
-            Shape::ReadsImage => (image, output.into()),
-            Shape::Histogram => (input.into(), Arg::from(output).access(Access::Shared)),
-            _ => (Arg::from(input), Arg::from(output)),
+            Shape::WritesImage => (input, image),
+            Shape::ReadsImage => (image, output),
+            Shape::Histogram => (input, output.access(Access::Shared)),
+            _ => (input, output),
         };
         let mut made = kernels[index]
             .task(dims(&task.global))
@@ -130,7 +143,9 @@ impl World {
             .arg(input)
             .arg(output)
             .arg(task.read)
-            .arg(task.scalar);
+            .arg(task.scalar)
+            .arg(from)
+            .arg(to);
         made = match SHAPES[index] {
             Shape::LocalParameter => made.arg(Arg::local(4 * task.local.iter().flatten().product::<usize>())),
             Shape::ReadsImage => {

@@ -14,6 +14,7 @@ mod settling;
 #[path = "../support/mod.rs"]
 mod support;
 mod temporaries;
+mod touches;
 mod transfers;
 
 /// `to = from + k`, one element an item.

@@ -18,3 +18,4 @@ mod structs;
 #[path = "../support/mod.rs"]
 mod support;
 mod temporaries;
+mod touches;

@@ -20,13 +20,32 @@ use crate::error::{Mistake, Result};
 pub struct Region {
     /// A conversion cannot fail, so a failure waits here for the call that uses the region.
     view: Result<View, Box<Mistake>>,
+    /// What its slices count in. An element of a caller's buffer may be a vector or a struct.
+    element_bytes: u64,
 }
 
 impl Region {
     /// Some elements of the caller's own buffer. Unlike a sub-buffer, they may start anywhere.
     pub fn slice<T: OclPrm>(buffer: &ocl::Buffer<T>, range: impl RangeBounds<usize>) -> Result<Self> {
-        let whole = Self::from(buffer).view.map_err(|mistake| *mistake)?;
-        Ok(whole.slice(range, size_of::<T>().max(1) as u64)?.into())
+        let Self { view, element_bytes } = Self::from(buffer);
+        let whole = view.map_err(|mistake| *mistake)?;
+        Ok(Self { view: Ok(whole.slice(range, element_bytes)?), element_bytes })
+    }
+
+    /// One whose elements are bytes, whatever it holds.
+    pub(crate) fn of_bytes(view: View) -> Self {
+        Self { view: Ok(view), element_bytes: 1 }
+    }
+
+    /// How many of its bytes lie before these elements, and after them.
+    pub(crate) fn margins(&self, elements: impl RangeBounds<usize>) -> Result<[u64; 2], Mistake> {
+        let whole = self.view.as_ref().map_err(|mistake| (**mistake).clone())?;
+        let part = whole.slice(elements, self.element_bytes).map_err(|mistake| match mistake {
+            Mistake::SliceOutside { start, end, len } => Mistake::TouchesOutside { start, end, len },
+            other => other,
+        })?;
+        let before = part.start - whole.start;
+        Ok([before, whole.bytes - before - part.bytes])
     }
 
     /// Checks that it is this engine's to use.
@@ -66,7 +85,8 @@ impl<T: OclPrm> From<&ocl::Buffer<T>> for Region {
     fn from(buffer: &ocl::Buffer<T>) -> Self {
         let scalar = ocl_type::<T>().map(|(scalar, _)| scalar);
         let view = import_buffer(buffer).map(|imported| View::imported(imported, scalar));
-        Self { view: view.map_err(|error| Box::new(Mistake::not_imported(error))) }
+        let element_bytes = size_of::<T>().max(1) as u64;
+        Self { view: view.map_err(|error| Box::new(Mistake::not_imported(error))), element_bytes }
     }
 }
 
@@ -79,7 +99,7 @@ impl fmt::Debug for Region {
 impl From<View> for Region {
     #[inline]
     fn from(view: View) -> Self {
-        Self { view: Ok(view) }
+        Self { element_bytes: view.scalar.map_or(1, |scalar| scalar.size() as u64), view: Ok(view) }
     }
 }
 

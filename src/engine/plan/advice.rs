@@ -4,7 +4,7 @@ use crate::engine::memory::{Heap, Memory};
 use crate::engine::record::Recording;
 use crate::schedule::{Fusion, Overrun, Problem, Strategy, overruns};
 use crate::source::Uses;
-use crate::work::{Argument, By, Resource};
+use crate::work::{Argument, Breach, By, Resource};
 
 /// One warning for each kernel that is given many items but cannot tell them apart.
 pub(super) fn blind_kernels(recording: &Recording) -> impl Iterator<Item = String> {
@@ -42,6 +42,26 @@ pub(super) fn overrun_warnings(recording: &Recording, problem: Problem<'_>) -> i
             span.bytes,
         )
     })
+}
+
+/// One warning for each kernel that is sure to leave a range that its task has promised.
+pub(super) fn refuted_promises(recording: &Recording) -> impl Iterator<Item = String> {
+    let mut is_named = By::repeat(false, recording.case_kernels().len());
+    recording.work().tasks().entries().filter_map(move |(id, task)| {
+        let (parameter, span) = recording.promises(id).find(|(_, span)| span.is_refuted && !is_named[task.case])?;
+        let Breach { byte, is_write, statement } = recording.breach(id, parameter)?;
+        is_named[task.case] = true;
+        Some(format!(
+            "{}, at {}. So the promise is ignored, and the task is taken to touch all that it is given",
+            recording.outside_promise(id, (parameter, span), byte, is_write),
+            recording.kernel(id).place(statement),
+        ))
+    })
+}
+
+/// Whether there are any.
+pub(super) fn log_refuted_promises(recording: &Recording) -> bool {
+    log::log_enabled!(log::Level::Warn) && refuted_promises(recording).inspect(|text| log::warn!("{text}")).count() > 0
 }
 
 /// The names of the engine's buffers and images that would never reach memory if they were temporaries.

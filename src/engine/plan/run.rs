@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use rustc_hash::FxHashSet;
 
-use super::advice::{blind_kernels, could_be_temporary, log_overruns, overrun_warnings};
+use super::advice::{
+    blind_kernels, could_be_temporary, log_overruns, log_refuted_promises, overrun_warnings, refuted_promises,
+};
 use super::bound::{Launch, Reception};
 use super::current::Current;
 use super::explain::{Explainer, solo_task};
@@ -57,6 +59,8 @@ pub struct Plan {
     stale: Stale,
     /// The tasks in which a scalar that is part of an index has changed since the last run.
     reindexed: FxHashSet<Id<Task>>,
+    /// It has logged a promise that the source refutes.
+    has_warned: bool,
     planner: Arc<Planner>,
 }
 
@@ -83,13 +87,15 @@ impl Plan {
             current,
             stale: Stale::Nothing,
             reindexed: FxHashSet::default(),
+            has_warned: false,
         })
     }
 
     /// Itself, once its shape has had its warnings.
-    pub(crate) fn with_warnings_logged(self) -> Self {
+    pub(crate) fn with_warnings_logged(mut self) -> Self {
         if self.steering.claim_warnings() {
             log_overruns(self.planner.heap(), &self.recording);
+            self.has_warned = log_refuted_promises(&self.recording);
         }
         self
     }
@@ -223,7 +229,8 @@ impl Plan {
     /// Changes one argument, by its parameter's name.
     ///
     /// A scalar is patched in place, unless it is part of an index and breaks a chain. Anything else has the
-    /// dependencies checked again, once, at the next run.
+    /// dependencies checked again, once, at the next run. A new buffer has only the promises that it is given here, so after a
+    /// new offset, set the buffer too, with its new [`touches`](Arg::touches).
     ///
     /// A fill or a copy is checked as when it was made, and a fill then covers its new target, whatever its size.
     pub fn set_arg(&mut self, task: TaskId, parameter: &str, value: impl Into<Arg>) -> Result<()> {
@@ -285,6 +292,9 @@ impl Plan {
                 None
             }
         };
+        if kept.is_none() && !self.has_warned {
+            self.has_warned = log_refuted_promises(&self.recording);
+        }
         // If this fails, the next try must start from nothing.
         self.stale = Stale::Schedule;
         let (steering, parts) = self.split();
@@ -356,7 +366,10 @@ impl Plan {
             tasks: self.recording.work().tasks().len(),
             limits: limits(&mut explainer, &launches),
             launches,
-            warnings: blind_kernels(&self.recording).chain(overrun_warnings(&self.recording, problem)).collect(),
+            warnings: blind_kernels(&self.recording)
+                .chain(overrun_warnings(&self.recording, problem))
+                .chain(refuted_promises(&self.recording))
+                .collect(),
             unstored: self.unstored(),
             scratch_bytes: self.current.schedule.fusion().scratch.layout.bytes(),
             could_be_temporary: could_be_temporary(&self.recording, problem),

@@ -81,7 +81,7 @@ impl Wording<'_> {
                 format!("a pointer goes out of sight; if nothing is written through {writers}, give it access \"read\"")
             }
             Promise::OnlyReads => format!("with these arguments no item writes, so give {writers} access \"read\""),
-            Promise::Apart => "the two touch different elements, so pass slices, or give both access \"shared\"".into(),
+            Promise::Apart => "the two touch different elements, so pass slices, give each its range as `touches`, or give both access \"shared\"".into(),
             Promise::Accumulates => {
                 "both change it only by atomics; if their order does not matter, give both access \"shared\"".into()
             }

@@ -1,6 +1,7 @@
 //! The arguments of tasks.
 
 use std::fmt;
+use std::ops::{Bound, RangeBounds};
 use std::sync::Arc;
 
 use ocl::OclPrm;
@@ -78,12 +79,13 @@ impl Value {
 pub struct Arg {
     pub(super) value: Value,
     pub(super) access: Option<Access>,
+    pub(super) touches: Option<(Bound<usize>, Bound<usize>)>,
 }
 
 impl Arg {
     #[inline]
-    fn new(value: Value) -> Self {
-        Self { value, access: None }
+    pub(super) fn new(value: Value) -> Self {
+        Self { value, access: None, touches: None }
     }
 
     #[inline]
@@ -128,6 +130,29 @@ impl Arg {
     #[must_use]
     pub fn access(self, access: Access) -> Self {
         Self { access: Some(access), ..self }
+    }
+
+    /// Promises that the task reads and writes only these elements of the buffer or slice, counted as for a slice of it.
+    /// The kernel still gets a pointer to the start, so this suits one that adds an offset of its own.
+    ///
+    /// Results are wrong if it does not hold. Where the source proves that, the promise is ignored with a warning.
+    ///
+    /// ```
+    /// # use uberkernel::{Arg, Batch, Engine, Source};
+    /// # let engine = Engine::new()?;
+    /// let code = "kernel void mark(global int *pool, int offset) { pool[offset + get_global_id(0)] = offset; }";
+    /// let mark = engine.register(Source::code(code))?.kernel("mark")?;
+    /// let pool = engine.buffer::<i32>(64)?;
+    /// let mut batch = Batch::new();
+    /// for offset in [0, 32] {
+    ///     batch.push(mark.task(32).arg(Arg::from(&pool).touches(offset..offset + 32)).arg(offset))?;
+    /// }
+    /// assert!(engine.plan(&batch)?.explain().limits.is_empty());
+    /// # Ok::<(), uberkernel::Error>(())
+    /// ```
+    #[must_use]
+    pub fn touches(self, elements: impl RangeBounds<usize>) -> Self {
+        Self { touches: Some((elements.start_bound().cloned(), elements.end_bound().cloned())), ..self }
     }
 }
 

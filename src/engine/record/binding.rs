@@ -26,6 +26,7 @@ impl Recording {
     #[inline(always)]
     pub(super) fn push_common(&mut self, heap: &Arc<Heap>, kind: &ParamKind, arg: &mut Arg) -> bool {
         match (kind, &arg.value) {
+            _ if arg.touches.is_some() => return false,
             (&ParamKind::Value(ValueType::Number(wanted, 1)), &Value::Scalar(given, bits))
                 if wanted == given && arg.access.is_none() =>
             {
@@ -40,7 +41,7 @@ impl Recording {
                 let (allocation, start, bytes) = buffer.into_parts();
                 let resource = self.objects.own_resource(&mut self.work, allocation);
                 let touch = touch(arg.access, is_written);
-                self.work.push_argument(Argument::Global(Span { resource, touch, start, bytes }));
+                self.work.push_argument(Argument::Global(Span::new(resource, touch, start, bytes)));
             }
             _ => return false,
         }
@@ -52,21 +53,25 @@ impl Recording {
         &mut self,
         heap: &Arc<Heap>,
         kind: ParamKind,
-        Arg { value, access }: Arg,
+        Arg { value, access, touches }: Arg,
         on_sampler: impl FnOnce(Sampler),
     ) -> Result<Argument, Mistake> {
         let value = value.into_general();
         if access.is_some() && !matches!(value, Value::Buffer(_) | Value::Image(_) | Value::Null) {
             return Err(Mistake::AccessOfValue);
         }
+        if touches.is_some() && !matches!(value, Value::Buffer(_)) {
+            return Err(Mistake::TouchesOfOther(value.given()));
+        }
         match (kind, value) {
             (
                 ParamKind::Pointer { space: space @ (Space::Global | Space::Constant), is_written, .. },
                 Value::Buffer(region),
             ) => {
+                let margins = touches.map_or(Ok([0; 2]), |elements| region.margins(elements))?;
                 let view = region.view_in(heap)?;
                 check_pointer(kind, view.scalar, view.start)?;
-                let span = self.objects.span(&mut self.work, view, touch(access, is_written));
+                let span = Span { margins, ..self.objects.span(&mut self.work, view, touch(access, is_written)) };
                 Ok(if space == Space::Global { Argument::Global(span) } else { Argument::Constant(span) })
             }
             (ParamKind::Pointer { space: Space::Global | Space::Constant, .. }, Value::Null) => Ok(Argument::Null),

@@ -58,6 +58,7 @@ impl Recording {
         let params = &case.kernel.info().params;
         let mut kind = params[position].kind;
         match builtin {
+            Some(_) if arg.touches.is_some() => return Err(Mistake::TouchesOfBuiltin),
             Some(fill) if matches!(kind, ParamKind::Value(_)) => {
                 let target = self.buffer_of(task, 0)?;
                 kind = fill_value_kind(fill.element.or(self.memories()[target.resource].scalar()), fill.width, &arg);
@@ -84,10 +85,15 @@ impl Recording {
         if let (Argument::Value(value), Argument::Value(last)) = (old, new)
             && self.work.overwrite_value(value, last)
         {
+            if case.kernel.info().indexing.decides(position) && self.review_promises(task) {
+                return Ok(ArgumentChange::Other(Stale::Schedule));
+            }
             return Ok(ArgumentChange::Value { task, position, value });
         }
         self.replace_argument((task, position), new);
         self.work.task_mut(task).case = self.cases.id_of(&case.kernel, &case.samplers);
+        self.review_promises(task);
+        let new = self.work.arguments_of(self.work.task(task))[position];
         Ok(ArgumentChange::Other(if new != old || new == Argument::Sampler { Stale::Memory } else { Stale::Nothing }))
     }
 
@@ -110,6 +116,7 @@ impl Recording {
 
     pub fn set_range(&mut self, task: Id<Task>, range: NdRange) {
         self.work.task_mut(task).range = range;
+        self.review_promises(task);
     }
 
     fn with_global(&self, task: Id<Task>, global: Dims) -> Result<NdRange, Mistake> {

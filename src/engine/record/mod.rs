@@ -3,6 +3,7 @@
 //! A [`Task`] is described with [`Arg`]s and pushed to a [`Batch`], whose contents are a [`Recording`]: plain
 //! data for the scheduler, and the `cases` and `objects` that it numbers. `push` appends a task, with `binding`
 //! to check its arguments and `range` its range. `changes` and `swap` alter a recording that a plan holds.
+//! `touches` holds a promised range against the source, whenever its task is made or changed.
 //! `builtins` makes the tasks that fill and copy, under `builtin_rules`, and `replay` has what the harness needs to run a batch elsewhere.
 
 mod arg;
@@ -21,6 +22,7 @@ mod span_index;
 mod swap;
 mod task;
 mod task_id;
+mod touches;
 
 pub use arg::{Access, Arg};
 pub use batch::Batch;

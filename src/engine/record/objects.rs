@@ -116,7 +116,7 @@ impl Objects {
     }
 
     pub fn span(&mut self, work: &mut Work, view: View, touch: Touch) -> Span {
-        Span { start: view.start, bytes: view.bytes, resource: self.resource(work, view.memory), touch }
+        Span::new(self.resource(work, view.memory), touch, view.start, view.bytes)
     }
 
     pub fn image(&mut self, work: &mut Work, image: Arc<ImageObject>) -> Id<Image> {

@@ -61,9 +61,10 @@ impl Recording {
             let names = params.iter().map(|param| param.name.clone()).collect();
             return Err(Mistake::ArgumentCount { names, given: description.args.len() }.into());
         }
-        let mut samplers = Samplers::new();
+        let (mut samplers, mut has_promise) = (Samplers::new(), false);
         for (position, (param, arg)) in params.iter().zip(&mut description.args).enumerate() {
             if !self.push_common(kernel.heap(), &param.kind, arg) {
+                has_promise |= arg.touches.is_some();
                 let arg = std::mem::replace(arg, Arg::null());
                 let bound = self.bind(kernel.heap(), param.kind, arg, |sampler| samplers.push(sampler));
                 self.work.push_argument(bound.map_err(|mistake| Refusal(Box::new(mistake), Some(position)))?);
@@ -82,6 +83,9 @@ impl Recording {
             self.check_range(id, &self.work.task(id).range)?;
         }
         self.work.task_mut(id).case = self.cases.id_of(kernel, &samplers);
+        if has_promise {
+            self.review_promises(id);
+        }
         if let Some(name) = description.name.take() {
             self.names.insert(id, name);
         }

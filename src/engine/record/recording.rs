@@ -124,13 +124,23 @@ impl Recording {
         self.objects.rewind(&mut self.work, Counts::default());
         for index in 0..self.work.arguments().len() {
             let mut argument = self.work.arguments()[index];
-            if let Argument::Image { image, .. } = &mut argument {
-                *image = self.objects.image(&mut self.work, images[*image].clone());
-            }
-            if let Some(span) = argument.span_mut() {
-                span.resource = self.objects.resource(&mut self.work, memories[span.resource].clone());
-            }
+            self.adopt(&mut argument, memories, images);
             self.work.arguments_mut()[index] = argument;
+        }
+    }
+
+    /// Gives an argument that names these objects this recording's own numbers for them.
+    pub(super) fn adopt(
+        &mut self,
+        argument: &mut Argument,
+        memories: &By<Resource, Memory>,
+        images: &By<Image, Arc<ImageObject>>,
+    ) {
+        if let Argument::Image { image, .. } = argument {
+            *image = self.objects.image(&mut self.work, images[*image].clone());
+        }
+        if let Some(span) = argument.span_mut() {
+            span.resource = self.objects.resource(&mut self.work, memories[span.resource].clone());
         }
     }
 }

@@ -1,5 +1,6 @@
 //! A recording made again: on other memory, in part, or through the calls that made it.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -8,11 +9,11 @@ use super::arg::{Access, Arg, Value};
 use super::cases::Cases;
 use super::recording::Recording;
 use super::task::Task;
-use crate::engine::memory::{AnyBuffer, Heap, Memory, View};
+use crate::engine::memory::{AnyBuffer, Heap, Memory, Region, View};
 use crate::engine::module::Kernel;
 use crate::error::{Invariant, Result};
 use crate::source::{ParamKind, Uses, ValueType};
-use crate::work::{self, Argument, By, Dims, Resource, Span, Touch};
+use crate::work::{self, Argument, By, Dims, Id, Resource, Span, Touch};
 
 /// The calls that make one task, so that the benchmark can time them.
 pub(crate) struct ScriptedTask {
@@ -31,10 +32,8 @@ impl ScriptedTask {
         for arg in &self.args {
             // A program knows each argument's kind when it is compiled, and pays for no general clone.
             task = match &arg.value {
-                Value::Own(buffer) => task.arg_with(|| Arg { value: Value::Own(buffer.clone()), access: arg.access }),
-                Value::Scalar(scalar, bits) => {
-                    task.arg_with(|| Arg { value: Value::Scalar(*scalar, *bits), access: None })
-                }
+                Value::Own(buffer) => task.arg_with(|| Arg { value: Value::Own(buffer.clone()), ..*arg }),
+                Value::Scalar(scalar, bits) => task.arg_with(|| Arg::new(Value::Scalar(*scalar, *bits))),
                 _ => task.arg(arg.clone()),
             };
         }
@@ -96,6 +95,24 @@ impl Recording {
         copy
     }
 
+    /// Some of its tasks, with only the memory that they use. The time that this takes does not depend on the others.
+    pub fn part(&self, tasks: Range<usize>) -> Result<Self> {
+        let mut part = Self::default();
+        for task in tasks.map(|task| self.work.task(Id::new(task))) {
+            let start = part.work.checkpoint();
+            for mut argument in self.work.arguments_of(task).iter().copied() {
+                if let Argument::Value(value) = &mut argument {
+                    *value = part.work.push_value(self.work.value(*value)).or_internal("a part outgrows its batch")?;
+                }
+                part.adopt(&mut argument, self.memories(), self.images());
+                part.work.push_argument(argument);
+            }
+            let (case, id) = (&self.case_kernels()[task.case], part.work.push_task(*task, start));
+            part.work.task_mut(id).case = part.cases.id_of(&case.kernel, &case.samplers);
+        }
+        Ok(part)
+    }
+
     pub fn script(&self) -> Result<Vec<ScriptedTask>> {
         self.work.tasks().iter().map(|task| self.script_of(task)).collect()
     }
@@ -124,18 +141,24 @@ impl Recording {
 
     fn buffer_value(&self, span: Span) -> Value {
         match self.memories()[span.resource].clone() {
-            Memory::Own(allocation) => Value::Own(AnyBuffer::part_of(allocation, span.start, span.bytes)),
-            other => Value::Buffer(View::whole(other).part(span.start, span.bytes).into()),
+            Memory::Own(allocation) if span.promised().is_none() => {
+                Value::Own(AnyBuffer::part_of(allocation, span.start, span.bytes))
+            }
+            other => Value::Buffer(Region::of_bytes(View::whole(other).part(span.start, span.bytes))),
         }
     }
 }
 
-/// With the promise that gives the span its touch.
+/// With the promises that give the span its touch and its margins.
 fn promised(value: Value, span: Span) -> Arg {
     let access = match span.touch {
         Touch::Read => Some(Access::Read),
         Touch::Shared => Some(Access::Shared),
         Touch::Write => None,
     };
-    Arg { value, access }
+    let arg = Arg { access, ..Arg::new(value) };
+    match span.promised() {
+        Some(bytes) => arg.touches(bytes.start as usize..bytes.end as usize),
+        None => arg,
+    }
 }

@@ -68,7 +68,7 @@ fn element_types(recording: &Recording) -> By<Resource, ScalarType> {
     for (id, task) in work.tasks().entries() {
         for (argument, param) in work.arguments_of(task).iter().zip(&recording.kernel(id).info().params) {
             let Some(span) = argument.buffer() else { continue };
-            cuts[span.resource] |= span.start | span.bytes;
+            cuts[span.resource] |= span.start | span.bytes | span.margins[0] | span.margins[1];
             if let ParamKind::Pointer { element: Some((wanted, _)), .. } = param.kind
                 && recording.memories()[span.resource].scalar().is_none()
                 && !types[span.resource].get_or_insert(wanted).same_but_for_sign(wanted)

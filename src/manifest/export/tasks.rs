@@ -94,12 +94,15 @@ impl Saver<'_> {
         let is_whole = span.bytes == self.recording.memories()[span.resource].bytes();
         let size = self.declared.types[span.resource].size() as u64;
         let mut slice = match access {
-            None if is_whole => return json!(name),
+            None if is_whole && span.promised().is_none() => return json!(name),
             _ if is_whole => json!({"buffer": name}),
             _ => json!({"buffer": name, "start": span.start / size, "len": span.bytes / size}),
         };
         if let Some(access) = access {
             slice["access"] = access.into();
+        }
+        if let Some(bytes) = span.promised() {
+            slice["touches"] = json!({"start": bytes.start / size, "len": (bytes.end - bytes.start) / size});
         }
         slice
     }

@@ -157,7 +157,7 @@ impl Surveyor<'_> {
     /// `None` unless the task touches all that its chain writes only in its stride loop, each round in a place of its own.
     fn round_edit(&mut self, task: Id<Task>, chain: &[Id<Task>]) -> Option<Edit> {
         let (survey, kernel, work) = (self.survey(task), self.kernel(task), self.problem.work);
-        let spans = |task: Id<Task>| work.arguments_of(work.task(task)).iter().map(Argument::span);
+        let spans = |task: Id<Task>| work.arguments_of(work.task(task)).iter().map(Argument::touched);
         let is_written = |span: Span| {
             chain
                 .iter()

@@ -11,6 +11,7 @@ pub(crate) enum Promise {
     MayOnlyRead,
     /// With these scalars no item gets to a write.
     OnlyReads,
+    /// They keep to ranges that do not overlap.
     Apart,
     /// Both change it only by atomics that commute.
     Accumulates,
@@ -54,9 +55,9 @@ impl Surveyor<'_> {
             let is_in_sight = !matches!(reaches[side], Reach::Unknown(_));
             !spans[side].touch.writes() || (is_in_sight && accesses(side).all(|access| !access.is_write))
         };
-        let extent = |side: usize| match reaches[side] {
-            Reach::Known(footprint, _) => Some(footprint.moved_by(spans[side].start).extent()),
-            _ => None,
+        let extent = |side: usize| {
+            let extent = surveys[side].extents[parameters[side]].filter(|[start, end]| start < end)?;
+            Some(extent.map(|bound| bound + i128::from(spans[side].start)))
         };
         if (0..2).all(only_reads) {
             Some(Promise::OnlyReads)

@@ -55,7 +55,8 @@ impl Surveyor<'_> {
             all.filter_map(|(at, (argument, param))| Some((at, *argument, argument.span().filter(|_| param.is_used)?)))
         };
         used(tasks[0]).flat_map(move |a| {
-            let others = used(tasks[1]).filter(move |b| a.2.overlaps(b.2) && a.2.touch.conflicts_with(b.2.touch));
+            let others = used(tasks[1])
+                .filter(move |b| a.2.touched().overlaps(b.2.touched()) && a.2.touch.conflicts_with(b.2.touch));
             others.map(move |b| Conflict { parameters: [a.0, b.0], arguments: [a.1, b.1], spans: [a.2, b.2] })
         })
     }

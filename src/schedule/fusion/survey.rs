@@ -7,10 +7,11 @@ use smallvec::SmallVec;
 
 use super::footprint::Footprint;
 use crate::schedule::problem::Problem;
-use crate::source::{Access, Affine, Evaluator, Invocation, Reached, TokenAt};
-use crate::work::{Argument, Case, Id, Image, NdRange, Task, Work};
+use crate::source::{Access, Affine, Evaluator, Reached, TokenAt};
+use crate::work::{Argument, Case, Given, Id, Image, NdRange, Task};
 
 const MAX_REMEMBERED: usize = 4096;
+const NO_BYTES: [i128; 2] = [i128::MAX, i128::MIN];
 
 /// What a task does through one argument.
 #[derive(Clone, Copy, Debug)]
@@ -43,6 +44,8 @@ pub(super) struct Survey {
     pub reaches: Vec<Reach>,
     /// By parameter: the furthest end of the bytes that some item is sure to touch, and the statement that does.
     pub furthest: Vec<Option<(i128, TokenAt)>>,
+    /// By parameter: from the first byte that any item may touch to past the last. It is empty for none, and `None` if unknown.
+    pub extents: Vec<Option<[i128; 2]>>,
     pub visits: Vec<Visit>,
     pub strides_by_range: bool,
 }
@@ -54,35 +57,6 @@ type Key = (Id<Case>, NdRange, SmallVec<[u8; 32]>);
 pub(crate) struct Surveyor<'a> {
     pub(super) problem: Problem<'a>,
     known: FxHashMap<Key, Rc<Survey>>,
-}
-
-struct Given<'a>(&'a Work, &'a Task);
-
-impl Given<'_> {
-    fn image(&self, parameter: usize) -> Option<&Image> {
-        match self.0.arguments_of(self.1)[parameter] {
-            Argument::Image { image, .. } => Some(&self.0.images()[image]),
-            _ => None,
-        }
-    }
-}
-
-impl Invocation for Given<'_> {
-    fn axis(&self, axis: usize) -> (u64, u64, Option<u32>) {
-        let range = &self.1.range;
-        (range.global[axis], range.offset[axis], range.local.map(|local| local[axis].into()))
-    }
-
-    fn scalar_bytes(&self, parameter: usize) -> Option<&[u8]> {
-        match self.0.arguments_of(self.1)[parameter] {
-            Argument::Value(value) => Some(self.0.value(value)),
-            _ => None,
-        }
-    }
-
-    fn image_side(&self, parameter: usize, axis: usize) -> Option<u64> {
-        self.image(parameter).map(|image| image.size[axis])
-    }
 }
 
 impl<'a> Surveyor<'a> {
@@ -128,9 +102,11 @@ impl Survey {
             Some(used) => used.lost_at.map_or(Reach::Nothing, |at| Reach::Unknown(Some(at))),
             None => Reach::Unknown(None),
         };
+        let first_extent = |parameter| matches!(first_reach(parameter), Reach::Nothing).then_some(NO_BYTES);
         let mut survey = Self {
             reaches: (0..case.kernel.params.len()).map(first_reach).collect(),
             furthest: vec![None; case.kernel.params.len()],
+            extents: (0..case.kernel.params.len()).map(first_extent).collect(),
             visits: Vec::new(),
             strides_by_range: evaluator.strides_by_range(),
         };
@@ -143,6 +119,10 @@ impl Survey {
             };
             let (footprint, is_fixed) = at.and_then(|at| Footprint::of(&at, access.bytes, &reached)).unzip();
             survey.reaches[access.parameter].add(footprint, access.statement);
+            let extent = &mut survey.extents[access.parameter];
+            *extent = extent
+                .zip(reached.offsets())
+                .map(|([start, end], [first, last])| [start.min(first), end.max(last + i128::from(access.bytes))]);
             let Reached { is_exact, stride_end, .. } = reached;
             // The stride loop is the outermost.
             let moves_by_range = |at: Affine| {

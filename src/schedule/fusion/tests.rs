@@ -36,7 +36,7 @@ fn outcome(bodies: [&str; 2], global: [u64; 3]) -> Outcome {
     for (case, pair) in cases.ids().zip(resources.windows(2)) {
         let start = work.checkpoint();
         for (&resource, touch) in pair.iter().zip([Touch::Read, Touch::Write]) {
-            work.push_argument(Argument::Global(Span { resource, touch, start: 0, bytes }));
+            work.push_argument(Argument::Global(Span::new(resource, touch, 0, bytes)));
         }
         for scalar in [1000i32, 8] {
             let value = work.push_value(&scalar.to_ne_bytes()).unwrap();

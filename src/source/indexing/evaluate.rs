@@ -26,6 +26,33 @@ pub(crate) struct Reached {
     pub is_exact: bool,
     /// Within the kernel's stride loop, where that starts at the id: it ends once the id and the steps so far reach this.
     pub stride_end: Option<i128>,
+    /// The step of that loop.
+    stride_step: i128,
+}
+
+impl Reached {
+    /// The least and the greatest offset at which it may be made.
+    pub fn offsets(&self) -> Option<[i128; 2]> {
+        let at = self.at[0]?;
+        let mut boxes = [self.bounds; 2];
+        if let Some(end) = self.stride_end {
+            // A stride loop has whole rounds, and then one that only the first items make.
+            let (rounds, items) = (end.div_euclid(self.stride_step), end.rem_euclid(self.stride_step));
+            let [least, most] = self.bounds.0[ROUND];
+            boxes[0].0[ROUND] = [least, most.min(rounds - 1)];
+            boxes[1].0[ROUND] = [least.max(rounds), most.min(rounds)];
+            boxes[1].0[0][1] = self.bounds.0[0][1].min(items - 1);
+        }
+        let ranges = boxes.iter().filter(|bounds| !bounds.is_empty()).map(|bounds| at.range(bounds).into_inner());
+        ranges.reduce(|(a, b), (c, d)| (a.min(c), b.max(d))).map(Into::into)
+    }
+
+    /// The same, where some item is sure to make it at each of the two.
+    pub fn sure_offsets(&self) -> Option<[i128; 2]> {
+        let has_whole_rounds = self.stride_end.is_none() || self.bounds.0[0][1] < self.stride_step;
+        self.offsets()
+            .filter(|_| self.is_exact && has_whole_rounds && self.at[0].is_some_and(|at| at.id_factors().is_some()))
+    }
 }
 
 /// What is known under some guards.
@@ -34,6 +61,7 @@ struct Scope {
     bounds: Bounds,
     is_exact: bool,
     stride_end: Option<i128>,
+    stride_step: i128,
     /// The value of each open counter.
     counters: [Option<(usize, Affine)>; AXES - ROUND],
 }
@@ -60,7 +88,7 @@ impl Scope {
                 bounds.0[start + axis][1] = i128::from(extent) - 1;
             }
         }
-        Self { bounds, is_exact: true, stride_end: None, counters: [None; AXES - ROUND] }
+        Self { bounds, is_exact: true, stride_end: None, stride_step: 1, counters: [None; AXES - ROUND] }
     }
 
     /// Keeps the part of the box where the form can be at most 0.
@@ -99,6 +127,7 @@ impl<'a> Evaluator<'a> {
             bounds: scope.bounds,
             is_exact: scope.is_exact,
             stride_end: scope.stride_end,
+            stride_step: scope.stride_step,
         })
     }
 
@@ -188,6 +217,7 @@ impl<'a> Evaluator<'a> {
         let from_id = distance.plus(1, &Affine::axis(0))?.as_constant();
         if let Some(end) = from_id.filter(|_| self.indexing.stride_loop.is_some_and(|it| it.counter == position)) {
             scope.stride_end = Some(end + i128::from(counter.includes_end));
+            scope.stride_step = step;
             return Some(true);
         }
         Some(distance.as_constant().is_some())

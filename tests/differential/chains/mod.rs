@@ -3,8 +3,8 @@
 mod recipes;
 
 use fastrand::Rng;
-use recipes::{BUFFERS, KEPT, KERNELS, LEN, Layout, Recipe};
-use uberkernel::{Batch, Buffer, Engine, Module, Order, Plan, Source, Strategy, TaskId};
+use recipes::{BUFFERS, KEPT, KERNELS, LEN, Layout, Recipe, Step};
+use uberkernel::{Arg, Batch, Buffer, Engine, Module, Order, Plan, Source, Strategy, TaskId};
 
 use crate::setting;
 use crate::support::{run, watchdog};
@@ -13,6 +13,7 @@ use crate::support::{run, watchdog};
 struct Seen {
     batches: u64,
     chained_tasks: usize,
+    chained_tasks_with_touches: usize,
     /// Dependent tasks that were kept apart because of the elements that they touch.
     near_misses: usize,
     unstored_temporaries: usize,
@@ -54,12 +55,18 @@ impl World {
                 Layout::Plane => kernel.task(recipe.global).local([8, 4]),
                 _ => kernel.task(recipe.global[0]).local(32),
             };
-            let [input, output] =
-                [step.input, step.output].map(|it| self.buffers[it.buffer].slice(it.start..).unwrap());
+            let [input, output] = self.pointers(recipe, step);
             let task = task.arg(input).arg(output).arg(step.count).arg(step.input.offset).arg(step.output.offset);
             ids.push(batch.push(task.arg(step.scalar)).unwrap());
         }
         (self.engine.plan_with(&batch, strategy).unwrap(), ids)
+    }
+
+    fn pointers(&self, recipe: &Recipe, step: &Step) -> [Arg; 2] {
+        [step.input, step.output].map(|operand| {
+            let pointer = Arg::from(self.buffers[operand.buffer].slice(operand.start..).unwrap());
+            if recipe.has_touches { pointer.touches(operand.offset..operand.offset + step.count) } else { pointer }
+        })
     }
 
     fn kept(&self) -> Vec<Vec<u32>> {
@@ -67,12 +74,17 @@ impl World {
     }
 }
 
-fn apply(plan: &mut Plan, ids: &[TaskId], old: &Recipe, new: &Recipe) {
-    for ((&id, old), new) in ids.iter().zip(&old.steps).zip(&new.steps) {
-        let scalars = |step: &recipes::Step| [step.count, step.input.offset, step.output.offset, step.scalar as usize];
+fn apply(world: &World, plan: &mut Plan, ids: &[TaskId], old: &Recipe, recipe: &Recipe) {
+    for ((&id, old), new) in ids.iter().zip(&old.steps).zip(&recipe.steps) {
+        let scalars = |step: &Step| [step.count, step.input.offset, step.output.offset, step.scalar as usize];
         for ((name, old), new) in ["n", "from", "to", "k"].into_iter().zip(scalars(old)).zip(scalars(new)) {
             if old != new {
                 plan.set_arg(id, name, new).unwrap();
+            }
+        }
+        if recipe.has_touches {
+            for (name, pointer) in ["in", "out"].into_iter().zip(world.pointers(recipe, new)) {
+                plan.set_arg(id, name, pointer).unwrap();
             }
         }
     }
@@ -81,6 +93,7 @@ fn apply(plan: &mut Plan, ids: &[TaskId], old: &Recipe, new: &Recipe) {
 /// Gives the number of its chained tasks.
 fn count(plan: &Plan, seen: &mut Seen) -> usize {
     let explanation = plan.explain();
+    assert!(!explanation.warnings.iter().any(|warning| warning.contains("`touches`")), "{explanation}");
     let waits = || explanation.launches.iter().flat_map(|launch| &launch.tasks).filter_map(|task| task.waits.as_ref());
     seen.near_misses +=
         waits().filter(|wait| wait.why_no_chain.as_ref().is_some_and(|why| why.contains("elements"))).count();
@@ -108,6 +121,7 @@ fn chains_and_near_misses_give_the_results_of_separate_launches() {
         }
         let mut recipe =
             if number % 2 == 0 { with_temporaries.clone() } else { Recipe::new(&mut rng, false) }.resized(&mut rng);
+        recipe.has_touches = number % 3 == 2;
         let strategy = match number % 32 {
             6 | 7 => Strategy::Chains,
             14 => Strategy::Queues,
@@ -120,13 +134,14 @@ fn chains_and_near_misses_give_the_results_of_separate_launches() {
         for round in 0..if strategy == Strategy::Auto { 9 } else { 3 } {
             if round > 0 {
                 let changed = recipe.changed(&mut rng);
-                apply(&mut plan, &ids, &recipe, &changed);
+                apply(&subject, &mut plan, &ids, &recipe, &changed);
                 recipe = changed;
             }
             run(&mut plan);
             run(&mut reference.plan(&recipe, Strategy::Separate).0);
             assert!(subject.kept() == reference.kept(), "seed {seed}, batch {number}\n{}\n{recipe:#?}", plan.explain());
             let before = std::mem::replace(&mut chained, count(&plan, &mut seen));
+            seen.chained_tasks_with_touches += if recipe.has_touches { chained } else { 0 };
             seen.chains_broken_by_a_change += usize::from(chained < before && strategy != Strategy::Auto);
         }
         seen.batches += 1;
@@ -139,6 +154,7 @@ fn chains_and_near_misses_give_the_results_of_separate_launches() {
         unstored_temporaries,
         plans_with_stored_temporaries,
         seen.chains_broken_by_a_change,
+        seen.chained_tasks_with_touches,
     ];
     assert!(!counts.contains(&0), "{seen:?}");
 }

@@ -53,6 +53,8 @@ pub struct Recipe {
     pub layout: Layout,
     pub global: [usize; 2],
     pub steps: Vec<Step>,
+    /// Each operand promises its elements with `touches`.
+    pub has_touches: bool,
 }
 
 impl Step {
@@ -77,7 +79,7 @@ impl Recipe {
                 let [input, output] = [from, to].map(|buffer| Operand { buffer, start: 0, offset: 0 });
                 steps.push(Step { kernel, is_near_miss, input, output, count: 4, scalar: 0 });
             }
-            let recipe = Self { layout, global: [0; 2], steps };
+            let recipe = Self { layout, global: [0; 2], steps, has_touches: false };
             if recipe.is_defined() && recipe.steps.last().is_some_and(|last| last.output.buffer < KEPT) {
                 return recipe;
             }
