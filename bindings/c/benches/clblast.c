@@ -1,6 +1,8 @@
 /* A loop of CLBlast calls against its replay: 100 steps of 16 AXPY and a GEMV. It fails if their results differ.
  *
- *     clblast [ROUNDS]
+ *     clblast [SIDE [ROUNDS]]
+ *
+ * The vectors have 1,024 floats. The GEMV takes the first SIDE of one, and its result feeds every AXPY of the next step.
  */
 
 #define _POSIX_C_SOURCE 199309L
@@ -10,7 +12,9 @@
 #include <clblast_c.h>
 #include <time.h>
 
-enum { SIZE = 256, VECTORS = 16, STEPS = 100, MOST_ROUNDS = 1000 };
+enum { SIZE = 1024, VECTORS = 16, STEPS = 100, MOST_ROUNDS = 1000 };
+
+static size_t side = 64;
 
 typedef struct {
     cl_mem matrix, x, y[VECTORS];
@@ -26,7 +30,7 @@ static cl_mem buffer(cl_context context, size_t count, float scale) {
 }
 
 static Problem problem(cl_context context) {
-    Problem made = {buffer(context, (size_t)SIZE * SIZE, 1.0f / SIZE), buffer(context, SIZE, 1), {NULL}};
+    Problem made = {buffer(context, side * side, 1 / (float)side), buffer(context, SIZE, 1), {NULL}};
     for (int i = 0; i < VECTORS; i++) made.y[i] = buffer(context, SIZE, (float)i + 1);
     return made;
 }
@@ -36,7 +40,7 @@ static void steps(cl_command_queue queue, const Problem *on) {
         for (int i = 0; i < VECTORS; i++) {
             CHECK(CLBlastSaxpy(SIZE, -0.0001f * (float)(i + 1), on->x, 0, 1, on->y[i], 0, 1, &queue, NULL));
         }
-        CHECK(CLBlastSgemv(CLBlastLayoutRowMajor, CLBlastTransposeNo, SIZE, SIZE, 1, on->matrix, 0, SIZE,
+        CHECK(CLBlastSgemv(CLBlastLayoutColMajor, CLBlastTransposeNo, side, side, 1, on->matrix, 0, side,
                            on->y[step % VECTORS], 0, 1, 0, on->x, 0, 1, &queue, NULL));
     }
 }
@@ -66,8 +70,9 @@ static double median(double *times, long count) {
 }
 
 int main(int count, char **words) {
-    long rounds = count > 1 ? strtol(words[1], NULL, 10) : 60;
-    CHECK(rounds < 1 || rounds > MOST_ROUNDS);
+    if (count > 1) side = strtoul(words[1], NULL, 10);
+    long rounds = count > 2 ? strtol(words[2], NULL, 10) : 60;
+    CHECK(side < 1 || side > SIZE || rounds < 1 || rounds > MOST_ROUNDS);
     cl_int status = CL_SUCCESS;
     cl_device_id device = best_device();
     cl_context context = clCreateContext(NULL, 1, &device, NULL, NULL, &status);
