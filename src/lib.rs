@@ -41,8 +41,8 @@ pub use device::{
 };
 pub use engine::{
     Access, AnyBuffer, Arg, Batch, Buffer, Element, Engine, EngineBuilder, Explanation, Image, Kernel, KernelCheck,
-    LaunchReport, Limit, Module, Order, Packed, Parameter, ParameterKind, PendingRead, Pinned, Plan, Region, SoloTask,
-    Source, Task, TaskId, TaskReport, Trial, Wait,
+    LaunchReport, Limit, LoopId, Module, Order, Packed, Parameter, ParameterKind, PendingRead, Pinned, Plan, Region,
+    Repeat, SoloTask, Source, Task, TaskId, TaskReport, Trial, Wait,
 };
 pub use error::{Error, Result};
 pub use schedule::Strategy;

@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::cli::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Tolerance, Verify};
 use crate::cli::console::{self, Console, counted};
 use crate::cli::driver_talk;
+use crate::cli::loops::{self, LoopReport};
 use crate::cli::progress::{self, Stage};
 use crate::cli::signals::Signals;
 use crate::cli::status::Status;
@@ -99,6 +100,7 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
         launches: usize,
         solo: Vec<SoloTask>,
         unstored: Vec<String>,
+        loops: Vec<LoopReport<'a>>,
     }
 
     let signals = Signals::not_ignored();
@@ -128,6 +130,7 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
         launches: plan.launches(),
         solo: plan.solo(),
         unstored: plan.unstored(),
+        loops: loops::report(&manifest, &plan)?,
     };
     console.result(&report, || {
         let launches = counted(report.launches, "launch", "launches");
@@ -135,7 +138,12 @@ fn run(args: &Run, options: &Options, console: &mut Console) -> Result<()> {
         let solo = if matches!(strategy, Strategy::Separate | Strategy::Queues) { &[] } else { &report.solo[..] };
         let count = solo.len();
         let solo = solo.iter().map(|solo| format!("task {} ({}) ran solo: {}", solo.task, solo.name, solo.reason));
-        summary + &listing(solo, count, "`explain --all` lists them") + &results
+        let loops = loops::lines(&report.loops);
+        let loop_count = loops.len();
+        summary
+            + &listing(loops, loop_count, "`--json` lists them")
+            + &listing(solo, count, "`explain --all` lists them")
+            + &results
     })
 }
 

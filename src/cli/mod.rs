@@ -4,6 +4,7 @@ mod args;
 mod commands;
 mod console;
 mod driver_talk;
+mod loops;
 mod progress;
 mod signals;
 mod status;

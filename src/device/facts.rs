@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::handle::{DeviceId, Kernel};
 use super::info::Query;
 use crate::error::Result;
-use crate::source::{ImageAccess, ImageKind, ImageType, Param, ParamKind, ScalarType, Space, ValueType, Writes};
+use crate::source::{ImageAccess, ImageKind, ImageType, Param, ParamKind, ScalarType, Space, ValueType};
 use crate::work::RegisterReport;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -82,14 +82,7 @@ impl KernelFacts {
                     element.map_or(ValueType::Bytes(None), |(scalar, lanes)| ValueType::Number(scalar, lanes)),
                 ),
             };
-            Param {
-                name: facts.name.clone(),
-                kind,
-                is_used: true,
-                writes: Writes::UNSEEN,
-                spelling: (facts.type_name.clone(), None),
-                layout: None,
-            }
+            Param { spelling: (facts.type_name.clone(), None), ..Param::unread(facts.name.clone(), kind) }
         };
         self.params.iter().map(param).collect()
     }

@@ -131,6 +131,31 @@ pub(crate) enum Mistake {
     #[error("it must run solo with no wrapper, so its slices cannot overlap each other; pass one buffer and offsets")]
     OverlapWithoutWrapper,
 
+    #[error("only a scalar parameter of a kernel can be taken from a buffer, and this is {0}")]
+    FetchedKind(ParamKind),
+    #[error("a fill or a copy cannot take its value from a buffer")]
+    FetchedByBuiltin,
+    #[error("it is of type {wanted}, so it cannot be taken from a buffer of {}", held.map_or("structs", ScalarType::name))]
+    FetchedType { wanted: ScalarType, held: Option<ScalarType> },
+    #[error("there is no element {index} among the buffer's {len}")]
+    NoSuchElement { index: usize, len: u64 },
+
+    // Conditions and loops.
+    #[error("a flag must be a buffer of integers")]
+    FlagType,
+    #[error("a flag needs an element, and this buffer or slice has none")]
+    EmptyFlag,
+    #[error("a loop cannot depend on a flag before the batch has any task")]
+    FlagWithoutTasks,
+    #[error("conditions and loops can be nested {0} deep, and no more")]
+    NestedTooDeeply(usize),
+    #[error("the batch was cleared, replaced or copied in the middle of a condition or a loop")]
+    UnfinishedBlock,
+    #[error("the loop is one of another batch")]
+    NoSuchLoop,
+    #[error("the plan has had no run since it was last planned, so its loops have no rounds to tell")]
+    NoRunYet,
+
     // Ranges.
     #[error("`{field}` has {given} dimensions, but `global` has {global}")]
     Dimensions { field: &'static str, given: u8, global: u8 },
@@ -236,6 +261,8 @@ impl fmt::Display for TaskLabel {
 pub(crate) enum Given {
     #[error("a buffer")]
     Buffer,
+    #[error("an element of a buffer")]
+    Element,
     #[error("a null pointer")]
     Null,
     #[error("local memory")]

@@ -1,14 +1,17 @@
 //! One launch a task, in every way that OpenCL offers, as an expert would write it: a buffer for each
 //! array, a kernel object for each task with its arguments set beforehand, no events, and one wait.
+//! The host reads each flag when it comes to it.
 
+use std::cell::OnceCell;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::replica::Replica;
 use crate::Result;
 use crate::device::baseline::CommandBuffer;
 use crate::device::{Device, Event, KernelObject, Queue};
-use crate::engine::{Preparer, SoloLaunch};
-use crate::schedule::{Graph, Levels};
+use crate::engine::{MAX_LAUNCHES_AHEAD, Preparer, SoloLaunch, is_zero};
+use crate::schedule::{Flow, Graph, Levels};
 use crate::work::{Id, Task};
 
 /// Runs the batch once and waits for it.
@@ -29,6 +32,10 @@ struct Prepared {
 pub(super) struct Launches {
     replica: Rc<Replica>,
     tasks: Vec<Prepared>,
+    flow: Flow,
+    /// The positions in `tasks` of each that the flow runs.
+    stretches: Vec<Range<usize>>,
+    launches_of_first_run: OnceCell<usize>,
 }
 
 impl Launches {
@@ -47,11 +54,35 @@ impl Launches {
             let component = *components.entry(leaders[id]).or_insert(next);
             tasks.push(Prepared { kernel: launch.dedicated(recording)?, launch, wave: waves.wave(id), component });
         }
-        Ok(Rc::new(Self { replica, tasks }))
+        let (flow, stretches) = Flow::of_work(recording.work())?;
+        let positions = |ids: &[Id<Task>]| {
+            let first = tasks.partition_point(|task: &Prepared| task.launch.task() < ids[0]);
+            first..first + ids.len()
+        };
+        let stretches = stretches.iter().map(|stretch| positions(&stretch.tasks)).collect();
+        Ok(Rc::new(Self { replica, tasks, flow, stretches, launches_of_first_run: OnceCell::new() }))
     }
 
     pub fn len(&self) -> usize {
-        self.tasks.len()
+        self.launches_of_first_run.get().map_or(self.tasks.len(), |&launches| launches)
+    }
+
+    /// Hands over each task when its turn comes. Flags are read on the first queue.
+    fn follow(&self, queues: &mut [Queue], mut take: impl FnMut(&Prepared, &mut [Queue]) -> Result<()>) -> Result<()> {
+        let recording = &self.replica.recording;
+        let mut cursor = self.flow.start(recording.work().control().loops);
+        let (mut launches, mut ahead) = (0, 0);
+        while let Some(stretch) = cursor.next(|flag| is_zero(&mut queues[0], recording, flag))? {
+            if ahead > MAX_LAUNCHES_AHEAD {
+                queues.iter().try_for_each(Queue::finish)?;
+                ahead = 0;
+            }
+            let tasks = &self.tasks[self.stretches[stretch].clone()];
+            tasks.iter().try_for_each(|task| take(task, queues))?;
+            (launches, ahead) = (launches + tasks.len(), ahead + tasks.len());
+        }
+        self.launches_of_first_run.get_or_init(|| launches);
+        Ok(())
     }
 
     fn device(&self) -> &Device {
@@ -71,10 +102,16 @@ impl Launches {
     /// Copies for unaligned slices must stay in order with their launch, and with other tasks' copies.
     pub fn check_can_reorder(&self) -> Result<(), String> {
         if self.tasks.iter().any(|task| task.launch.has_copies()) {
-            Err("some tasks take copies by the driver, which must run in order".into())
+            Err("some tasks take copies by the driver or reads by the host, which must run in order".into())
+        } else if self.flow.flags().next().is_some() {
+            Err("the host reads flags, which must be done in order".into())
         } else {
             Ok(())
         }
+    }
+
+    fn check_runs_each_once(&self) -> Result<(), String> {
+        self.flow.checks().next().map_or(Ok(()), |_| Err("the batch has conditions or loops".into()))
     }
 
     /// Each set of dependent tasks goes to one of the queues, in turn.
@@ -83,7 +120,7 @@ impl Launches {
         queues.truncate(this.tasks.iter().map(|task| task.component + 1).max().unwrap_or(1));
         Box::new(move || {
             let count = queues.len();
-            this.tasks.iter().try_for_each(|task| this.enqueue(task, &mut queues[task.component % count]))?;
+            this.follow(&mut queues, |task, queues| this.enqueue(task, &mut queues[task.component % count]))?;
             queues[1..].iter().try_for_each(Queue::flush)?;
             queues.iter().try_for_each(Queue::finish)
         })
@@ -104,9 +141,10 @@ impl Launches {
     /// A barrier between waves, or events where barriers are slow.
     pub fn out_of_order(self: &Rc<Self>) -> Ways {
         const FEW_WAVES: u32 = 32;
+        self.check_runs_each_once()?;
         self.check_can_reorder()?;
         let (this, mut queue) = (self.clone(), self.new_queue(false)?);
-        let mut order: Vec<usize> = (0..this.len()).collect();
+        let mut order: Vec<usize> = (0..this.tasks.len()).collect();
         order.sort_by_key(|&task| this.tasks[task].wave);
         let uses_events =
             self.device().profile().barriers_slow_queue && self.tasks.iter().any(|task| task.wave > FEW_WAVES);
@@ -142,6 +180,7 @@ impl Launches {
 
     /// Recorded for an in-order queue, and for an out-of-order one with a chain for each set of dependent tasks.
     pub fn command_buffer(self: &Rc<Self>) -> Ways {
+        self.check_runs_each_once()?;
         let in_order = self
             .record(self.new_queue(true)?)
             .map_err(|error| error.to_string())?
@@ -161,7 +200,7 @@ impl Launches {
 
     fn record(&self, queue: Queue) -> Result<Option<CommandBuffer>> {
         let Some(mut buffer) = self.device().command_buffer(queue)? else { return Ok(None) };
-        let mut last = vec![None; self.len()];
+        let mut last = vec![None; self.tasks.len()];
         for task in &self.tasks {
             last[task.component] =
                 Some(buffer.record(&task.kernel, task.launch.range(), last[task.component].as_slice())?);
@@ -169,23 +208,24 @@ impl Launches {
         buffer.finalize().map(|()| Some(buffer))
     }
 
-    /// By task, its time on the device in nanoseconds.
-    pub fn profile(&self) -> Result<Vec<(Id<Task>, u64)>> {
-        let mut queue = self.device().profiling_queue()?;
-        let launch = |task: &Prepared| {
-            queue.want_event();
-            // SAFETY: the promise made to `new`. Any copies are left out: the results are not used.
-            unsafe { queue.launch(&task.kernel, task.launch.range())? };
-            queue.event()
+    /// Tells the time on the device of each launch, in nanoseconds. Tasks that take copies are not timed.
+    pub fn profile(&self, mut note: impl FnMut(Id<Task>, u64)) -> Result<()> {
+        let mut queues = [self.device().profiling_queue()?];
+        let mut events = Vec::new();
+        let mut collect = |events: &mut Vec<(Id<Task>, Event)>, queue: &Queue| {
+            queue.finish()?;
+            events.drain(..).try_for_each(|(task, event)| event.nanoseconds().map(|time| note(task, time)))
         };
-        let events =
-            self.tasks.iter().filter(|task| !task.launch.has_copies()).map(launch).collect::<Result<Vec<_>>>()?;
-        queue.finish()?;
-        self.tasks
-            .iter()
-            .filter(|task| !task.launch.has_copies())
-            .zip(events)
-            .map(|(task, event)| Ok((task.launch.task(), event.nanoseconds()?)))
-            .collect()
+        self.follow(&mut queues, |task, queues| {
+            let queue = &mut queues[0];
+            if task.launch.has_copies() {
+                return self.enqueue(task, queue);
+            }
+            queue.want_event();
+            self.enqueue(task, queue)?;
+            events.push((task.launch.task(), queue.event()?));
+            if events.len() < MAX_LAUNCHES_AHEAD { Ok(()) } else { collect(&mut events, queue) }
+        })?;
+        collect(&mut events, &queues[0])
     }
 }

@@ -246,7 +246,9 @@ unsafe fn enter_plans(
         facts.stitched_build = if is_timed { facts.auto_build.clone() } else { time_builds(&stitched)? };
         enter_plan(contest, "stitched", stitched, first_run_us)?;
     }
-    if options.times("fresh") {
+    if options.times("fresh") && !replica.recording.work().control().is_empty() {
+        contest.unavailable.insert("fresh".into(), "the batch has conditions or loops".into());
+    } else if options.times("fresh") {
         step("checking fresh".into());
         let launches = replica.engine.plan_recording(replica.recording.clone(), Strategy::Auto)?.launches();
         let entrant = Entrant { name: "fresh", replica, launches, is_baseline: false, first_run_us: None };
@@ -289,7 +291,7 @@ fn empty_launch(engine: &Engine) -> Result<Run> {
 
 fn kernel_times(launches: &Launches, recording: &Recording) -> Result<Vec<KernelTime>> {
     let mut by_kernel = BTreeMap::new();
-    for (task, nanoseconds) in launches.profile()? {
+    launches.profile(|task, nanoseconds| {
         let kernel = recording.kernel(task);
         let time = by_kernel.entry(kernel.key()).or_insert_with(|| KernelTime {
             kernel: kernel.full_name(),
@@ -297,7 +299,7 @@ fn kernel_times(launches: &Launches, recording: &Recording) -> Result<Vec<Kernel
             total_us: 0.0,
         });
         (time.tasks, time.total_us) = (time.tasks + 1, time.total_us + nanoseconds as f64 / 1e3);
-    }
+    })?;
     let mut times: Vec<_> = by_kernel.into_values().collect();
     times.sort_by(|a, b| b.total_us.total_cmp(&a.total_us));
     Ok(times)

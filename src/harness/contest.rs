@@ -121,7 +121,8 @@ impl<'a> Contest<'a> {
         let (_, second) = self.results(run, replica)?;
         run()?;
         // If a run from its own results changes nothing, none will; otherwise each must start afresh, or a counter could run away.
-        let is_settled = *replica.contents(&self.is_written)? == *second;
+        // With flags, such a run could do less work.
+        let is_settled = !self.has_flags() && *replica.contents(&self.is_written)? == *second;
         self.drifts = first
             .iter()
             .zip(self.initial.iter())
@@ -138,6 +139,10 @@ impl<'a> Contest<'a> {
             self.reference.push((first == *second).then_some(first));
         }
         Ok(first_run_us)
+    }
+
+    fn has_flags(&self) -> bool {
+        self.recording.work().control().flags().next().is_some()
     }
 
     /// Refuses results that differ by more than rounding and the tolerance.
@@ -265,7 +270,11 @@ impl<'a> Contest<'a> {
             };
             if contender.times_us.len() * rounds <= round * samples {
                 let first = self.sample(contender)?;
-                let time = if contender.estimate_us < SHORT_RUN_US { time_us(&mut contender.run)? } else { first };
+                let time = match contender.estimate_us < SHORT_RUN_US {
+                    true if self.has_flags() => self.sample(contender)?,
+                    true => time_us(&mut contender.run)?,
+                    false => first,
+                };
                 contender.times_us.push(time);
             }
         }

@@ -6,14 +6,15 @@
 use std::ops::Range;
 use std::sync::Arc;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::difference::{Difference, DifferenceKind};
 use super::replica::{Contents, Placement, Replica};
 use crate::engine::Recording;
+use crate::schedule::Flow;
 use crate::source::ParamKind;
 use crate::work::{By, Id, Resource, Span, Task};
-use crate::{Engine, Result, ScalarType, Strategy};
+use crate::{Engine, Plan, Result, ScalarType, Strategy};
 
 /// An access outside a promise.
 struct Stray {
@@ -40,37 +41,76 @@ pub(super) unsafe fn broken(
     }
     let replica = Replica::new(engine, recording, Placement::GuardedAndStored)?;
     replica.reset(initial, |_| true)?;
-    let run = |tasks: Range<usize>| {
-        if tasks.is_empty() {
-            return Ok(());
+    let mut stepper = Stepper { replica: &replica, plans: FxHashMap::default() };
+    let (mut differences, mut named) = (Vec::new(), FxHashSet::default());
+    let (flow, stretches) = Flow::of_work(recording.work())?;
+    let mut cursor = flow.start(recording.work().control().loops);
+    while let Some(stretch) = cursor.next(|flag| stepper.is_zero(flag))? {
+        for alike in stretches[stretch].tasks.chunk_by(|a, b| !has_promise(a) && !has_promise(b)) {
+            let id = alike[0];
+            if !has_promise(&id) {
+                // SAFETY: the caller's promise.
+                unsafe { stepper.run(id.index()..alike[alike.len() - 1].index() + 1)? };
+                continue;
+            }
+            // SAFETY: the caller's promise.
+            let mut strays = unsafe { stepper.strays(recording, id)? };
+            strays.retain(|stray| named.insert((tasks[id].case, stray.argument.0)));
+            differences.extend(strays.iter().map(|stray| stray.difference(recording, id, types)));
         }
-        let part = Arc::new(replica.recording.part(tasks)?);
+    }
+    Ok(differences)
+}
+
+/// Runs a replica a few tasks at a time.
+struct Stepper<'a> {
+    replica: &'a Replica,
+    /// Kept where loops may need them again.
+    plans: FxHashMap<Range<usize>, Plan>,
+}
+
+impl Stepper<'_> {
+    unsafe fn run(&mut self, tasks: Range<usize>) -> Result<()> {
+        let Replica { engine, recording, .. } = self.replica;
+        let mut plan = match self.plans.remove(&tasks) {
+            Some(plan) => plan,
+            None => engine.plan_recording(Arc::new(recording.part(tasks.clone())?), Strategy::Separate)?,
+        };
         // SAFETY: the caller's promise.
-        unsafe { engine.plan_recording(part, Strategy::Separate)?.run() }
-    };
-    let (mut differences, mut named, mut done) = (Vec::new(), FxHashSet::default(), 0);
-    for id in tasks.ids().filter(has_promise) {
-        run(done..id.index())?;
-        done = id.index() + 1;
+        unsafe { plan.run()? };
+        if recording.work().control().loops > 0 {
+            self.plans.insert(tasks, plan);
+        }
+        Ok(())
+    }
+
+    /// `flag` is one of the original.
+    fn is_zero(&self, flag: Span) -> Result<bool> {
+        Ok(self.replica.inside(flag.resource, flag.start..flag.end())?.iter().all(|&byte| byte == 0))
+    }
+
+    /// Runs one task of the original.
+    unsafe fn strays(&mut self, recording: &Recording, id: Id<Task>) -> Result<Vec<Stray>> {
+        let replica = self.replica;
+        let contents = |resource| replica.inside(resource, 0..recording.memories()[resource].bytes());
         let promised = recording.promises(id).filter(|&(parameter, _)| may_write(recording, id, parameter));
         let mut watched: Vec<Id<Resource>> = promised.map(|(_, span)| span.resource).collect();
         watched.sort_unstable();
         watched.dedup();
-        let before = watched.iter().map(|&resource| replica.inside(resource)).collect::<Result<Vec<_>>>()?;
-        run(id.index()..done)?;
+        let before = watched.iter().map(|&resource| contents(resource)).collect::<Result<Vec<_>>>()?;
+        // SAFETY: the caller's promise.
+        unsafe { self.run(id.index()..id.index() + 1)? };
         let mut strays = Vec::new();
         for (&resource, before) in watched.iter().zip(before) {
-            strays.extend(stray_write(recording, id, resource, before, &replica.inside(resource)?));
+            strays.extend(stray_write(recording, id, resource, before, &contents(resource)?));
         }
         // No run shows a read, or a write of the value that was there, but the source may.
         strays.extend(recording.promises(id).filter_map(|argument| {
             let breach = recording.breach(id, argument.0)?;
             Some(Stray { argument, byte: breach.byte, is_write: breach.is_write })
         }));
-        strays.retain(|stray| named.insert((tasks[id].case, stray.argument.0)));
-        differences.extend(strays.iter().map(|stray| stray.difference(recording, id, types)));
+        Ok(strays)
     }
-    Ok(differences)
 }
 
 /// By the source, whatever `access` the argument has.

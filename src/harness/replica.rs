@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ops::Range;
 use std::sync::Arc;
 
 use crate::device::host_zeros;
@@ -149,9 +150,9 @@ impl Replica {
         read(&self.engine, &self.wholes, |resource| wanted[resource] && !self.originals[resource].is_temporary())
     }
 
-    /// What lies between the guard bands of one resource.
-    pub fn inside(&self, resource: Id<Resource>) -> Result<Vec<u8>> {
-        let view = &self.insides[resource];
+    /// Some of the bytes between the guard bands of one resource.
+    pub fn inside(&self, resource: Id<Resource>, part: Range<u64>) -> Result<Vec<u8>> {
+        let view = self.insides[resource].part(part.start, part.end - part.start);
         let mut bytes = host_zeros(view.bytes as usize)?;
         view.read(self.engine.heap(), &mut bytes).map(|()| bytes)
     }

@@ -40,6 +40,8 @@ pub(super) fn temporaries(recording: &Recording) -> Vec<Id<Resource>> {
 /// The first task that only reads a temporary, to which no task before it may write.
 pub(super) fn read_before_any_write(recording: &Recording) -> Option<(Id<Task>, Id<Resource>)> {
     let work = recording.work();
+    // Under a condition it may never run, or only after a later task has.
+    work.control().is_empty().then_some(())?;
     let mut is_unwritten: By<Resource, bool> = work.resources().map(|resource| resource.is_temporary);
     for (id, task) in work.tasks().entries().filter(|(_, task)| task.range.items() > 0) {
         let used =

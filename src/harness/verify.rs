@@ -233,6 +233,9 @@ impl Verifier<'_> {
             Ok(earlier.is_some())
         })?;
         let (resource, size) = (trespass.resource, self.types[trespass.resource].size());
+        // A loop's later rounds run only once all of its tasks are there.
+        let has_loops = self.recording.work().control().loops > 0;
+        let culprit = if has_loops { unwritten::last_user(self.recording, resource, clean) } else { Id::new(clean) };
         let (buffer, index, len) = (
             self.recording.resource_name(resource),
             trespass.byte.div_euclid(size as i64),
@@ -240,13 +243,13 @@ impl Verifier<'_> {
         );
         let message = format!(
             "{} writes out of bounds: element {index} of `{buffer}`, which has {len}. That can harm a neighbouring buffer, so nothing else was compared",
-            self.recording.label(Id::new(clean))
+            self.recording.label(culprit)
         );
         let (kind, expected, actual) = (DifferenceKind::OutOfBounds, String::new(), String::new());
         self.differences.push(Difference {
             kind,
             strategy,
-            task: Some(clean),
+            task: Some(culprit.index()),
             buffer,
             index,
             expected,

@@ -11,7 +11,7 @@ use super::json::{Kind, Node};
 use super::number::hex_digits;
 use super::scope::Scope;
 use super::{fields, keys, record_check, words};
-use crate::{AnyBuffer, Arg, Parameter, ParameterKind, Sampler, ScalarType, Task, suggest};
+use crate::{AnyBuffer, Arg, Parameter, ParameterKind, Region, Sampler, ScalarType, Task, suggest};
 
 pub fn bind<'k>(mut task: Task<'k>, parameters: &[Parameter], args: Option<Node>, scope: Scope) -> Checked<Task<'k>> {
     let names = || parameters.iter().map(Parameter::name);
@@ -53,6 +53,9 @@ fn argument(node: Node, parameter: &Parameter, scope: Scope) -> Checked<Arg> {
         ParameterKind::Global | ParameterKind::Constant => pointer(node, parameter, scope),
         ParameterKind::Local if is_object => Ok(Arg::local(scope.size(node.allow(&["local"])?.require("local")?)?)),
         ParameterKind::Local => Err(node.expected(r#"`{"local": BYTES}` for a `local` pointer"#)),
+        ParameterKind::Number { .. } | ParameterKind::Bytes { .. } if node.get("buffer").is_some() => {
+            element(node, scope)
+        }
         ParameterKind::Bytes { .. } if node.get("bytes").is_none() => structure(node, parameter, scope),
         ParameterKind::Bytes { .. } => bytes(node, scope),
         ParameterKind::Number { .. } if is_object => bytes(node, scope),
@@ -101,7 +104,26 @@ fn pointer(node: Node, parameter: &Parameter, scope: Scope) -> Checked<Arg> {
     with_access(argument, node, scope)
 }
 
-/// A buffer or a part of one, for a fill or a copy.
+/// A scalar that is taken from a buffer.
+fn element(node: Node, scope: Scope) -> Checked<Arg> {
+    let (buffer, element) = slice(node.allow(keys::ELEMENT)?.require("buffer")?, scope)?;
+    if element.scalars() != 1 || matches!(element, ElementType::Record(_)) {
+        return Err(
+            node.mistake("a scalar can be taken from a buffer of plain numbers, not of complex ones or records")
+        );
+    }
+    Ok(Arg::element_of(&buffer, node.get("at").map_or(Ok(0), |at| scope.size(at))?))
+}
+
+/// The value of `when`, `until` or `while`.
+pub fn flag(node: Node, scope: Scope) -> Checked<Region> {
+    match plain_slice(node, scope)? {
+        (_, ElementType::Record(_)) => Err(node.mistake("a flag must be a buffer of integers, not of records")),
+        (buffer, _) => Ok((&buffer).into()),
+    }
+}
+
+/// A buffer or a part of one, for a fill, a copy or a flag.
 pub fn plain_slice<'a>(node: Node, scope: Scope<'a>) -> Checked<(AnyBuffer, &'a ElementType)> {
     match ["access", "touches"].into_iter().find_map(|key| Some((key, node.get(key)?))) {
         Some((key, promise)) => Err(promise.mistake(format!("`{key}` is for the arguments of kernels"))),

@@ -1,11 +1,11 @@
-//! A loaded manifest's tasks, values and parameters, by their names.
+//! A loaded manifest's tasks, loops, values and parameters, by their names.
 
 use super::Manifest;
 use super::arrays::Memory;
 use super::data::dtype;
 use super::expression::Wanted;
 use super::fault::quoted;
-use crate::{Element, Error, Result, TaskId, suggest};
+use crate::{Element, Error, LoopId, Result, TaskId, suggest};
 
 impl Manifest {
     /// The tasks that have this `name`, in order, for [`Plan::set_arg`](crate::Plan::set_arg).
@@ -34,6 +34,18 @@ impl Manifest {
                 quoted(name)
             ))),
         }
+    }
+
+    /// The loops with `until` or `while` that have this `name`, in order, for [`Plan::rounds`](crate::Plan::rounds).
+    ///
+    /// # Errors
+    /// If there is none.
+    pub fn loops(&self, name: &str) -> Result<Vec<LoopId>> {
+        let named = self.loops.iter().filter(|flagged| flagged.name.as_deref() == Some(name));
+        Some(named.map(|flagged| flagged.id).collect::<Vec<_>>()).filter(|loops| !loops.is_empty()).ok_or_else(|| {
+            let hint = suggest::hint(name, self.loops.iter().filter_map(|flagged| flagged.name.as_deref()));
+            Error::Input(format!("no loop with `until` or `while` has the `name` {}{hint}", quoted(name)))
+        })
     }
 
     /// The value of one of the `params`.

@@ -37,6 +37,12 @@ impl From<&str> for Fault {
     }
 }
 
+impl From<crate::error::Mistake> for Fault {
+    fn from(mistake: crate::error::Mistake) -> Self {
+        Error::from(mistake).into()
+    }
+}
+
 impl From<Error> for Fault {
     fn from(error: Error) -> Self {
         let message = error.to_string();

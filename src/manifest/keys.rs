@@ -37,12 +37,15 @@ pub const IMAGE: Keys = &[
     "index",
 ];
 pub const RANDOM: Keys = &["seed", "min", "max"];
-pub const TASK: Keys =
-    &["kernel", "name", "global", "local", "offset", "args", "solo", "count", "repeat", "each", "index"];
-pub const FILL: Keys = &["fill", "value", "name", "solo", "count", "repeat", "each", "index"];
-pub const COPY: Keys = &["copy", "to", "name", "solo", "count", "repeat", "each", "index"];
-pub const GROUP: Keys = &["tasks", "count", "repeat", "each", "index"];
+pub const TASK: Keys = &[
+    "kernel", "name", "global", "local", "offset", "args", "solo", "count", "repeat", "each", "index", "when", "until",
+    "while",
+];
+pub const FILL: Keys = &["fill", "value", "name", "solo", "count", "repeat", "each", "index", "when", "until", "while"];
+pub const COPY: Keys = &["copy", "to", "name", "solo", "count", "repeat", "each", "index", "when", "until", "while"];
+pub const GROUP: Keys = &["tasks", "name", "count", "repeat", "each", "index", "when", "until", "while"];
 pub const SLICE: Keys = &["buffer", "start", "len", "access", "touches"];
+pub const ELEMENT: Keys = &["buffer", "at"];
 pub const TOUCHES: Keys = &["start", "len"];
 pub const IMAGE_ARGUMENT: Keys = &["image", "access"];
 pub const SAMPLER: Keys = &["normalized", "addressing", "filter"];

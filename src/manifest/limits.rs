@@ -5,8 +5,12 @@ pub const JSON_VALUES: usize = 50_000_000;
 /// Of JSON, of parentheses and of braces alike.
 pub const NESTING: usize = 64;
 pub const EXPRESSION_BYTES: usize = 4096;
-/// Of one `count`, `repeat` or `each`, and so of all tasks and all buffers.
+/// Of one `count` or `each`, of all buffers, and of all tasks that differ.
 pub const ENTRIES: usize = 5_000_000;
+/// Of one `repeat`.
+pub const ROUNDS: usize = u32::MAX as usize;
+/// Of all tasks, with the rounds that no flag can spare. More is taken for a slip, since nothing can stop a launch.
+pub const UNROLLED_TASKS: usize = 500_000_000;
 pub const SOURCES: usize = 4096;
 pub const IMAGES: usize = 65_536;
 /// Leaves room for an extension in a file name of 255 bytes.

@@ -94,15 +94,17 @@ impl Loader {
         let params = Params::read(root.get("params"), &self.overrides)?;
         let declarations = declare::declare(root, folder, &params, engine.device(), arrays)?;
         let scope = Scope::new(folder, &params, arrays);
-        tasks::check_size(tasks, scope)?;
+        let size = tasks::size(tasks, scope)?;
         let listed = root.get("outputs").map(|list| selection::listed(list, &declarations, scope)).transpose()?;
         let kernels = Kernels::register(engine, root.get("sources"), scope)?;
 
         contents::allocate(engine, &declarations, arrays)?;
         let scope = Scope::new(folder, &params, arrays);
         let mut batch = Batch::new();
-        let mut named_tasks = NamedTasks::default();
-        Recorder { engine, kernels: &kernels, batch: &mut batch, named: &mut named_tasks }.record(tasks, scope)?;
+        let (mut named_tasks, mut loops) = (NamedTasks::default(), Vec::new());
+        let mut recorder =
+            Recorder { engine, kernels: &kernels, batch: &mut batch, named: &mut named_tasks, loops: &mut loops };
+        recorder.record(tasks, scope, size.copies())?;
         let files = contents::upload(engine, &declarations, scope)?;
         let outputs = listed.unwrap_or_else(|| selection::written_by(&batch, arrays));
         let originals = Originals {
@@ -112,7 +114,7 @@ impl Loader {
             expected: files.expectations.iter().map(|expectation| expectation.file.path.clone()).collect(),
         };
         let arrays = std::mem::take(arrays);
-        Ok(Manifest { batch, named_tasks, params, arrays, outputs, expectations: files.expectations, originals })
+        Ok(Manifest { batch, named_tasks, loops, params, arrays, outputs, expectations: files.expectations, originals })
     }
 }
 

@@ -9,6 +9,8 @@ use super::json::Node;
 use super::scope::{Round, Scope};
 use super::{keys, limits};
 
+pub const DEFAULT_INDEX: &str = "i";
+
 pub struct Loop<'a> {
     pub len: usize,
     /// The index's name; none if the entry is not a loop, and so stands once.
@@ -25,23 +27,32 @@ impl<'a> Loop<'a> {
                 None => Ok(Self { len: 1, name: None, files: None }),
             };
         };
-        let name = Some(index.map_or(Ok("i"), |index| index_name(index, scope))?);
+        let name = Some(index.map_or(Ok(DEFAULT_INDEX), |index| index_name(index, scope))?);
         if key == "each" {
             let files = scope.folder.list(&scope.text(value)?).at(value)?;
             return Ok(Self { len: files.len(), name, files: Some(files) });
         }
+        let limit = if key == "repeat" { limits::ROUNDS } else { limits::ENTRIES };
         match scope.size(value).about(|| format!("`{key}`"))? {
-            len @ ..=limits::ENTRIES => Ok(Self { len, name, files: None }),
-            len => Err(value.mistake(format!("`{key}` is {len}, and the limit is {}", limits::ENTRIES))),
+            len if len <= limit => Ok(Self { len, name, files: None }),
+            len => Err(value.mistake(format!("`{key}` is {len}, and the limit is {limit}"))),
         }
+    }
+
+    pub fn index_name(&self) -> Option<&'a str> {
+        self.name
     }
 
     pub fn round<'r>(&'r self, index: usize, outer: Option<&'r Round<'r>>) -> Round<'r> {
         Round { outer, name: self.name, index, file: self.files.as_ref().map(|files| &files[index]) }
     }
 
-    pub fn run(&self, scope: Scope, mut body: impl FnMut(Scope) -> Checked<()>) -> Checked<()> {
-        (0..self.len).try_for_each(|index| body(Scope { round: Some(&self.round(index, scope.round)), ..scope }))
+    pub fn run(&self, scope: Scope, body: impl FnMut(Scope) -> Checked<()>) -> Checked<()> {
+        self.run_first(self.len, scope, body)
+    }
+
+    pub fn run_first(&self, rounds: usize, scope: Scope, mut body: impl FnMut(Scope) -> Checked<()>) -> Checked<()> {
+        (0..rounds).try_for_each(|index| body(Scope { round: Some(&self.round(index, scope.round)), ..scope }))
     }
 }
 

@@ -44,6 +44,7 @@ mod properties;
 mod random;
 mod record_check;
 mod replace;
+mod rounds;
 mod save;
 mod schema;
 mod scope;
@@ -71,13 +72,14 @@ use self::outputs::Fetched;
 use self::params::Params;
 use self::replace::Replacement;
 use self::selection::Selected;
-use self::tasks::NamedTasks;
-use crate::{AnyBuffer, Batch, Engine, Error, Image, Result};
+use self::tasks::{FlaggedLoop, NamedTasks};
+use crate::{AnyBuffer, Batch, Engine, Error, Image, LoopId, Result};
 
 /// A loaded manifest: its sources are registered, its buffers hold their first values, and its tasks are a batch.
 pub struct Manifest {
     batch: Batch,
     named_tasks: NamedTasks,
+    loops: Vec<FlaggedLoop>,
     params: Params,
     arrays: Arrays,
     outputs: Vec<Selected>,
@@ -94,7 +96,7 @@ impl Manifest {
         Loader::new().load(engine, path)
     }
 
-    /// The tasks, with every loop expanded.
+    /// The tasks.
     pub fn batch(&self) -> &Batch {
         &self.batch
     }
@@ -140,6 +142,11 @@ impl Manifest {
 /// For the command line, and no part of the API.
 #[doc(hidden)]
 impl Manifest {
+    /// Each `repeat` that has `until` or `while`, with its name and the position of its first task.
+    pub fn flagged_loops(&self) -> impl Iterator<Item = (Option<&str>, usize, LoopId)> {
+        self.loops.iter().map(|flagged| (flagged.name.as_deref(), flagged.first_task, flagged.id))
+    }
+
     /// Each output as [`Output`] displays it, read only when it is asked for.
     pub fn previews(&self, engine: &Engine) -> impl ExactSizeIterator<Item = Result<String>> {
         let Arrays { list, memory, .. } = &self.arrays;

@@ -27,6 +27,7 @@ mod tests {
             ("/$defs/copy", COPY),
             ("/$defs/group", GROUP),
             ("/$defs/slice", SLICE),
+            ("/$defs/buffer_element", ELEMENT),
             ("/$defs/touches", TOUCHES),
             ("/$defs/image_argument", IMAGE_ARGUMENT),
             ("/$defs/sampler", SAMPLER),

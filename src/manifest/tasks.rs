@@ -1,5 +1,7 @@
 //! Records the list of `tasks`: kernels, fills, copies and groups of these.
 
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -7,10 +9,11 @@ use super::arguments;
 use super::fault::{Checked, Locate, quoted};
 use super::json::Node;
 use super::loops::Loop;
+use super::rounds::{self, Size};
 use super::scope::Scope;
 use super::sources::Kernels;
 use super::{keys, limits};
-use crate::{Batch, Dims, Engine, Task, TaskId, suggest};
+use crate::{Batch, Dims, Engine, LoopId, Task, TaskId, suggest};
 
 /// What an entry of `tasks` asks for, with the value of the key that says so.
 #[derive(Clone, Copy)]
@@ -44,28 +47,46 @@ impl<'a> Action<'a> {
     }
 }
 
-/// Refuses loops that multiply past the limit, without recording anything.
-pub fn check_size(list: Node, scope: Scope) -> Checked<()> {
-    size(list, scope).map(drop)
+/// An entry of `tasks`, with the keys that each round needs.
+#[derive(Clone, Copy)]
+struct Entry<'a> {
+    node: Node<'a>,
+    action: Action<'a>,
+    is_solo: bool,
+    name: Option<Node<'a>>,
+    when: Option<Node<'a>>,
 }
 
-/// How many tasks a list makes. What makes none counts as one, since it takes time to find that out.
-fn size(list: Node, scope: Scope) -> Checked<usize> {
-    let mut total = 0usize;
+/// Refuses loops that multiply past a limit, without recording anything.
+///
+/// What makes no task counts as one, since it takes time to find that out.
+pub fn size(list: Node, scope: Scope) -> Checked<Size> {
+    let mut total = Size::default();
     for entry in list.list()? {
         let action = Action::of(entry)?;
         let rounds = Loop::of(entry, scope)?;
-        let mut add = |tasks: usize| {
-            total = total.saturating_add(tasks.max(1));
-            if total <= limits::ENTRIES {
-                return Ok(());
+        let (has_flag, are_alike) = (rounds::stop(entry)?.is_some(), rounds::are_alike(entry, &rounds));
+        let mut add = |body: Size, times: usize| {
+            let grow =
+                |total: usize, body: usize, times| total.saturating_add(body.max(1).saturating_mul(times).max(1));
+            total.least = grow(total.least, body.least, if are_alike { times.min(1) } else { times });
+            total.unrolled =
+                grow(total.unrolled, body.unrolled, if are_alike && has_flag { times.min(1) } else { times });
+            let limits = [(total.least, limits::ENTRIES), (total.unrolled, limits::UNROLLED_TASKS)];
+            match limits.into_iter().find(|(tasks, limit)| tasks > limit) {
+                Some((_, limit)) => {
+                    Err(entry.mistake(format!("with this there are more tasks than the limit of {limit}")))
+                }
+                None => Ok(()),
             }
-            Err(entry.mistake(format!("with this there are more tasks than the limit of {}", limits::ENTRIES)))
         };
         match action {
-            Action::Group(inner) if is_fixed(inner) => add(rounds.len.saturating_mul(size(inner, scope)?.max(1)))?,
-            Action::Group(inner) if rounds.len > 0 => rounds.run(scope, |scope| add(size(inner, scope)?))?,
-            _ => add(rounds.len)?,
+            Action::Group(inner) if is_fixed(inner) => add(size(inner, scope)?, rounds.len)?,
+            Action::Group(inner) if rounds.len > 0 => {
+                let (different, times) = if are_alike { (1, rounds.len) } else { (rounds.len, 1) };
+                rounds.run_first(different, scope, |scope| add(size(inner, scope)?, times))?;
+            }
+            _ => add(Size::default(), rounds.len)?,
         }
     }
     Ok(total)
@@ -84,47 +105,115 @@ fn is_fixed(list: Node) -> bool {
 /// The tasks that have each `name`, in order.
 pub type NamedTasks = FxHashMap<String, SmallVec<[TaskId; 1]>>;
 
+/// A `repeat` that a flag can end.
+pub struct FlaggedLoop {
+    pub name: Option<String>,
+    pub first_task: usize,
+    pub id: LoopId,
+}
+
 pub struct Recorder<'a> {
     pub engine: &'a Engine,
     pub kernels: &'a Kernels,
     pub batch: &'a mut Batch,
     pub named: &'a mut NamedTasks,
+    pub loops: &'a mut Vec<FlaggedLoop>,
 }
 
 impl<'a> Recorder<'a> {
-    pub fn record(&mut self, list: Node, scope: Scope) -> Checked<()> {
+    /// `copies` is as [`Size::copies`].
+    pub fn record(&mut self, list: Node, scope: Scope, copies: usize) -> Checked<()> {
         for entry in list.list()? {
-            let action = Action::of(entry)?;
-            let name = entry.get("name");
-            let solo = entry.flag("solo")?;
-            Loop::of(entry, scope)?.run(scope, |scope| {
-                let task = match action {
-                    Action::Group(inner) => return self.record(inner, scope),
-                    Action::Kernel(kernel) => self.kernel(entry, kernel, scope),
-                    Action::Fill(buffer) => self.fill(entry, buffer, scope),
-                    Action::Copy(from) => self.copy(entry, from, scope),
-                };
-                let name = name.map(|name| scope.label(name)).transpose()?;
-                let mut task = task.at(entry).about(|| {
-                    let label = match action {
-                        Action::Kernel(kernel) => quoted(&scope.label(kernel).unwrap_or_default()),
-                        Action::Fill(_) => "a fill".into(),
-                        _ => "a copy".into(),
-                    };
-                    let name = name.as_ref().map_or(String::new(), |name| quoted(name) + ", ");
-                    format!("task {} ({name}{label})", self.batch.len())
-                })?;
-                if let Some(name) = &name {
-                    task = task.name(&**name);
-                }
-                let id = self.batch.push(if solo { task.solo() } else { task }).at(entry)?;
-                if let Some(name) = name {
-                    self.named.entry(name.into_owned()).or_default().push(id);
-                }
-                Ok(())
-            })?;
+            let (action, rounds) = (Action::of(entry)?, Loop::of(entry, scope)?);
+            let is_solo = entry.flag("solo")?;
+            let entry = Entry { node: entry, action, is_solo, name: entry.get("name"), when: entry.get("when") };
+            if let Some(stop) = rounds::stop(entry.node)? {
+                self.flagged_loop(entry, &rounds, stop, scope, copies)?;
+            } else if copies == usize::MAX || !rounds::are_alike(entry.node, &rounds) {
+                rounds.run(scope, |scope| self.round(entry, scope, copies))?;
+            } else {
+                self.partly_unrolled(entry, &rounds, scope, copies)?;
+            }
         }
         Ok(())
+    }
+
+    fn flagged_loop(
+        &mut self,
+        entry: Entry,
+        rounds: &Loop,
+        (flag, stops_if_zero): (Node, bool),
+        scope: Scope,
+        copies: usize,
+    ) -> Checked<()> {
+        let (opened, id) = self.batch.recording_mut().open_loop().at(entry.node)?;
+        let name = entry.name.map(|name| scope.label(name)).transpose()?.map(Cow::into_owned);
+        self.loops.push(FlaggedLoop { name, first_task: self.next_task(), id });
+        let different = if rounds::are_alike(entry.node, rounds) { rounds.len.min(1) } else { rounds.len };
+        rounds.run_first(different, scope, |scope| {
+            self.round(entry, scope, copies)?;
+            let stop = (arguments::flag(flag, scope)?, stops_if_zero);
+            self.batch.recording_mut().end_round(Some(stop)).at(flag)
+        })?;
+        self.batch.recording_mut().close_loop(&opened, id, rounds.len as u32).at(entry.node)
+    }
+
+    /// A round of the batch's loop holds `copies` of the entry's, and the rest follow the loop.
+    fn partly_unrolled(&mut self, entry: Entry, rounds: &Loop, scope: Scope, copies: usize) -> Checked<()> {
+        let turns = rounds.len / copies;
+        let (within, after) = if turns < 2 { (0, rounds.len) } else { (copies, rounds.len % copies) };
+        let inner_copies = (copies / (within + after).max(1)).max(1);
+        if within > 0 {
+            let (opened, id) = self.batch.recording_mut().open_loop().at(entry.node)?;
+            rounds.run_first(within, scope, |scope| self.round(entry, scope, inner_copies))?;
+            let recording = self.batch.recording_mut();
+            recording.end_round(None).and_then(|()| recording.close_loop(&opened, id, turns as u32)).at(entry.node)?;
+        }
+        rounds.run_first(after, scope, |scope| self.round(entry, scope, inner_copies))
+    }
+
+    fn round(&mut self, entry: Entry, scope: Scope, copies: usize) -> Checked<()> {
+        let Some(flag) = entry.when else { return self.body(entry, scope, copies) };
+        let region = arguments::flag(flag, scope)?;
+        let opened = self.batch.recording_mut().open().at(flag)?;
+        self.body(entry, scope, copies)?;
+        self.batch.recording_mut().close_when(&opened, region).at(flag)
+    }
+
+    fn body(
+        &mut self,
+        Entry { node: entry, action, is_solo, name, .. }: Entry,
+        scope: Scope,
+        copies: usize,
+    ) -> Checked<()> {
+        let task = match action {
+            Action::Group(inner) => return self.record(inner, scope, copies),
+            Action::Kernel(kernel) => self.kernel(entry, kernel, scope),
+            Action::Fill(buffer) => self.fill(entry, buffer, scope),
+            Action::Copy(from) => self.copy(entry, from, scope),
+        };
+        let name = name.map(|name| scope.label(name)).transpose()?;
+        let mut task = task.at(entry).about(|| {
+            let label = match action {
+                Action::Kernel(kernel) => quoted(&scope.label(kernel).unwrap_or_default()),
+                Action::Fill(_) => "a fill".into(),
+                _ => "a copy".into(),
+            };
+            let name = name.as_ref().map_or(String::new(), |name| quoted(name) + ", ");
+            format!("task {} ({name}{label})", self.next_task())
+        })?;
+        if let Some(name) = &name {
+            task = task.name(&**name);
+        }
+        let id = self.batch.push(if is_solo { task.solo() } else { task }).at(entry)?;
+        if let Some(name) = name {
+            self.named.entry(name.into_owned()).or_default().push(id);
+        }
+        Ok(())
+    }
+
+    fn next_task(&self) -> usize {
+        self.batch.recording().work().tasks().len()
     }
 
     fn kernel(&self, entry: Node, name: Node, scope: Scope) -> Checked<Task<'a>> {

@@ -6,6 +6,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::bundles::Bundle;
+use super::control::Teams;
 use super::fusion::Chain;
 use crate::source::ImageType;
 use crate::work::{Body, By, Id, Image, Resource, Root, Task};
@@ -17,6 +18,13 @@ pub(crate) enum Command {
 }
 
 impl Command {
+    pub fn wave(&self) -> u32 {
+        match self {
+            Self::Solo(solo) => solo.wave,
+            Self::Stitched(stitched) => stitched.wave,
+        }
+    }
+
     pub fn stitched(&self) -> Option<&Stitched> {
         match self {
             Self::Stitched(stitched) => Some(stitched),
@@ -44,6 +52,8 @@ pub(crate) enum Reason {
     Requested,
     #[error("its kernel cannot be stitched")]
     Obstacle,
+    #[error("the host must read its scalar, since the task may write that element, or kernels may not read it")]
+    HostRead,
     #[error("its range is too large for the 32-bit task table")]
     HugeRange,
     #[error("its range is not a whole number of groups")]
@@ -79,10 +89,16 @@ pub(crate) struct Stitched {
     pub pool_bytes: u64,
     pub has_pipelines: bool,
     pub links: Option<Links>,
+    /// Where it is set, each place is in a pass of a team, and its range is one of that pass.
+    pub teams: Option<Teams>,
 }
 
 /// The local memory that a linked launch keeps for itself, with room to align the pool.
 pub(crate) const LINK_LOCAL_BYTES: u64 = 512;
+
+/// The same for a launch of teams, each of whose groups may keep this many words of the table there.
+pub(crate) const TEAM_LOCAL_BYTES: u64 = 512 + 4 * TEAM_COPY_WORDS as u64;
+pub(crate) const TEAM_COPY_WORDS: usize = 1024;
 
 /// A word on the device, to which each group of some tasks adds when it is done.
 pub(crate) enum Counter {}
@@ -104,6 +120,28 @@ pub(crate) struct Link {
 }
 
 impl Stitched {
+    /// One with no tasks yet.
+    pub fn empty(wave: u32, bundle: Id<Bundle>, group: u32) -> Self {
+        Self {
+            wave,
+            bundle,
+            places: Vec::new(),
+            chains: FxHashMap::default(),
+            bindings: Bindings::default(),
+            group,
+            work_items: 0,
+            pool_bytes: 0,
+            has_pipelines: false,
+            links: None,
+            teams: None,
+        }
+    }
+
+    /// Whether it takes the buffer of counters.
+    pub fn has_counters(&self) -> bool {
+        self.links.is_some() || self.teams.is_some()
+    }
+
     /// That of each chain that has one, in the order of the places.
     pub fn bodies(&self) -> impl Iterator<Item = &Arc<Body>> {
         let places = if self.chains.is_empty() { &[] } else { &self.places[..] };

@@ -10,6 +10,8 @@ use crate::work::Task;
 const ROUND_US: f32 = 1.0;
 /// The least that such a round has been seen to take.
 pub(crate) const LEAST_ROUND_US: f32 = 0.1;
+/// The time of a read by the host, in launches.
+pub(crate) const READ_LAUNCHES: f32 = 3.0;
 /// A loop's length is not known, so it is taken to be long enough to matter.
 const LOOP_FACTOR: f32 = 8.0;
 /// How many items of a kernel with loops a compute unit runs with none slowing another.
@@ -153,7 +155,7 @@ fn linked_us(problem: Problem<'_>, launch: &Stitched, links: &Links) -> f32 {
 }
 
 /// The time of the longest group, and that of all groups added up.
-fn longest_and_all_us(problem: Problem<'_>, places: &[Place]) -> (f32, f32) {
+pub(super) fn longest_and_all_us(problem: Problem<'_>, places: &[Place]) -> (f32, f32) {
     // In a few pipelines, the long items of a kernel with loops crowd a few compute units and leave the rest idle.
     let are_few = places.iter().filter(|place| !place.continues).count() < problem.profile.compute_units as usize / 4;
     let step_us = |task: &Task| {

@@ -22,7 +22,7 @@ const ITEMS_PER_LANE: u64 = 8;
 /// With more, what one step of a chain writes has left the cache before the next reads it.
 const WALKED_ITEMS_PER_LANE: u64 = 4;
 /// On a CPU, the items of one work-item: enough to pay for its lookup, few enough to spread over the cores.
-const RUN: std::ops::RangeInclusive<u64> = 64..=4096;
+pub(super) const RUN: std::ops::RangeInclusive<u64> = 64..=4096;
 
 /// An upper bound on the groups that the task takes in a launch with groups of `group`, or of any size if that is 0.
 #[inline]
@@ -36,7 +36,7 @@ pub(super) fn most_groups(problem: Problem<'_>, task: &Task, group: u32) -> u64 
     if problem.profile.gives_one_item(&problem.case(task).kernel) { groups } else { groups.min(MAX_FREE_GROUPS) }
 }
 
-fn free_group(problem: Problem<'_>, bundle: &Bundle, pipelines: u64, longest_step: u64) -> u32 {
+pub(super) fn free_group(problem: Problem<'_>, bundle: &Bundle, pipelines: u64, longest_step: u64) -> u32 {
     let (warp, costs) = (problem.profile.warp, &problem.profile.costs);
     // A wide group walks faster, as long as all pipelines still run at once; registers allow about half of a full device.
     let resident = 1 << (costs.full_device() / 2 / pipelines.max(1)).max(1).ilog2();
@@ -76,7 +76,9 @@ pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, launch: &mut Stitch
         }
     }
     let per_lane = items_per_lane(problem, items, launch.group, has_walked_chains);
-    launch.work_items = place(problem, &mut launch.places, launch.group, per_lane);
+    let warp = problem.profile.warp;
+    let granule = if launch.group.is_multiple_of(warp) { warp } else { launch.group };
+    launch.work_items = place(problem, &mut launch.places, [launch.group, granule], per_lane);
 }
 
 /// How many items of a free task each work-item takes, in a launch of this many.
@@ -90,10 +92,8 @@ fn items_per_lane(problem: Problem<'_>, items: u64, group: u32, has_walked_chain
     }
 }
 
-/// Gives each place its range, and returns the work-items of all.
-fn place(problem: Problem<'_>, places: &mut [Place], group: u32, per_lane: u64) -> u32 {
-    let warp = problem.profile.warp;
-    let granule = if group.is_multiple_of(warp) { warp } else { group };
+/// Gives each place its range, and returns the work-items of all. A small task takes a multiple of `granule`.
+pub(super) fn place(problem: Problem<'_>, places: &mut [Place], [group, granule]: [u32; 2], per_lane: u64) -> u32 {
     let free_width = |(items, takes_one_item): (u64, bool)| {
         let lanes =
             if takes_one_item { items } else { items.div_ceil(per_lane).min(MAX_FREE_GROUPS * u64::from(group)) }

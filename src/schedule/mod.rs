@@ -4,19 +4,20 @@
 //! which tasks share a work-item and where temporaries lie, and `solo` which tasks stay out. `waves` and `pipelines` each put the tasks in order, `pack` cuts such an
 //! order into commands, and `layout` gives each task of a command its work-items. `links` instead
 //! keeps such an order in few launches. `watchdog` bounds their length, and `order` picks among all these by their `cost`.
-//! `lanes` deals solo launches out to queues.
+//! `lanes` deals solo launches out to queues. Where the work has conditions or loops, `control` takes the lead.
 //! `why` says afterwards what kept two tasks in different launches, and `rivals` which other strategies are worth a run.
 //!
 //! A [`Schedule`] keeps these invariants:
 //!
-//! - Every task with a range that is not empty is in exactly one command.
+//! - Every task with a range that is not empty is in exactly one command, unless its loop has no rounds.
 //! - Of two tasks that conflict, the earlier one is in an earlier command of the same lane, earlier in the same
-//!   chain or pipeline, or before a path of links to the later one.
+//!   chain or pipeline, in an earlier pass of the same team, or before a path of links to the later one.
 //! - A stitched command is within every limit of the profile and of its cases.
 
 mod bundles;
 mod choices;
 mod command;
+mod control;
 mod cost;
 mod dependencies;
 mod fusion;
@@ -41,9 +42,10 @@ mod why;
 
 pub(crate) use bundles::{Bundle, Bundles, LINK_PARAMETERS};
 pub(crate) use command::{
-    Bindings, Command, ConstantEntry, Counter, LINK_LOCAL_BYTES, Link, Place, Reason, Solo, Stitched,
+    Bindings, Command, ConstantEntry, Counter, LINK_LOCAL_BYTES, Link, Place, Reason, Solo, Stitched, TEAM_COPY_WORDS,
 };
-pub(crate) use cost::LEAST_ROUND_US;
+pub(crate) use control::{Check, Flow, HostBlock, HostReason, Op, Team};
+pub(crate) use cost::{LEAST_ROUND_US, READ_LAUNCHES};
 pub(crate) use dependencies::Graph;
 pub(crate) use fusion::{Break, Chain, Clash, Fusion, Overrun, Promise, Scratch, ScratchLayout, Surveyor, overruns};
 pub(crate) use need::Need;
@@ -53,6 +55,8 @@ pub(crate) use slots::slot_class;
 pub use strategy::Strategy;
 pub(crate) use waves::{Levels, LongestWait};
 pub(crate) use why::{Alone, Inquiry, NoPipeline, Position, WaveCause};
+
+use std::sync::Arc;
 
 use self::order::Order;
 use crate::error::Result;
@@ -64,6 +68,8 @@ pub(crate) struct Schedule {
     fusion: Fusion,
     commands: Vec<Command>,
     lanes: Vec<u8>,
+    flow: Option<Arc<Flow>>,
+    on_host: Vec<HostBlock>,
     strategy: Strategy,
     scale: Scale,
 }
@@ -85,7 +91,18 @@ impl Schedule {
             Strategy::Auto => order.way,
             asked => asked,
         };
-        Ok(Self { graph, bundles, fusion, commands: order.commands, lanes: order.lanes, strategy, scale })
+        let Order { commands, lanes, flow, on_host, .. } = order;
+        Ok(Self { graph, bundles, fusion, commands, lanes, flow: flow.map(Arc::new), on_host, strategy, scale })
+    }
+
+    /// The order in which the host launches the commands, if the work has conditions or loops.
+    pub fn flow(&self) -> Option<&Arc<Flow>> {
+        self.flow.as_ref()
+    }
+
+    /// The blocks that no team runs.
+    pub fn on_host(&self) -> &[HostBlock] {
+        &self.on_host
     }
 
     /// For each command its queue, from 0. It is empty if there is only one.
@@ -104,6 +121,10 @@ impl Schedule {
 
     /// The other strategies that may give another schedule and beat this time, the safest first.
     pub fn rivals(&self, problem: Problem<'_>, time_us: f32) -> Vec<Strategy> {
+        // Runs with conditions or loops differ in length, so their times say nothing of their strategies.
+        if self.flow.is_some() {
+            return Vec::new();
+        }
         rivals::list(problem, self.strategy, &self.commands, self.scale, time_us)
     }
 

@@ -3,6 +3,7 @@
 use super::bundles::Bundles;
 use super::choices::Choices;
 use super::command::Command;
+use super::control::{self, Flow, HostBlock};
 use super::dependencies::Graph;
 use super::fusion::{Fusion, Merged};
 use super::pipelines::MAX_STEP_ITEMS;
@@ -16,10 +17,15 @@ pub(super) struct Order {
     pub way: Strategy,
     pub commands: Vec<Command>,
     pub lanes: Vec<u8>,
+    pub flow: Option<Flow>,
+    pub on_host: Vec<HostBlock>,
 }
 
 impl Order {
     pub fn new(problem: Problem<'_>, graph: &Graph, waves: &Levels, bundles: &Bundles) -> Result<Self> {
+        if !problem.work.control().is_empty() {
+            return control::order(problem, bundles);
+        }
         let choices = Choices::new(problem, bundles);
         let may_link = waves.has_waits() && problem.profile.links.is_some() && problem.strategy.allows(Strategy::Links);
         let may_walk = waves.has_waits() && problem.strategy.allows(Strategy::Pipelines);
@@ -46,7 +52,8 @@ impl Order {
         }
         let (way, commands) = cost::cheapest(problem, lists).or_internal("a strategy allows no order")?;
         let has_lanes = problem.strategy == Strategy::Queues;
-        Ok(Self { way, lanes: if has_lanes { lanes::assign(problem, graph, &commands) } else { Vec::new() }, commands })
+        let lanes = if has_lanes { lanes::assign(problem, graph, &commands) } else { Vec::new() };
+        Ok(Self { way, commands, lanes, flow: None, on_host: Vec::new() })
     }
 
     /// With each temporary in its place, and each chain as one task. Both change what waits for what.
@@ -57,6 +64,9 @@ impl Order {
         let graph = Graph::new(problem.work, problem.cases);
         let mut order = Self::new(problem, &graph, &Levels::waves(&graph), &merged.bundles)?;
         merged.translate(&mut order.commands, fusion)?;
+        for block in &mut order.on_host {
+            (block.first_task, block.culprit) = (merged.original(block.first_task), merged.original(block.culprit));
+        }
         Ok(order)
     }
 }

@@ -123,18 +123,7 @@ impl<'a> Packer<'a> {
         {
             return self.solo(only.task, Reason::NothingToShare);
         }
-        let mut launch = Stitched {
-            wave: self.wave,
-            bundle: need.bundle,
-            places,
-            chains: Default::default(),
-            bindings,
-            group: need.group_size(),
-            work_items: 0,
-            pool_bytes: 0,
-            has_pipelines: false,
-            links: None,
-        };
+        let mut launch = Stitched { places, bindings, ..Stitched::empty(self.wave, need.bundle, need.group_size()) };
         layout::lay_out(problem, &self.choices.bundles[need.bundle], &mut launch);
         self.commands.push(Command::Stitched(Arc::new(launch)));
     }

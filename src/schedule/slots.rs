@@ -43,15 +43,7 @@ impl Filler {
         let mut fits = true;
         for (argument, param) in problem.work.arguments_of(task).iter().zip(&problem.case(task).kernel.params) {
             match (*argument, param.kind) {
-                (Argument::Global(span), _) => {
-                    let root = problem.work.address(span).0;
-                    if self.is_bound.len() <= root.index() {
-                        self.is_bound.resize(root.index() + 1, false);
-                    }
-                    if !std::mem::replace(&mut self.is_bound[root.index()], true) {
-                        self.bindings.roots.push(root);
-                    }
-                }
+                (Argument::Global(span) | Argument::Fetched(span), _) => self.add_root(problem, span),
                 (Argument::Constant(span), _) => self.add_constant(problem, span),
                 (Argument::Image { image, .. }, ParamKind::Image(ty))
                     if !self.bindings.images.contains(&(ty, image)) =>
@@ -74,6 +66,27 @@ impl Filler {
             self.copies.retain(|_, index| *index < before.2);
         }
         fits
+    }
+
+    /// The same for a flag that a team reads.
+    pub fn add_flag(&mut self, problem: Problem<'_>, bundle: &Bundle, flag: Span) -> bool {
+        let is_bound = self.is_bound.get(problem.work.address(flag).0.index()) == Some(&true);
+        let fits = is_bound || self.bindings.roots.len() < bundle.max_buffer_slots as usize;
+        if fits {
+            self.add_root(problem, flag);
+        }
+        fits
+    }
+
+    #[inline(always)]
+    fn add_root(&mut self, problem: Problem<'_>, span: Span) {
+        let root = problem.work.address(span).0;
+        if self.is_bound.len() <= root.index() {
+            self.is_bound.resize(root.index() + 1, false);
+        }
+        if !std::mem::replace(&mut self.is_bound[root.index()], true) {
+            self.bindings.roots.push(root);
+        }
     }
 
     fn add_constant(&mut self, problem: Problem<'_>, span: Span) {

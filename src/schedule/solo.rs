@@ -34,6 +34,8 @@ pub(super) fn reason(problem: Problem<'_>, task: &Task, bundle: &Bundle) -> Opti
         Reason::Obstacle
     } else if task.is_solo && can_be_solo() {
         Reason::Requested
+    } else if !case.kernel.fetched.is_empty() && problem.work.needs_host_read(task) {
+        Reason::HostRead
     } else if range.items() >= 1 << 31
         || range.offset.iter().any(|&offset| offset >= 1 << 31)
         || (is_cooperative && range.groups() > MAX_TASK_GROUPS)

@@ -1,5 +1,6 @@
 //! Keeps a launch short on a device that kills long ones, which GPUs with a display do after about two seconds.
 
+use super::control::Stretch;
 use super::problem::Problem;
 use crate::work::Task;
 
@@ -8,6 +9,23 @@ const MAX_LAUNCH_US: f32 = 100_000.0;
 const ROUND_US: f32 = 4.0;
 /// The same with a loop. Its length is not known, so this errs far on the long side.
 const LOOP_ROUND_US: f32 = 1000.0;
+
+/// The time of one round, and that of all the task's rounds.
+#[inline]
+fn round_and_work_us(problem: Problem<'_>, task: &Task) -> (f32, f32) {
+    let case = problem.case(task);
+    let round_us = case.steps as f32 * if case.has_loops() { LOOP_ROUND_US } else { ROUND_US };
+    (round_us, task.range.items() as f32 / 1024.0 * round_us)
+}
+
+/// Whether a team of so many groups could take too long, if no flag ends any of its loops.
+pub(super) fn may_be_outlasted(problem: Problem<'_>, stretches: &[Stretch], members: u32) -> bool {
+    let stretch_us = |stretch: &Stretch| {
+        let times = stretch.tasks.iter().map(|&task| round_and_work_us(problem, problem.work.task(task)));
+        stretch.most_runs as f32 * times.map(|(round_us, work_us)| round_us.max(work_us / members as f32)).sum::<f32>()
+    };
+    problem.profile.has_watchdog && stretches.iter().map(stretch_us).sum::<f32>() > MAX_LAUNCH_US
+}
 
 /// A long guess at the time of a launch so far. It stays at 0 where there is no watchdog.
 #[derive(Clone, Copy, Default)]
@@ -25,9 +43,7 @@ impl Clock {
         if !problem.profile.has_watchdog {
             return self;
         }
-        let case = problem.case(task);
-        let round_us = case.steps as f32 * if case.has_loops() { LOOP_ROUND_US } else { ROUND_US };
-        let work_us = task.range.items() as f32 / 1024.0 * round_us;
+        let (round_us, work_us) = round_and_work_us(problem, task);
         let pipeline_us = if continues { self.pipeline_us + work_us.max(round_us) } else { round_us };
         Self {
             settled_us: self.settled_us + work_us / problem.profile.costs.groups_at_once as f32,

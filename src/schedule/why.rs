@@ -46,6 +46,8 @@ pub(crate) enum WaveCause {
     NeighboursGroupSizes([u32; 2]),
     #[error("one takes so much local memory that it would slow the other")]
     LocalMemory,
+    #[error("a condition or a loop stands between them, or holds one of them")]
+    Control,
     #[error("links are off on this device")]
     LinksOff,
     #[error("the cost model finds that quicker than a link")]
@@ -72,6 +74,8 @@ impl WaveCause {
 pub(crate) enum NoPipeline {
     #[error("the strategy `{0}` makes no pipelines")]
     Strategy(Strategy),
+    #[error("a condition or a loop stands between them")]
+    Control,
     #[error("one has {items} items, and a step may have at most {most}")]
     Size { items: u64, most: u64 },
     #[error("their pipelines need groups of different sizes, {} and {}", .0[0], .0[1])]
@@ -89,6 +93,8 @@ pub(crate) enum NoChain {
     Strategy(Strategy),
     #[error("their kernels are in different uber-kernels")]
     Programs,
+    #[error("a condition or a loop stands between them")]
+    Control,
     #[error("one has a loop that may be long, and they pass on no temporary")]
     LongLoop,
     #[error("one of the two runs solo")]
@@ -149,6 +155,8 @@ impl Inquiry<'_> {
             }
         } else if let Some(cause) = self.why_never_together(pair) {
             cause
+        } else if self.are_parted(pair) {
+            WaveCause::Control
         } else if problem.profile.links.is_none() {
             WaveCause::LinksOff
         } else if !problem.strategy.allows(Strategy::Links) {
@@ -169,6 +177,7 @@ impl Inquiry<'_> {
         let needs = pair.map(|position| position.launch_need);
         match (self.why_never_together(pair), clashing_sizes(needs)) {
             (Some(cause), _) => cause,
+            _ if self.are_parted(pair) => WaveCause::Control,
             (None, Some(sizes)) => WaveCause::NeighboursGroupSizes(sizes),
             _ if needs[0].group_size() != needs[1].group_size() => WaveCause::GroupSizes(needs.map(Need::group_size)),
             _ if needs[0].is_hungry != needs[1].is_hungry => WaveCause::LocalMemory,
@@ -186,6 +195,10 @@ impl Inquiry<'_> {
         }
     }
 
+    fn are_parted(self, pair: [Position; 2]) -> bool {
+        !self.problem.work.control().are_in_one_stretch(pair.map(|position| position.task))
+    }
+
     fn why_full(self) -> WaveCause {
         if self.problem.profile.has_watchdog { WaveCause::Watchdog } else { WaveCause::Full }
     }
@@ -199,7 +212,9 @@ impl Inquiry<'_> {
             (task.range.items() > most).then_some(NoPipeline::Size { items: task.range.items(), most })
         };
         let sizes = pair.map(|position| position.pipeline_need.group_size());
-        if !problem.strategy.allows(Strategy::Pipelines) && !self.has_links {
+        if self.are_parted(pair) {
+            NoPipeline::Control
+        } else if !problem.strategy.allows(Strategy::Pipelines) && !self.has_links {
             NoPipeline::Strategy(problem.strategy)
         } else if let Some(cause) = tasks.iter().find_map(too_large) {
             cause
@@ -218,6 +233,8 @@ impl Inquiry<'_> {
             NoChain::Strategy(strategy)
         } else if pair[0].pipeline_need.bundle != pair[1].pipeline_need.bundle {
             NoChain::Programs
+        } else if self.are_parted(pair) {
+            NoChain::Control
         } else if pair[0].chain_len >= ENOUGH_STEPS {
             NoChain::Full
         } else if strategy != Strategy::Stitched

@@ -26,6 +26,8 @@ pub(crate) struct KernelInfo {
     /// The program-scope constants that it reaches.
     pub constant_bytes: u64,
     pub indexing: Arc<Indexing>,
+    /// The scalar parameters, with their types, that stand as pointers to their values. See [`Self::fetching`].
+    pub fetched: Vec<(usize, ScalarType)>,
 }
 
 impl KernelInfo {
@@ -41,7 +43,21 @@ impl KernelInfo {
             private_bytes: 0,
             constant_bytes: 0,
             indexing: Arc::default(),
+            fetched: Vec::new(),
         }
+    }
+
+    /// The kernel as an uber-kernel sees it, where these scalars are read from buffers.
+    pub fn fetching(&self, parameters: impl Iterator<Item = usize>) -> Self {
+        let mut fetching = self.clone();
+        for position in parameters {
+            let kind = &mut fetching.params[position].kind;
+            if let ParamKind::Value(ValueType::Number(scalar, 1)) = *kind {
+                *kind = ParamKind::Pointer { space: Space::Global, element: Some((scalar, 1)), is_written: false };
+                fetching.fetched.push((position, scalar));
+            }
+        }
+        fetching
     }
 }
 
@@ -57,6 +73,13 @@ pub(crate) struct Param {
     /// The struct that it is or points to, where its layout is known.
     #[cfg_attr(not(feature = "manifest"), expect(dead_code))]
     pub layout: Option<StructType>,
+}
+
+impl Param {
+    /// One of a kernel whose source has not been read.
+    pub fn unread(name: String, kind: ParamKind) -> Self {
+        Self { name, kind, is_used: true, writes: Writes::UNSEEN, spelling: (String::new(), None), layout: None }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -24,17 +24,37 @@ pub(super) struct Program {
     #[serde(flatten)]
     pub style: Style,
     #[serde(flatten)]
+    pub counters: Option<Counters>,
+    #[serde(flatten)]
     pub links: Option<Links>,
+    #[serde(flatten)]
+    pub teams: Option<Teams>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Counters {
+    pub counter_words: usize,
+    /// `None` where links are off.
+    pub atomics: Option<&'static str>,
+    pub delay: Option<Delay>,
+}
+
+#[derive(Serialize)]
+pub(super) struct Teams {
+    pub team_fields: Vec<Field>,
+    pub op_fields: Vec<Field>,
+    pub max_depth: usize,
+    /// How much of its team's part of the table a group copies to local memory.
+    pub team_copy_words: usize,
+    /// How often a team's first group looks for the others, before it goes on without them.
+    pub door_polls: u32,
 }
 
 #[derive(Serialize)]
 pub(super) struct Links {
     pub link_fields: Vec<Field>,
-    pub counter_words: usize,
     /// How much of a record a group copies to local memory before it waits; 0 if it reads the table itself.
     pub copied_words: usize,
-    pub atomics: &'static str,
-    pub delay: Option<Delay>,
     /// Some case must count its items out, since they may end at different barriers.
     pub counts_leavers: bool,
 }

@@ -9,10 +9,11 @@ use super::record::{
     CHAINED, COPIED_BEFORE, HEADER_WORDS, MAX_COPIED_WORDS, NEXT, NULL, NULL_CONSTANT, PACKED, RecordLayout,
 };
 use super::table::{Origin, Table, write_bytes};
+use super::teams::counters_for_rounds;
 use crate::error::{Invariant, Mistake, Result};
 use crate::schedule::{Chain, Counter, Link, Place, Problem, Stitched};
 use crate::source::{ParamKind, Space};
-use crate::work::{Argument, Body, By, Case, Id, NdRange, Resource, Root, Task, carve};
+use crate::work::{Argument, Body, By, Case, Id, NdRange, Resource, Root, Span, Task, carve};
 
 /// The numbers in a program's switch.
 #[derive(Default)]
@@ -36,9 +37,15 @@ pub(crate) fn fits_inline(problem: Problem<'_>, launches: &[&Stitched]) -> Resul
     Ok(trial.table.words.len() <= room)
 }
 
+#[inline(always)]
+fn pointer_words(problem: Problem<'_>, slots: &By<Root, u32>, span: Span) -> [u32; 2] {
+    let (root, offset) = problem.work.address(span);
+    [offset as u32, (offset >> 32) as u32 | slots[root] << 16]
+}
+
 pub(crate) struct Encoder<'a> {
     problem: Problem<'a>,
-    table: Table,
+    pub(super) table: Table,
     layouts: By<Case, RecordLayout>,
     /// For the launch being written: each root's slot, and each constant's offset in the arena.
     slots: By<Root, u32>,
@@ -54,7 +61,7 @@ impl<'a> Encoder<'a> {
         table.words.clear();
         table.words.reserve(tasks.iter().map(|task| layouts[task.case].words + 4).sum::<usize>() + 64);
         table.words.push(0);
-        table.counters = 0;
+        table.counters = counters_for_rounds(problem.work.control().loops);
         table.records.refill(0, tasks.len());
         Self {
             problem,
@@ -80,11 +87,29 @@ impl<'a> Encoder<'a> {
         for entry in &launch.bindings.constants {
             self.constants.insert((entry.resource, entry.start, entry.bytes), entry.offset as u32);
         }
+        let (map, tickets) = (self.table.words.len() as u32, self.table.counters);
+        let Some(teams) = &launch.teams else {
+            self.map_and_records(launch, &launch.places, launch.work_items, numbers)?;
+            self.table.counters += launch.links.as_ref().map_or(0, |links| 1 + links.targets.len() as u32);
+            return Ok(Origin { map, tickets, counters_to_zero: 0 });
+        };
+        let counters_to_zero = self.teams(launch, teams, numbers)?;
+        // Its uber-kernel takes the buffer of counters, even if no team uses any.
+        self.table.counters += counters_to_zero.max(1);
+        Ok(Origin { map, tickets, counters_to_zero })
+    }
 
+    /// Appends those of a whole launch, or of one pass. Returns the position of the map.
+    pub(super) fn map_and_records(
+        &mut self,
+        launch: &Stitched,
+        places: &[Place],
+        work_items: u32,
+        numbers: &Numbers,
+    ) -> Result<u32> {
         let (group, warp) = (launch.group, self.problem.profile.warp);
-        let groups = launch.work_items / group;
-        let first_packed =
-            launch.places.iter().find(|place| place.width < group).map_or(groups, |place| place.first / group);
+        let groups = work_items / group;
+        let first_packed = places.iter().find(|place| place.width < group).map_or(groups, |place| place.first / group);
         let map = self.table.words.len();
         let warps = map + groups as usize;
         self.table.words.resize(warps + ((groups - first_packed) * (group / warp)) as usize, 0);
@@ -96,7 +121,7 @@ impl<'a> Encoder<'a> {
         let tickets = self.table.counters;
         let margin = |words| std::iter::repeat_n(0, if launch.links.is_some() { words } else { 0 });
         self.table.words.extend(margin(COPIED_BEFORE));
-        for (index, place) in launch.places.iter().enumerate() {
+        for (index, place) in places.iter().enumerate() {
             if let Some(links) = &launch.links {
                 self.link(&links.by_place[index], &links.targets, tickets + 1);
             }
@@ -116,8 +141,13 @@ impl<'a> Encoder<'a> {
             previous_step = place.continues.then_some(record);
         }
         self.table.words.extend(margin(MAX_COPIED_WORDS));
-        self.table.counters += launch.links.as_ref().map_or(0, |links| 1 + links.targets.len() as u32);
-        Ok(Origin { map: map as u32, tickets })
+        Ok(map as u32)
+    }
+
+    /// The two words of a global pointer, in the launch being written.
+    #[inline(always)]
+    pub(super) fn pointer(&self, span: Span) -> [u32; 2] {
+        pointer_words(self.problem, &self.slots, span)
     }
 
     /// Appends what stands before a record in a linked launch, whose counters are numbered from `first`.
@@ -182,10 +212,8 @@ impl<'a> Encoder<'a> {
         {
             let (at, pointer) = (origin + position, pointer_origin + position);
             match (*argument, param.kind) {
-                (Argument::Global(span), _) => {
-                    let (root, offset) = work.address(span);
-                    words[pointer] = offset as u32;
-                    words[pointer + 1] = (offset >> 32) as u32 | self.slots[root] << 16;
+                (Argument::Global(span) | Argument::Fetched(span), _) => {
+                    [words[pointer], words[pointer + 1]] = pointer_words(self.problem, &self.slots, span);
                 }
                 (Argument::Null, ParamKind::Pointer { space: Space::Global, .. }) => words[pointer + 1] = NULL << 16,
                 (Argument::Null, _) => words[at] = NULL_CONSTANT,

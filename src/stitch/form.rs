@@ -34,6 +34,8 @@ pub(crate) enum Mode {
     Pipelines,
     /// As that, or through counters.
     Links,
+    /// As passes of teams, under conditions and in loops.
+    Teams,
 }
 
 impl Mode {
@@ -42,11 +44,17 @@ impl Mode {
         self == other || (self, other) == (Self::Pipelines, Self::Plain)
     }
 
+    /// Whether its programs take the buffer of counters, and wait on them where links are on.
+    pub fn has_counters(self) -> bool {
+        matches!(self, Self::Links | Self::Teams)
+    }
+
     pub(super) fn template(self) -> &'static str {
         match self {
             Self::Plain => "entry/plain",
             Self::Pipelines => "entry/pipelines",
             Self::Links => "entry/links",
+            Self::Teams => "entry/teams",
         }
     }
 }

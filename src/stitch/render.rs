@@ -10,10 +10,12 @@ use super::record::{
 };
 use super::rewrite::{entity_name, hidden_arguments, rewrite};
 use super::signature::Signature;
+use super::teams::{OP_FIELDS, TEAM_FIELDS};
 use super::templates::fill;
 use crate::error::{Invariant, Result};
+use crate::schedule::TEAM_COPY_WORDS;
 use crate::source::{KernelInfo, ParamKind, Space, Unit, Uses};
-use crate::work::{Atomics, Body, Profile};
+use crate::work::{Atomics, Body, MAX_DEPTH, Profile};
 
 /// The name of the one kernel in the text.
 pub(crate) const ENTRY: &str = "uk_main";
@@ -43,7 +45,12 @@ pub(crate) fn render(
     let mut free = Vec::new();
     for (number, (case, &source)) in cases.iter().zip(&numbers).enumerate() {
         let list = if case.kernel.uses.is_cooperative() { &mut cooperative } else { &mut free };
-        list.push(context::Case { takes_one_item: takes_one_item(case), ..describe(number, case, source)? });
+        let may_leave_barriers = form.mode == Mode::Links && case.kernel.uses.may_leave_barriers();
+        list.push(context::Case {
+            takes_one_item: takes_one_item(case),
+            may_leave_barriers,
+            ..describe(number, case, source)?
+        });
     }
     let mut shared = Shared { cases, numbers: &numbers, sources: &mut sources, wants: &mut wants, profile };
     for (number, body) in (cases.len()..).zip(bodies) {
@@ -77,9 +84,11 @@ pub(crate) fn render(
             spare_items_may_exit: profile.spare_items_may_exit,
             walks_groups: form.mode != Mode::Plain,
             prefetches_records: !profile.loops_over_items && !form.is_inline,
-            waits_in_cases: form.mode == Mode::Links && profile.spare_items_may_exit,
+            waits_in_cases: form.mode.has_counters() && profile.spare_items_may_exit,
         },
+        counters: form.mode.has_counters().then(|| counters(profile)),
         links: (form.mode == Mode::Links).then(|| links(cases, profile)).transpose()?,
+        teams: (form.mode == Mode::Teams).then(|| teams(profile)),
         cooperative,
         free,
     };
@@ -127,19 +136,35 @@ fn table(cases: &[CaseSource<'_>], bodies: &[Body<usize>], form: &Form, profile:
     }
 }
 
+fn counters(profile: &Profile) -> context::Counters {
+    let atomics = profile.links.map(|atomics| match atomics {
+        Atomics::Ptx => "ptx",
+        Atomics::Coherent => "coherent",
+        Atomics::Scoped(_) => "scoped",
+    });
+    context::Counters { counter_words: COUNTER_WORDS, atomics, delay: profile.delay }
+}
+
+fn teams(profile: &Profile) -> context::Teams {
+    let numbered =
+        |names: &[&'static str], first| names.iter().zip(first..).map(|(&name, at)| Field { name, at }).collect();
+    context::Teams {
+        team_fields: numbered(&TEAM_FIELDS, 0),
+        op_fields: numbered(&OP_FIELDS, 1),
+        max_depth: MAX_DEPTH,
+        team_copy_words: if profile.loops_over_items { 0 } else { TEAM_COPY_WORDS },
+        // Either is about 0.1 ms.
+        door_polls: if profile.loops_over_items { 20_000 } else { 300 },
+    }
+}
+
 fn links(cases: &[CaseSource<'_>], profile: &Profile) -> Result<context::Links> {
+    profile.links.or_internal("a launch is linked where links are off")?;
     let words = COPIED_BEFORE + cases.iter().map(|case| RecordLayout::of(case.kernel).words).fold(0, usize::max);
     let is_copied = !profile.loops_over_items && words <= MAX_COPIED_WORDS;
     Ok(context::Links {
         link_fields: LINK_FIELDS.iter().map(|&(name, at)| Field { name, at }).collect(),
-        counter_words: COUNTER_WORDS,
         copied_words: if is_copied { words } else { 0 },
-        atomics: match profile.links.or_internal("a launch is linked where links are off")? {
-            Atomics::Ptx => "ptx",
-            Atomics::Coherent => "coherent",
-            Atomics::Scoped(_) => "scoped",
-        },
-        delay: profile.delay,
         counts_leavers: profile.spare_items_may_exit && cases.iter().any(|case| case.kernel.uses.may_leave_barriers()),
     })
 }
@@ -154,7 +179,7 @@ fn describe(number: usize, case: &CaseSource<'_>, source: usize) -> Result<conte
         arguments,
         words: layout.words,
         body: None,
-        may_leave_barriers: case.kernel.uses.may_leave_barriers(),
+        may_leave_barriers: false,
         takes_one_item: false,
     })
 }
@@ -170,7 +195,7 @@ pub(super) fn call(
 ) -> Result<String> {
     let mut samplers = case.samplers.iter();
     let mut passed: Vec<String> = hidden_arguments(uses).0.into_iter().map(String::from).collect();
-    for (param, (index, at)) in case.kernel.params.iter().zip(positions) {
+    for ((position, param), (index, at)) in case.kernel.params.iter().enumerate().zip(positions) {
         let kind = match param.kind {
             ParamKind::Sampler => {
                 passed.push(format!("uk_sampler{}", samplers.next().or_internal("a case lacks a sampler")?));
@@ -193,7 +218,12 @@ pub(super) fn call(
             }
         };
         let name = format!("uk_arg{index}");
-        passed.push(if matches!(kind, ArgumentKind::Value { .. }) { format!("{name}.value") } else { name.clone() });
+        passed.push(match case.kernel.fetched.iter().find(|&&(fetched, _)| fetched == position) {
+            // It is read only here, since a linked task takes its arguments before it waits.
+            Some((_, scalar)) => format!("*(const __global {scalar} *){name}"),
+            None if matches!(kind, ArgumentKind::Value { .. }) => format!("{name}.value"),
+            None => name.clone(),
+        });
         arguments.push(Argument { name, of: comment(&param.name), kind });
     }
     let function = case.kernel.entity.or_internal("a kernel that was never parsed is stitched")?;

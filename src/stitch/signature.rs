@@ -1,6 +1,6 @@
 //! The parameters of an uber-kernel. Their order is stated here and nowhere else.
 
-use super::form::{Form, Mode};
+use super::form::Form;
 use super::images::handle_name;
 use crate::source::ImageType;
 
@@ -29,7 +29,7 @@ impl Signature {
     pub(super) fn new(form: &Form, has_pool: bool, has_constants: bool, samplers: usize) -> Self {
         let mut parameters =
             vec![if form.is_inline { Parameter::InlineTable } else { Parameter::Table }, Parameter::Map];
-        parameters.extend((form.mode == Mode::Links).then_some(Parameter::Counters));
+        parameters.extend(form.mode.has_counters().then_some(Parameter::Counters));
         parameters.extend(has_pool.then_some(Parameter::Pool));
         parameters.extend(has_constants.then_some(Parameter::Constants));
         parameters.push(Parameter::Samplers(samplers));

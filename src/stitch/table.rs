@@ -11,7 +11,7 @@ pub(crate) struct Table {
     pub(super) words: Vec<u32>,
     /// Where each task's record is; 0 if it has none. For a step of a body, where it would be for its values to lie as they do.
     pub(super) records: By<Task, u32>,
-    /// How many counters its linked launches have together.
+    /// How many counters its loops, links and teams have together.
     pub(super) counters: u32,
 }
 
@@ -22,6 +22,17 @@ pub(crate) struct Origin {
     pub map: u32,
     /// The counter that gives out its tickets. Its other counters follow.
     pub tickets: u32,
+    /// How many counters from there on must be zeros before each launch.
+    pub counters_to_zero: u32,
+}
+
+const COUNTER_BYTES: u64 = (COUNTER_WORDS * size_of::<u32>()) as u64;
+
+impl Origin {
+    /// Their start and their length in the buffer of counters.
+    pub fn bytes_to_zero(self) -> (u64, u64) {
+        (u64::from(self.tickets) * COUNTER_BYTES, u64::from(self.counters_to_zero) * COUNTER_BYTES)
+    }
 }
 
 impl Table {
@@ -29,7 +40,7 @@ impl Table {
     pub fn idle(warps: u32) -> (Self, Origin) {
         let mut words = vec![2 + warps, PACKED | 2];
         words.resize(2 + warps as usize, 0);
-        (Self { words, ..Self::default() }, Origin { map: 1, tickets: 0 })
+        (Self { words, ..Self::default() }, Origin { map: 1, tickets: 0, counters_to_zero: 0 })
     }
 
     pub fn words(&self) -> &[u32] {
@@ -38,7 +49,7 @@ impl Table {
 
     /// The size of the buffer of counters, which starts as zeros.
     pub fn counter_bytes(&self) -> u64 {
-        u64::from(self.counters) * (COUNTER_WORDS * size_of::<u32>()) as u64
+        u64::from(self.counters) * COUNTER_BYTES
     }
 
     /// The memory that it holds on to.

@@ -68,6 +68,8 @@ pub(crate) enum Argument {
     Null,
     Local(u32),
     Value(Value),
+    /// A scalar that is this element's value when the task's turn comes.
+    Fetched(Span),
     Image {
         image: Id<Image>,
         span: Span,
@@ -85,10 +87,14 @@ impl Argument {
         }
     }
 
-    /// What it points at, or where its pixels are.
+    pub fn fetched(&self) -> Option<Span> {
+        if let Self::Fetched(span) = *self { Some(span) } else { None }
+    }
+
+    /// What it points at, or where its pixels or its value are.
     pub fn span(&self) -> Option<Span> {
         match *self {
-            Self::Image { span, .. } => Some(span),
+            Self::Image { span, .. } | Self::Fetched(span) => Some(span),
             _ => self.buffer(),
         }
     }
@@ -101,7 +107,7 @@ impl Argument {
 
     pub fn span_mut(&mut self) -> Option<&mut Span> {
         match self {
-            Self::Global(span) | Self::Constant(span) | Self::Image { span, .. } => Some(span),
+            Self::Global(span) | Self::Constant(span) | Self::Image { span, .. } | Self::Fetched(span) => Some(span),
             _ => None,
         }
     }

@@ -99,7 +99,6 @@ impl Case {
     }
 }
 
-#[cfg(test)]
 impl Case {
     /// One with few registers, of which the engine has learnt nothing.
     pub fn light(kernel: Arc<KernelInfo>) -> Self {

@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::argument::{Argument, Forbidden, Image, Resource, Root, Span, Value};
 use super::builtin::Builtin;
 use super::case::Case;
+use super::control::Control;
 use super::ids::{By, Id};
 use super::profile::Profile;
 use super::range::{Dims, NdRange};
@@ -63,6 +64,7 @@ pub(crate) struct Work {
     resources: By<Resource>,
     images: By<Image>,
     roots: usize,
+    control: Control,
 }
 
 /// How long each list of a [`Work`] was at some time. The default is that of an empty one.
@@ -112,6 +114,11 @@ impl Work {
         &self.images
     }
 
+    #[inline]
+    pub fn control(&self) -> &Control {
+        &self.control
+    }
+
     pub fn has_temporaries(&self) -> bool {
         self.resources.iter().any(|resource| resource.is_temporary)
     }
@@ -145,6 +152,7 @@ pub(crate) struct Shape {
     resources: Vec<Resource>,
     images: Vec<Image>,
     roots: usize,
+    control: Control,
 }
 
 impl Shape {
@@ -155,6 +163,7 @@ impl Shape {
         (**work.resources()).clone_into(&mut self.resources);
         (**work.images()).clone_into(&mut self.images);
         self.roots = work.roots;
+        self.control.clone_from(&work.control);
     }
 
     pub fn tasks(&self) -> usize {
@@ -171,6 +180,7 @@ impl Shape {
             && *self.tasks == *work.tasks
             && *self.images == *work.images
             && self.arguments == work.arguments
+            && self.control == work.control
             && self.resources.iter().zip(work.resources.iter()).all(is_alike)
     }
 }
@@ -185,6 +195,17 @@ impl Work {
             self.resources[span.resource].forbidden.contains(needed)
         };
         task.builtin.is_some() && self.arguments_of(task).iter().filter_map(Argument::buffer).any(is_forbidden)
+    }
+
+    /// Whether only the host can read one of the task's scalars for it: its items could change the element while others
+    /// have yet to start, or kernels may not read that buffer.
+    pub fn needs_host_read(&self, task: &Task) -> bool {
+        let arguments = self.arguments_of(task);
+        let writes = || arguments.iter().filter_map(Argument::touched).filter(|span| span.touch.writes());
+        arguments.iter().filter_map(Argument::fetched).any(|element| {
+            self.resources[element.resource].forbidden.contains(Forbidden::KERNEL_READS)
+                || (task.range.items() > 1 && writes().any(|written| written.overlaps(element)))
+        })
     }
 
     /// Whether a span can be a sub-buffer of its own.
@@ -236,6 +257,7 @@ impl Work {
         if let Some(first_dropped) = self.tasks.get(Id::new(tasks)) {
             self.arguments.truncate(first_dropped.arguments().start);
             self.tasks.truncate(tasks);
+            self.control.cut_at(Id::new(tasks));
         }
     }
 
@@ -310,6 +332,10 @@ impl Work {
     /// The same memory, with no tasks.
     pub fn without_tasks(&self) -> Self {
         Self { resources: self.resources.clone(), images: self.images.clone(), roots: self.roots, ..Self::default() }
+    }
+
+    pub fn control_mut(&mut self) -> &mut Control {
+        &mut self.control
     }
 
     pub fn resources_mut(&mut self) -> &mut By<Resource> {

@@ -19,8 +19,11 @@ pub struct Generator {
     /// Few, because a CPU's driver compiles anew for each group size.
     groups: Vec<Vec<usize>>,
     /// What this batch draws from.
-    buffers: Range<usize>,
+    pub buffers: Range<usize>,
     has_images: bool,
+    /// Then it keeps to one group size, and has no task that is solo or takes images or `constant` data.
+    suits_teams: bool,
+    team_group: usize,
     /// Where this batch's slices end, so that its tasks meet often or seldom.
     len: usize,
 }
@@ -31,7 +34,7 @@ impl Generator {
         let lines: [&[usize]; 6] = [&[1], &[3], &[32], &[64], &[100], &[256]];
         let blocks: [&[usize]; 5] = [&[8, 8], &[5, 3], &[16, 2], &[2, 3, 2], &[4, 4, 4]];
         let groups = vec![rng.choice(lines).unwrap().to_vec(), rng.choice(blocks).unwrap().to_vec()];
-        Self { rng, groups, buffers: ENGINE, has_images: false, len: LEN }
+        Self { rng, groups, buffers: ENGINE, has_images: false, suits_teams: false, team_group: 0, len: LEN }
     }
 
     fn slice(&mut self, buffer: usize, len: usize) -> Slice {
@@ -43,6 +46,10 @@ impl Generator {
         };
         let end = if self.rng.u8(..6) == 0 { LEN } else { start + len };
         Slice { buffer, range: start..end }
+    }
+
+    fn group(&mut self) -> Vec<usize> {
+        self.groups[if self.suits_teams { self.team_group } else { self.rng.usize(..2) }].clone()
     }
 
     fn global(&mut self, group: &[usize]) -> Vec<usize> {
@@ -61,7 +68,7 @@ impl Generator {
 
     fn task(&mut self, step: Step) -> Task {
         let shape = if let Step::Kernel(index) = step { Some(SHAPES[index]) } else { None };
-        let group = self.groups[self.rng.usize(..2)].clone();
+        let group = self.group();
         let global = self.global(&group);
         let items = global.iter().product::<usize>().max(4);
         let buffers = if shape == Some(Shape::Floats) { FLOATS } else { self.buffers.clone() };
@@ -98,7 +105,8 @@ impl Generator {
             output,
             image: self.rng.usize(..IMAGES),
             scalar: self.rng.u32(..1 << 20),
-            is_solo: self.rng.u8(..40) == 0,
+            fetched: None,
+            is_solo: self.rng.u8(..40) == 0 && !self.suits_teams,
             lead: self.lead(shape),
         }
     }
@@ -107,7 +115,7 @@ impl Generator {
     fn step(&mut self, input: &Slice, buffer: usize, start: usize, items: usize) -> Task {
         let kernel = self.rng.choice(STEPS).unwrap();
         let task = self.task(Step::Kernel(kernel));
-        let group = self.groups[self.rng.usize(..2)].clone();
+        let group = self.group();
         let mut global = group.clone();
         let axis = self.rng.usize(..group.len());
         global[axis] *= (items / group.iter().product::<usize>()).max(1);
@@ -146,51 +154,76 @@ impl Generator {
         tasks
     }
 
-    pub fn batch(&mut self) -> Vec<Task> {
+    fn kernels(&self) -> usize {
+        if self.has_images { SHAPES.len() } else { SHAPES.len() - 2 }
+    }
+
+    /// Starts a batch with an empty task of each kernel, which keeps their set the same, and so the programs few.
+    pub fn begin(&mut self, suits_teams: bool) -> Vec<Task> {
         self.len = [4096, LEN][self.rng.usize(..2)];
         self.buffers = [ENGINE, ENGINE, 2..CALLER.start + 2, 0..CALLER.end][self.rng.usize(..4)].clone();
-        self.has_images = self.rng.u8(..3) == 0;
-        let kernels = if self.has_images { SHAPES.len() } else { SHAPES.len() - 2 };
-        // An empty task of each kernel keeps their set the same, and so the programs few.
-        let mut tasks: Vec<Task> = (0..kernels)
+        self.has_images = self.rng.u8(..3) == 0 && !suits_teams;
+        self.suits_teams = suits_teams;
+        self.team_group = usize::from(suits_teams && self.rng.bool());
+        (0..self.kernels())
             .flat_map(|index| [0, 1].map(|image| (index, image)))
             .map(|(index, image)| {
                 let task = self.task(Step::Kernel(index));
                 Task { global: vec![0; task.global.len()], image, ..task }
             })
-            .collect();
+            .collect()
+    }
+
+    /// One at random, and now and then a shape of graph after it.
+    pub fn some_tasks(&mut self) -> Vec<Task> {
+        let kernels = self.kernels();
+        let step = match self.rng.usize(..kernels + 2) {
+            index if index < kernels && !(self.suits_teams && SHAPES[index] == Shape::Constant) => Step::Kernel(index),
+            index if index == kernels => Step::Fill,
+            _ => Step::Copy,
+        };
+        let mut tasks = vec![self.task(step)];
+        match self.rng.u8(..if self.suits_teams { 6 } else { 24 }) {
+            0 => tasks.extend(self.wide_steps()),
+            1 => tasks.extend(self.fan()),
+            _ => {}
+        }
+        tasks
+    }
+
+    pub fn batch(&mut self) -> Vec<Task> {
+        let mut tasks = self.begin(false);
         for _ in 0..[3, 12, 60][self.rng.usize(..3)] {
-            let step = match self.rng.usize(..kernels + 2) {
-                index if index < kernels => Step::Kernel(index),
-                index if index == kernels => Step::Fill,
-                _ => Step::Copy,
-            };
-            tasks.push(self.task(step));
-            match self.rng.u8(..24) {
-                0 => tasks.extend(self.wide_steps()),
-                1 => tasks.extend(self.fan()),
-                _ => {}
-            }
+            tasks.extend(self.some_tasks());
         }
         tasks.extend([Step::Fill, Step::Copy].map(|step| self.task(step)));
         tasks
     }
 
-    /// Makes one change to both the plan and the description.
-    pub fn change(&mut self, world: &World, plan: &mut Plan, ids: &[TaskId], tasks: &mut [Task]) {
+    pub fn element(&mut self) -> Slice {
+        let (buffer, start) = (self.rng.usize(self.buffers.clone()), self.rng.usize(..self.len));
+        Slice { buffer, range: start..start + 1 }
+    }
+
+    /// A task that sets a flag.
+    pub fn decision(&mut self) -> Task {
+        let [input, output] = self.two_buffers().map(|buffer| Slice { buffer, ..self.element() });
+        Task { step: Step::Decide, input, output, scalar: self.rng.u32(2..7), ..self.task(Step::Fill) }
+    }
+
+    /// Makes one change to both the plan and the description. Returns the buffers that it has swapped, if any.
+    pub fn change(&mut self, world: &World, plan: &mut Plan, ids: &[TaskId], tasks: &mut [Task]) -> Option<[usize; 2]> {
         let index = self.rng.usize(..tasks.len());
         let (id, task) = (ids[index], &mut tasks[index]);
         match (self.rng.u8(..5), task.step.clone()) {
             (0, _) => {
                 let [first, second] = self.two_buffers();
                 plan.swap(world.whole(first), world.whole(second)).unwrap();
-                for slice in tasks
+                let slices = tasks
                     .iter_mut()
-                    .flat_map(|task| [&mut task.input, &mut task.output])
-                    .filter(|slice| [first, second].contains(&slice.buffer))
-                {
-                    slice.buffer = first + second - slice.buffer;
-                }
+                    .flat_map(|task| [&mut task.input, &mut task.output].into_iter().chain(&mut task.fetched));
+                slices.for_each(|slice| slice.swap_buffers([first, second]));
+                return Some([first, second]);
             }
             (1, Step::Kernel(_)) => {
                 let last = task.global.len() - 1;
@@ -210,11 +243,13 @@ impl Generator {
                     plan.set_arg(id, "in", input).unwrap();
                 }
             }
-            (_, Step::Copy) => {}
+            (_, Step::Copy | Step::Decide) => {}
             (_, step) => {
                 task.scalar = self.rng.u32(..1 << 20);
-                plan.set_arg(id, if step == Step::Fill { "value" } else { "k" }, task.scalar).unwrap();
+                task.fetched = task.fetched.take().filter(|_| self.rng.bool()).map(|_| self.element());
+                plan.set_arg(id, if step == Step::Fill { "value" } else { "k" }, world.scalar(task)).unwrap();
             }
         }
+        None
     }
 }

@@ -1,6 +1,7 @@
 //! Generates sources. Every kernel is free of races as long as what it reads is not what it writes.
 
 use fastrand::Rng;
+use uberkernel::{Engine, Kernel, Source};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
@@ -33,8 +34,15 @@ fn expression(rng: &mut Rng, leaves: &[&str], operators: &[&str], depth: u32) ->
     format!("({left} {} {right})", operators[rng.usize(..operators.len())])
 }
 
-/// The kernel of `SHAPES[i]` is `k{i}`.
-pub fn source(rng: &mut Rng) -> String {
+/// A source, with the kernel of each of `SHAPES`, and last one that sets a flag.
+pub fn register(engine: &Engine, rng: &mut Rng) -> (String, Vec<Kernel>) {
+    let code = source(rng);
+    let module = engine.register(Source::code(&code)).unwrap();
+    let names = (0..SHAPES.len()).map(|index| format!("k{index}")).chain(["decide".into()]);
+    (code, names.map(|name| module.kernel(&name).unwrap()).collect())
+}
+
+fn source(rng: &mut Rng) -> String {
     let mut text = String::from(
         "#pragma OPENCL FP_CONTRACT OFF
 #define AXIS(d) (get_global_id(d) - get_global_offset(d))
@@ -42,6 +50,10 @@ uint item(void) { return (AXIS(2) * get_global_size(1) + AXIS(1)) * get_global_s
 uint lane(void) { return (get_local_id(2) * get_local_size(1) + get_local_id(1)) * get_local_size(0) + get_local_id(0); }
 uint lanes(void) { return get_local_size(0) * get_local_size(1) * get_local_size(2); }
 void put(global uint *to, uint value) { *to = *to * 31 + value; }
+kernel void decide(global uint *state, global uint *flag, uint zeros) {
+    *state = *state * 747796405u + 2891336453u;
+    *flag = (*state >> 29) < zeros ? 0 : 1u << (*state >> 8 & 31);
+}
 ",
     );
     for (index, shape) in SHAPES.into_iter().enumerate() {

@@ -2,19 +2,20 @@
 //!
 //! `UBERKERNEL_BATCHES` sets how many, `UBERKERNEL_BATCHES_PER_SOURCE` how many share their kernels
 //! and group sizes (building dominates on a CPU), and `UBERKERNEL_SEED` the first source's seed. `chains` has
-//! batches of its own, of which `UBERKERNEL_BATCHES_PER_RECIPE` with temporaries share their kernels.
+//! batches of its own, of which `UBERKERNEL_BATCHES_PER_RECIPE` with temporaries share their kernels. `control` adds
+//! conditions, loops and scalars from the device.
 
 mod batches;
 mod chains;
+mod control;
 mod kernels;
 #[path = "../support/mod.rs"]
 mod support;
 mod world;
 
 use batches::Generator;
-use kernels::SHAPES;
 use support::{embedded_with, run, watchdog};
-use uberkernel::{Engine, Kernel, Source, Strategy};
+use uberkernel::{Engine, Strategy};
 use world::{Step, Task, World};
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -39,9 +40,7 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
     let builder = Engine::builder().delay_groups(if seed % 2 == 1 { 5 } else { 0 }, 300);
     let (engine, queue, _) = embedded_with(builder, seed % 4 != 3);
     let mut generator = Generator::new(seed);
-    let code = kernels::source(&mut generator.rng);
-    let module = engine.register(Source::code(&code)).unwrap();
-    let kernels: Vec<Kernel> = (0..SHAPES.len()).map(|index| module.kernel(&format!("k{index}")).unwrap()).collect();
+    let (code, kernels) = kernels::register(&engine, &mut generator.rng);
     let (subject, reference) = (World::new(&engine, &queue, seed), World::new(&engine, &queue, seed));
     for number in 0..batches {
         let _watchdog = watchdog();
@@ -69,10 +68,8 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
             run(&mut engine.plan_with(&reference.record(&kernels, &on_slices).0, Strategy::Separate).unwrap());
         }
         let explanation = plan.explain();
-        for (buffer, (actual, expected)) in subject.contents().iter().zip(reference.contents()).enumerate() {
-            let wrong = actual.iter().zip(&expected).position(|(a, b)| a != b);
-            assert_eq!(wrong, None, "seed {seed}, batch {number}, buffer {buffer}\n{explanation}\n{tasks:?}\n{code}");
-        }
+        let wrong = subject.first_difference(&reference);
+        assert_eq!(wrong, None, "seed {seed}, batch {number}\n{explanation}\n{tasks:?}\n{code}");
         assert!(!explanation.warnings.iter().any(|warning| warning.contains("`touches`")), "{explanation}");
         let is_asked_for = |solo: &uberkernel::SoloTask| tasks[solo.task].is_solo || strategy != Strategy::Stitched;
         assert!(plan.solo().iter().all(is_asked_for), "seed {seed}, batch {number}: {:?}", plan.solo());

@@ -26,11 +26,21 @@ pub struct Slice {
     pub range: Range<usize>,
 }
 
+impl Slice {
+    pub fn swap_buffers(&mut self, [first, second]: [usize; 2]) {
+        if [first, second].contains(&self.buffer) {
+            self.buffer = first + second - self.buffer;
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum Step {
     Kernel(usize),
     Fill,
     Copy,
+    /// Stirs the element `input`, and sets the element `output` by it: to 0 in `scalar` cases of eight.
+    Decide,
 }
 
 #[derive(Clone, Debug)]
@@ -45,6 +55,8 @@ pub struct Task {
     pub output: Slice,
     pub image: usize,
     pub scalar: u32,
+    /// An element that a kernel takes in place of `scalar`.
+    pub fetched: Option<Slice>,
     pub is_solo: bool,
     /// Where it is set, a kernel's pointers start up to this many elements before its slices. It is given offsets, and `touches`.
     pub lead: Option<usize>,
@@ -114,17 +126,26 @@ impl World {
         (Arg::from(self.region(&Slice { buffer: slice.buffer, range })).touches(offset..offset + used), offset)
     }
 
+    pub fn scalar(&self, task: &Task) -> Arg {
+        task.fetched.as_ref().map_or(task.scalar.into(), |element| Arg::element_of(self.region(element), 0))
+    }
+
+    pub fn element(&self, slice: &Slice) -> u32 {
+        bytemuck::pod_read_unaligned(self.engine.read_many([self.region(slice)]).unwrap().bytes(0).unwrap())
+    }
+
     pub fn record(&self, kernels: &[Kernel], tasks: &[Task]) -> (Batch, Vec<TaskId>) {
         let mut batch = Batch::new();
         let ids = tasks.iter().map(|task| batch.push(self.task(kernels, task)).unwrap()).collect();
         (batch, ids)
     }
 
-    fn task<'a>(&'a self, kernels: &'a [Kernel], task: &Task) -> uberkernel::Task<'a> {
+    pub fn task<'a>(&'a self, kernels: &'a [Kernel], task: &Task) -> uberkernel::Task<'a> {
         let (input, output) = (self.region(&task.input), self.region(&task.output));
         let index = match task.step {
             Step::Fill => return self.engine.fill(output, task.scalar),
             Step::Copy => return self.engine.copy(input, output),
+            Step::Decide => return kernels[SHAPES.len()].task(1).arg(input).arg(output).arg(task.scalar),
             Step::Kernel(index) => index,
         };
         let image = Arg::from(&self.images[task.image]);
@@ -143,7 +164,7 @@ impl World {
             .arg(input)
             .arg(output)
             .arg(task.read)
-            .arg(task.scalar)
+            .arg(self.scalar(task))
             .arg(from)
             .arg(to);
         made = match SHAPES[index] {
@@ -159,8 +180,16 @@ impl World {
         if task.is_solo { made.solo() } else { made }
     }
 
+    /// The number of a buffer or an image, and of an element.
+    pub fn first_difference(&self, other: &Self) -> Option<(usize, usize)> {
+        let pairs = self.contents().into_iter().zip(other.contents());
+        pairs
+            .enumerate()
+            .find_map(|(buffer, (own, other))| Some((buffer, own.iter().zip(&other).position(|(a, b)| a != b)?)))
+    }
+
     /// Every buffer, then every image.
-    pub fn contents(&self) -> Vec<Vec<u32>> {
+    fn contents(&self) -> Vec<Vec<u32>> {
         let packed = self.engine.read_many((0..FLOATS.end).map(|buffer| self.whole(buffer))).unwrap();
         let buffers = (0..FLOATS.end).map(|buffer| bytemuck::pod_collect_to_vec(packed.bytes(buffer).unwrap()));
         buffers.chain(self.images.iter().map(|image| image.read().unwrap())).collect()

@@ -2,6 +2,7 @@
 
 mod builds;
 mod chains;
+mod control;
 mod embedding;
 mod faults;
 mod functions;

@@ -2,6 +2,7 @@
 
 #![cfg(feature = "cli")]
 
+mod control;
 #[cfg(unix)]
 mod each;
 mod encoding;

@@ -79,6 +79,17 @@ unsafe extern "C" fn ukPyJobFacts(job: *const Shared, report: *mut *mut c_char) 
     unsafe { report_on(job, report, facts) }
 }
 
+/// As a JSON list.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ukPyJobRounds(job: *const Shared, name: *const c_char, report: *mut *mut c_char) -> Status {
+    unsafe {
+        report_on(job, report, |job| {
+            let rounds = job.manifest.loops(&text(name)?)?.into_iter().map(|id| job.plan.rounds(id));
+            Ok(json!(rounds.collect::<Result<Vec<_>, _>>()?).to_string())
+        })
+    }
+}
+
 /// As a Python literal: the type as a `.npy` header has it, and the shape.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ukPyJobLayout(job: *const Shared, name: *const c_char, report: *mut *mut c_char) -> Status {

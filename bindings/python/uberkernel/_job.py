@@ -65,6 +65,10 @@ class Job:
         """Run the tasks on what the buffers hold now, and wait for them."""
         library.ukPyRunJob(self._job)
 
+    def rounds(self, name: str) -> list[int]:
+        """Return the rounds in the last run of each loop with ``until`` or ``while`` that has this ``name``."""
+        return [int(rounds) for rounds in json.loads(report(library.ukPyJobRounds, self._job, c_text(name)))]
+
     def outputs(self) -> dict[str, NDArray[Any]]:
         """Read the manifest's outputs."""
         return {name: self[name] for name in self._fact("outputs")}

@@ -29,6 +29,7 @@ _CHECKED: dict[str, list[Any]] = {
     "ukPyExplainJob": [c_void_p, _Out],
     "ukPyJobFacts": [c_void_p, _Out],
     "ukPyJobLayout": [c_void_p, c_char_p, _Out],
+    "ukPyJobRounds": [c_void_p, c_char_p, _Out],
     "ukPyReadJob": [c_void_p, c_char_p, c_void_p, c_size_t],
     "ukPyWriteJob": [c_void_p, c_char_p, c_void_p, c_size_t],
 }

@@ -95,7 +95,7 @@ impl Builder {
 fn options_for(own: &str, mode: Mode, profile: &Profile) -> String {
     match profile.links {
         Some(Atomics::Scoped(major))
-            if mode == Mode::Links && !own.contains("-cl-std=CL2") && !own.contains("-cl-std=CL3") =>
+            if mode.has_counters() && !own.contains("-cl-std=CL2") && !own.contains("-cl-std=CL3") =>
         {
             let others = own.split_whitespace().filter(|option| !option.starts_with("-cl-std="));
             others.fold(format!("-cl-std=CL{major}.0"), |all, option| all + " " + option)
@@ -111,7 +111,7 @@ fn source_of<'a>(case: &'a CaseKernel, samplers: &[Sampler]) -> Result<CaseSourc
     Ok(CaseSource {
         unit: module.unit().or_internal("a source that was never parsed is stitched")?,
         source_name: module.name(),
-        kernel: case.kernel.info(),
+        kernel: case.info(),
         samplers: case.samplers.iter().map(position).collect(),
     })
 }

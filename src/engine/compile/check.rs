@@ -38,7 +38,8 @@ pub(crate) fn check(store: &Store, modules: &[Module]) -> Result<Vec<KernelCheck
 
 fn with_default_samplers(kernel: Kernel) -> CaseKernel {
     let sampler_parameters = kernel.info().params.iter().filter(|param| param.kind == ParamKind::Sampler);
-    CaseKernel { samplers: sampler_parameters.map(|_| Sampler::new()).collect(), kernel }
+    let samplers = sampler_parameters.map(|_| Sampler::new()).collect();
+    CaseKernel::new(kernel, samplers)
 }
 
 fn build_all(store: &Store, kernels: &By<Case, CaseKernel>) -> Result<Answer<()>> {

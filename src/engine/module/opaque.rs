@@ -8,7 +8,7 @@ use super::text::{KernelText, Text};
 use crate::device::{ImageTransfer, KernelFacts, Program};
 use crate::engine::memory::Heap;
 use crate::error::{Invariant, Result};
-use crate::source::{KernelInfo, Param, ParamKind, Uses, Writes};
+use crate::source::{KernelInfo, Param, ParamKind, Uses};
 
 /// What runs in place of a kernel built from the module's text.
 pub(super) enum Opaque {
@@ -42,14 +42,7 @@ pub(crate) fn transfer_kernel(heap: &Arc<Heap>, transfer: ImageTransfer, kinds: 
 }
 
 fn info(name: &str, params: impl Iterator<Item = (String, ParamKind)>, uses: Uses, obstacle: &str) -> KernelInfo {
-    let param = |(name, kind)| Param {
-        name,
-        kind,
-        is_used: true,
-        writes: Writes::UNSEEN,
-        spelling: (String::new(), None),
-        layout: None,
-    };
+    let param = |(name, kind)| Param::unread(name, kind);
     KernelInfo::unread(name, params.map(param).collect(), uses, obstacle.to_owned())
 }
 

@@ -3,19 +3,23 @@
 use std::sync::Arc;
 
 use super::constants::Constants;
-use super::driver_call;
 use super::programs::Programs;
 use super::resident::Resident;
 use super::solo::{Preparer, SoloLaunch};
 use super::stitched::{StitchedLaunch, TableArgument};
+use super::{driver_call, host_reads};
 use crate::device::Queue;
 use crate::engine::compile::Uber;
 use crate::engine::memory::Heap;
 use crate::engine::module::limit_groups;
 use crate::engine::record::Recording;
-use crate::error::{Error, Invariant, Result};
-use crate::schedule::{Command, Problem, Reason, Schedule, Solo};
-use crate::stitch::{Encoder, Table, inline_words};
+use crate::error::{Error, Invariant, Mistake, Result};
+use crate::schedule::{Command, Flow, Problem, Reason, Schedule, Solo};
+use crate::stitch::{Encoder, ROUNDS_BYTES, Table, inline_words};
+use crate::work::{By, Id, Loop};
+
+/// The host waits after this many launches of a loop, or the driver's queue would grow with the rounds.
+pub(crate) const MAX_LAUNCHES_AHEAD: usize = 4096;
 
 /// A command of the schedule, with what it takes to enqueue it.
 pub(super) enum Launch {
@@ -31,6 +35,16 @@ pub(super) struct Bound {
     /// For each launch its queue; empty if there is only the engine's own.
     lanes: Vec<u8>,
     constants: Constants,
+    /// Set if the launches do not simply run once each.
+    flow: Option<Arc<Flow>>,
+    pub last_run: Option<FollowedFlow>,
+}
+
+/// What the host did in a run with conditions or loops.
+pub(super) struct FollowedFlow {
+    pub launches: usize,
+    /// It leaves out those that teams made.
+    rounds: By<Loop, u64>,
 }
 
 /// What the driver made of a run's launches.
@@ -77,7 +91,15 @@ impl Bound {
         // Launches share the buffers for their copies.
         let has_copies = |launch: &Launch| matches!(launch, Launch::Solo(_, solo) if solo.has_copies());
         let lanes = if launches.iter().any(has_copies) { Vec::new() } else { schedule.lanes().to_vec() };
-        Ok(Self { table, is_inline: programs.is_inline, launches, lanes, constants })
+        Ok(Self {
+            table,
+            is_inline: programs.is_inline,
+            launches,
+            lanes,
+            constants,
+            flow: schedule.flow().cloned(),
+            last_run: None,
+        })
     }
 
     /// What the table's buffer must hold.
@@ -115,6 +137,10 @@ impl Bound {
             // SAFETY: the caller's promise.
             return unsafe { self.enqueue_in_lanes(heap, recording, queue) }.map(|()| Reception::Accepted);
         }
+        if let Some(flow) = self.flow.clone() {
+            // SAFETY: the caller's promise.
+            return unsafe { self.follow(&flow, recording, queue, resident) }.map(|()| Reception::Accepted);
+        }
         let mut reception = Reception::Accepted;
         let mut index = 0;
         while index < self.launches.len() {
@@ -134,6 +160,43 @@ impl Bound {
             reception = Reception::PartlyRejected;
         }
         Ok(reception)
+    }
+
+    unsafe fn follow(
+        &mut self,
+        flow: &Flow,
+        recording: &Recording,
+        queue: &mut Queue,
+        resident: &Resident,
+    ) -> Result<()> {
+        let loops = recording.work().control().loops;
+        self.last_run = None;
+        if let Some(counters) = resident.counters().filter(|_| loops > 0) {
+            queue.zero(counters, 0, (ROUNDS_BYTES * loops as u64).next_multiple_of(16))?;
+        }
+        let (mut cursor, mut launches) = (flow.start(loops), 0);
+        while let Some(index) = cursor.next(|flag| host_reads::is_zero(queue, recording, flag))? {
+            // SAFETY: the caller's promise.
+            unsafe { self.enqueue_one(index, recording, queue, resident, false) }.inspect_err(|error| {
+                if let (Launch::Stitched(launch), true) = (&self.launches[index], error.may_be_a_rejected_launch()) {
+                    lower_limits(launch);
+                }
+            })?;
+            launches += 1;
+            if launches > self.launches.len() && launches % MAX_LAUNCHES_AHEAD == 0 {
+                queue.finish()?;
+            }
+        }
+        self.last_run = Some(FollowedFlow { launches, rounds: cursor.rounds });
+        Ok(())
+    }
+
+    /// In the last run, which it waits for.
+    pub fn rounds(&self, id: Id<Loop>, queue: &mut Queue, resident: &Resident) -> Result<u64> {
+        let by_host = self.last_run.as_ref().ok_or(Mistake::NoRunYet)?.rounds[id];
+        let counters = resident.counters().or_internal("a plan with loops has no counters")?;
+        let by_teams = host_reads::read_now(queue, (counters, ROUNDS_BYTES * id.index() as u64), ROUNDS_BYTES)?;
+        Ok(by_host + u64::from_ne_bytes(by_teams))
     }
 
     unsafe fn enqueue_in_lanes(&self, heap: &Heap, recording: &Recording, queue: &mut Queue) -> Result<()> {
@@ -181,9 +244,14 @@ impl Bound {
     }
 }
 
-/// A solo launch for each task of a rejected one. It also lowers the limits for the next plan.
+/// So that the next plan does not make the same launch.
+fn lower_limits(rejected: &StitchedLaunch) {
+    limit_groups(rejected.uber.cases().iter().map(|case| &case.kernel), rejected.command.group / 2);
+}
+
+/// A solo launch for each task of a rejected one.
 fn dissolve(heap: &Heap, recording: &Recording, launch: &StitchedLaunch) -> Result<Vec<Launch>> {
-    limit_groups(launch.uber.cases().iter().map(|case| &case.kernel), launch.command.group / 2);
+    lower_limits(launch);
     let mut preparer = Preparer::new(heap, recording);
     let mut launches = Vec::new();
     if launch.command.bodies().next().is_some() {

@@ -86,7 +86,7 @@ impl<'a> Explainer<'a> {
         launches: &[Launch],
     ) -> Self {
         let positions = positions(problem, bundles, launches);
-        let is_linked = |launch: &Launch| matches!(launch, Launch::Stitched(launch) if launch.command.links.is_some());
+        let is_linked = |launch: &Launch| matches!(launch, Launch::Stitched(launch) if launch.command.has_counters());
         Self {
             wording: Wording { recording, problem },
             inquiry: Inquiry { problem, has_links: launches.iter().any(is_linked) },
@@ -108,6 +108,7 @@ impl<'a> Explainer<'a> {
         LaunchReport {
             stitched: false,
             linked: false,
+            teams: Vec::new(),
             wave: solo.wave as usize,
             work_items: self.wording.recording.work().task(solo.task).range.items(),
             group_size,
@@ -138,6 +139,7 @@ impl<'a> Explainer<'a> {
         LaunchReport {
             stitched: true,
             linked: command.links.is_some(),
+            teams: command.teams.iter().flatten().map(|team| team.members).collect(),
             wave: command.wave as usize,
             work_items: command.work_items.into(),
             group_size: command.group.into(),

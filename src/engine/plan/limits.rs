@@ -6,8 +6,8 @@ use std::mem::{Discriminant, discriminant};
 use super::explain::{Dependency, Explainer};
 use super::fold::fold;
 use super::report::{LaunchReport, Limit, Order};
-use super::wording::{remedy, remedy_of_wait};
-use crate::schedule::{LEAST_ROUND_US, Position, Reason, WaveCause};
+use super::wording::{Wording, host_remedy, remedy, remedy_of_wait};
+use crate::schedule::{HostBlock, HostReason, LEAST_ROUND_US, Position, READ_LAUNCHES, Reason, WaveCause};
 use crate::work::{By, Case, Id, Task};
 
 /// What one launch, link or barrier is put down to.
@@ -28,10 +28,11 @@ enum Kind {
 }
 
 /// Most costly first.
-pub(super) fn limits(explainer: &mut Explainer<'_>, launches: &[LaunchReport]) -> Vec<Limit> {
+pub(super) fn limits(explainer: &mut Explainer<'_>, launches: &[LaunchReport], on_host: &[HostBlock]) -> Vec<Limit> {
     let blames = of_launches(explainer, launches).into_iter().chain(of_steps(explainer, launches));
     let kinds = fold(blames, |blame| blame.kind(explainer));
-    let described: Vec<_> = kinds.iter().map(|alike| alike[0].describe(explainer, alike.len())).collect();
+    let mut described: Vec<_> = kinds.iter().map(|alike| alike[0].describe(explainer, alike.len())).collect();
+    described.extend(of_host_reads(explainer.wording, on_host));
     let by_cause = fold(&described, |&limit| (limit.order, &limit.reasons, &limit.remedies));
     let mut limits: Vec<_> = by_cause.iter().map(|alike| merged(alike)).collect();
     let cost = |limit: &Limit| limit.count as f32 * cost_us(explainer, limit.order);
@@ -47,7 +48,7 @@ fn merged(alike: &[&Limit]) -> Limit {
         more => format!(", and so for {more} more kinds of task"),
     };
     let subject = format!("{}, from task {} on{others}", alike[0].subject, alike[0].task);
-    Limit { count: alike.iter().map(|limit| limit.count).sum(), subject, ..alike[0].clone() }
+    Limit { count: alike.iter().map(|limit| limit.count).fold(0, usize::saturating_add), subject, ..alike[0].clone() }
 }
 
 fn cost_us(explainer: &Explainer<'_>, order: Order) -> f32 {
@@ -57,7 +58,35 @@ fn cost_us(explainer: &Explainer<'_>, order: Order) -> f32 {
         Order::Pipeline => LEAST_ROUND_US,
         Order::Link => costs.link_us,
         Order::Wave => costs.launch_us,
+        Order::Read => READ_LAUNCHES * costs.launch_us,
     }
+}
+
+/// One for each reason why the host reads flags.
+fn of_host_reads(wording: Wording<'_>, on_host: &[HostBlock]) -> Vec<Limit> {
+    let reading = on_host.iter().filter(|block| block.most_reads > 0);
+    let kinds = fold(reading, |block| {
+        (block.is_loop, discriminant(&block.reason), wording.recording.work().task(block.culprit).case)
+    });
+    let describe = |alike: &Vec<&HostBlock>| {
+        let HostBlock { first_task, culprit, reason, is_loop, .. } = *alike[0];
+        let why = match reason {
+            HostReason::Solo(solo) => {
+                format!("{} runs solo, because {}", wording.kernel(culprit), wording.solo_reason(culprit, solo))
+            }
+            _ if culprit != first_task => format!("{reason}, at {}", wording.kernel(culprit)),
+            _ => reason.to_string(),
+        };
+        Limit {
+            order: Order::Read,
+            count: alike.iter().map(|block| block.most_reads as usize).fold(0, usize::saturating_add),
+            task: first_task.index(),
+            subject: format!("the host runs a {}", if is_loop { "loop" } else { "condition" }),
+            reasons: vec![why],
+            remedies: host_remedy(reason).map(String::from).into_iter().collect(),
+        }
+    };
+    kinds.iter().map(describe).collect()
 }
 
 fn tasks(launch: &LaunchReport) -> impl Iterator<Item = Id<Task>> {

@@ -9,17 +9,17 @@ use super::stitched::{StitchedLaunch, TableArgument};
 use crate::device::Queue;
 use crate::engine::record::Recording;
 use crate::error::Result;
-use crate::schedule::{Bindings, Stitched};
+use crate::schedule::Stitched;
 use crate::stitch::{Table, inline_words};
 
-/// Launches each uber-kernel that has never run, on no task, and does not wait. A linked one has no such launch.
+/// Launches each uber-kernel that has never run, on no task, and does not wait. One with counters has no such launch.
 pub(super) fn load_programs(planner: &Planner, recording: &Recording, bound: &Bound, queue: &mut Queue) {
     if planner.heap().profile().loops_over_items {
         return;
     }
     for launch in &bound.launches {
         if let Launch::Stitched(launch) = launch
-            && launch.command.links.is_none()
+            && !launch.command.has_counters()
             && launch.uber.claim_loading()
             && let Err(error) = launch_idle(planner, recording, launch, bound.is_inline, queue)
         {
@@ -38,14 +38,8 @@ fn launch_idle(
 ) -> Result<()> {
     let (heap, group) = (planner.heap(), like.command.group);
     let (mut table, origin) = Table::idle(group.div_ceil(heap.profile().warp));
-    let command = Stitched {
-        places: Vec::new(),
-        chains: Default::default(),
-        bindings: Bindings::default(),
-        work_items: group,
-        links: None,
-        ..*like.command
-    };
+    let Stitched { wave, bundle, pool_bytes, .. } = *like.command;
+    let command = Stitched { work_items: group, pool_bytes, ..Stitched::empty(wave, bundle, group) };
     let idle = StitchedLaunch { command: Arc::new(command), uber: like.uber.clone(), origin, constant_arena: None };
     let mut resident = Resident::default();
     if is_inline {

@@ -20,6 +20,7 @@ mod dirty;
 mod driver_call;
 mod explain;
 mod fold;
+mod host_reads;
 mod limits;
 mod loading;
 mod planner;
@@ -37,6 +38,8 @@ mod trials;
 mod wording;
 
 pub(crate) use advice::log_overruns;
+pub(crate) use bound::MAX_LAUNCHES_AHEAD;
+pub(crate) use host_reads::is_zero;
 pub(super) use planner::Planner;
 pub use report::{Explanation, LaunchReport, Limit, Order, SoloTask, TaskReport, Trial, Wait};
 pub use run::Plan;

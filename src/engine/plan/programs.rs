@@ -30,6 +30,7 @@ struct Kind {
     /// A light launch would pay for every unused slot of its bundle's other launches.
     goes_light: bool,
     is_linked: bool,
+    has_teams: bool,
 }
 
 impl Kind {
@@ -38,6 +39,7 @@ impl Kind {
             bundle: command.bundle,
             goes_light: is_light(command) && !costs.slots_are_cheap(),
             is_linked: command.links.is_some(),
+            has_teams: command.teams.is_some(),
         }
     }
 }
@@ -56,7 +58,7 @@ impl Programs {
     ) -> Result<Answer<Self>> {
         let costs = problem.profile.costs;
         let mut commands: Vec<&Stitched> = schedule.commands().iter().filter_map(Command::stitched).collect();
-        let all_are_light = commands.iter().all(|command| is_light(command) && command.links.is_none());
+        let all_are_light = commands.iter().all(|command| is_light(command) && !command.has_counters());
         let is_inline = commands.is_empty() || (all_are_light && fits_inline(problem, &commands)?);
         commands.sort_by_key(|command| Kind::of(command, &costs));
         let mut chosen = Vec::new();
@@ -124,6 +126,8 @@ fn request(recording: &Recording, bundle: &Bundle, commands: &[&Stitched], is_in
     let roots = most(&|command| command.bindings.roots.len());
     let (mode, taken_slots) = if commands[0].links.is_some() {
         (Mode::Links, LINK_PARAMETERS)
+    } else if commands[0].teams.is_some() {
+        (Mode::Teams, LINK_PARAMETERS)
     } else if commands.iter().any(|command| command.has_pipelines) {
         (Mode::Pipelines, 0)
     } else {

@@ -74,6 +74,8 @@ pub struct LaunchReport {
     pub stitched: bool,
     /// Whether some of its tasks wait for others on counters.
     pub linked: bool,
+    /// For each team that runs conditions or loops in it, the number of its groups.
+    pub teams: Vec<u32>,
     /// Launches of one wave do not depend on each other.
     pub wave: usize,
     /// Its physical work-items.
@@ -147,6 +149,8 @@ pub enum Order {
     Link,
     /// They are in different launches.
     Wave,
+    /// The host reads a flag between them. Only a [`Limit`] has this, and counts the most that a run can take.
+    Read,
 }
 
 /// A task that has a launch of its own.

@@ -21,8 +21,8 @@ use super::trials::{MAX_RUNS, PendingRun};
 use super::wording::Wording;
 use crate::device::{Event, Queue};
 use crate::engine::memory::Region;
-use crate::engine::record::{Arg, ArgumentChange, Batch, Recording, Stale, TaskId};
-use crate::error::{Result, Subject};
+use crate::engine::record::{Arg, ArgumentChange, Batch, LoopId, Recording, Stale, TaskId};
+use crate::error::{Mistake, Result, Subject};
 use crate::schedule::{Bundles, Graph, Problem, Strategy};
 use crate::work::{By, Case, Dims, Id, Task};
 
@@ -238,7 +238,8 @@ impl Plan {
         match recording.set_arg(task, parameter, value.into())? {
             ArgumentChange::Other(stale) => self.stale = self.stale.max(stale),
             ArgumentChange::Value { task, position, value } => {
-                let (kernel, bytes) = (recording.kernel(task).info(), recording.work().value(value));
+                let (kernel, bytes) =
+                    (recording.case_kernels()[recording.work().task(task).case].info(), recording.work().value(value));
                 let words = self.current.bound.table.set_value(task, kernel, position, bytes);
                 if let Some(words) = words.filter(|_| !self.current.bound.is_inline) {
                     self.current.resident.dirty.mark(words);
@@ -323,7 +324,19 @@ impl Plan {
 
     /// The number of kernel launches in one run, as of the last. It can change until the plan [is settled](Self::is_settled).
     pub fn launches(&self) -> usize {
-        self.current.bound.launches.len()
+        let bound = &self.current.bound;
+        bound.last_run.as_ref().map_or(bound.launches.len(), |run| run.launches)
+    }
+
+    /// How many rounds a loop made in the last run, which it waits for. For one within another, that is their sum.
+    ///
+    /// # Errors
+    /// If the plan has had no run since it was made, or since an update planned it anew.
+    pub fn rounds(&self, LoopId(id): LoopId) -> Result<u64> {
+        if id.index() >= self.recording.work().control().loops {
+            return Err(Mistake::NoSuchLoop.into());
+        }
+        self.current.bound.rounds(id, &mut self.planner.heap().session().queue(), &self.current.resident)
     }
 
     /// The OpenCL C of each uber-kernel that it uses.
@@ -363,8 +376,8 @@ impl Plan {
             running: self.current.schedule.strategy(),
             settled: self.is_settled(),
             trials: self.steering.report(),
-            tasks: self.recording.work().tasks().len(),
-            limits: limits(&mut explainer, &launches),
+            tasks: self.recording.work().unrolled_len(),
+            limits: limits(&mut explainer, &launches, self.current.schedule.on_host()),
             launches,
             warnings: blind_kernels(&self.recording)
                 .chain(overrun_warnings(&self.recording, problem))

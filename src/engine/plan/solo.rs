@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::driver_call;
+use super::{driver_call, host_reads};
 use crate::device::{Geometry, ImageTransfer, KernelObject, Mem, Queue, Sampler, SamplerObject};
 use crate::engine::memory::{Heap, Memory};
 use crate::engine::module::Callable;
@@ -32,6 +32,8 @@ pub(crate) struct SoloLaunch {
     buffers: Vec<(Arc<Mem>, u64)>,
     samplers: Vec<SamplerObject>,
     staged: Vec<Staged>,
+    /// The elements that the host reads for its scalars.
+    fetched: Vec<Span>,
     /// The driver's command that runs in place of the kernel.
     transfer: Option<ImageTransfer>,
 }
@@ -77,6 +79,7 @@ impl<'a> Preparer<'a> {
             buffers: Vec::new(),
             samplers: case.samplers.iter().map(|&sampler| self.sampler(sampler)).collect::<Result<_>>()?,
             staged: Vec::new(),
+            fetched: work.arguments_of(task).iter().filter_map(Argument::fetched).collect(),
             transfer: case.kernel.transfer(),
         };
         if launch.transfer.is_some() {
@@ -190,24 +193,24 @@ impl SoloLaunch {
 
     /// Whether it takes other commands than a kernel's launch.
     pub fn has_copies(&self) -> bool {
-        !self.staged.is_empty() || self.transfer.is_some()
+        !self.staged.is_empty() || self.transfer.is_some() || !self.fetched.is_empty()
     }
 
     /// A kernel object of its own with the arguments set, as a hand-written loop would keep.
     pub fn dedicated(&self, recording: &Recording) -> Result<KernelObject> {
         let mut object = self.callable.new_object()?;
-        self.set_arguments(&mut object, recording)?;
+        self.set_arguments(&mut object, recording, &vec![[0; 8]; self.fetched.len()])?;
         Ok(object)
     }
 
-    fn set_arguments(&self, object: &mut KernelObject, recording: &Recording) -> Result<()> {
+    fn set_arguments(&self, object: &mut KernelObject, recording: &Recording, fetched: &[[u8; 8]]) -> Result<()> {
         if self.transfer.is_some() {
             return Ok(());
         }
         let work = recording.work();
         let mut set = object.arguments();
         let mut buffers = self.buffers.iter();
-        let mut samplers = self.samplers.iter();
+        let (mut samplers, mut fetched) = (self.samplers.iter(), fetched.iter());
         for argument in work.arguments_of(work.task(self.task)) {
             let mut shift = None;
             match *argument {
@@ -222,6 +225,9 @@ impl SoloLaunch {
                 }
                 Argument::Local(bytes) => set.local(bytes.into())?,
                 Argument::Value(value) => set.value(work.value(value))?,
+                Argument::Fetched(span) => {
+                    set.value(&fetched.next().or_internal("a solo launch lacks a scalar")?[..span.bytes as usize])?;
+                }
                 Argument::Image { image, .. } => set.memory(Some(recording.images()[image].mem()))?,
                 Argument::Sampler => set.sampler(samplers.next().or_internal("a solo launch lacks a sampler")?)?,
             }
@@ -235,19 +241,33 @@ impl SoloLaunch {
     /// # Safety
     /// The task stays within its arguments.
     pub(super) unsafe fn enqueue(&self, queue: &mut Queue, recording: &Recording, wants_event: bool) -> Result<()> {
+        let fetched = self.fetched.iter().map(|&span| host_reads::read_element(queue, recording, span));
+        let fetched = fetched.collect::<Result<Vec<_>>>()?;
         let mut object = self.callable.shared_object();
-        self.set_arguments(&mut object, recording)?;
+        self.set_arguments(&mut object, recording, &fetched)?;
         if wants_event && !self.has_copies() {
             queue.want_event();
         }
         // SAFETY: the caller's promise.
-        unsafe { self.enqueue_as(&object, queue, recording) }
+        unsafe { self.enqueue_object(&object, queue, recording) }
     }
 
     /// # Safety
-    /// The task stays within its arguments, and `object` has them.
+    /// The task stays within its arguments, and `object` is from [`Self::dedicated`].
     #[inline]
     pub unsafe fn enqueue_as(&self, object: &KernelObject, queue: &mut Queue, recording: &Recording) -> Result<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            if self.fetched.is_empty() {
+                self.enqueue_object(object, queue, recording)
+            } else {
+                self.enqueue(queue, recording, false)
+            }
+        }
+    }
+
+    #[inline]
+    unsafe fn enqueue_object(&self, object: &KernelObject, queue: &mut Queue, recording: &Recording) -> Result<()> {
         if let Some(transfer) = self.transfer {
             return driver_call::transfer_pixels(queue, recording, self.task, transfer);
         }

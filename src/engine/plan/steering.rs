@@ -151,7 +151,9 @@ impl Steering {
         if has_switched && matches!(turn, Turn::Settled(_)) {
             self.is_steady = true;
             let scale = parts.current.schedule.scale();
-            parts.recording.case_kernels().iter().for_each(|case| case.kernel.learn(scale, strategy));
+            if parts.current.schedule.flow().is_none() {
+                parts.recording.case_kernels().iter().for_each(|case| case.kernel.learn(scale, strategy));
+            }
         }
         let is_timed = has_switched && matches!(turn, Turn::Time(_));
         if is_timed {
@@ -263,6 +265,8 @@ impl Steering {
 
 /// The strategy on which all the kernels agree.
 fn lesson(recording: &Recording, scale: Scale) -> Option<Strategy> {
+    // No later run would correct it.
+    recording.work().control().is_empty().then_some(())?;
     let mut lessons = recording.case_kernels().iter().map(|case| case.kernel.lesson(scale));
     let first = lessons.next()??;
     lessons.all(|other| other == Some(first)).then_some(first)

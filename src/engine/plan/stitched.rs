@@ -37,6 +37,11 @@ impl StitchedLaunch {
         wants_event: bool,
     ) -> Result<()> {
         let command = &*self.command;
+        if let (TableArgument::Buffer { counters: Some(counters), .. }, (start, bytes @ 1..)) =
+            (table, self.origin.bytes_to_zero())
+        {
+            queue.zero(counters, start, bytes)?;
+        }
         let mut object = self.uber.object();
         let mut set = object.arguments();
         for &parameter in self.uber.signature().parameters() {

@@ -110,7 +110,9 @@ impl Explanation {
         }
         if let Some(rest @ [_, ..]) = self.limits.get(room.limits..) {
             let by_order = fold(rest, |limit| limit.order).into_iter();
-            let costs = by_order.map(|alike| cost(alike[0].order, alike.iter().map(|limit| limit.count).sum()));
+            let costs = by_order.map(|alike| {
+                cost(alike[0].order, alike.iter().map(|limit| limit.count).fold(0, usize::saturating_add))
+            });
             lines.push(format!("and {} more, for {}", rest.len(), costs.collect::<Vec<_>>().join(" and ")));
         }
         lines
@@ -146,7 +148,7 @@ impl Explanation {
             let mut kernels: Vec<_> = launch.tasks.iter().map(|task| &task.kernel).collect();
             kernels.sort_unstable();
             kernels.dedup();
-            (launch.stitched, launch.linked, kernels)
+            (launch.stitched, launch.linked, launch.teams.is_empty(), kernels)
         });
         let (mut lines, mut hidden) = (Vec::new(), self.launches.len());
         for alike in kinds {
@@ -175,6 +177,7 @@ impl Explanation {
 fn cost(order: Order, number: usize) -> String {
     match order {
         Order::Wave => count(number, "launch", "launches"),
+        Order::Read => format!("up to {}", count(number, "read", "reads")),
         Order::Link => count(number, "link", "links in a row"),
         Order::Pipeline | Order::Chain => count(number, "barrier", "barriers in a row"),
     }
@@ -189,6 +192,11 @@ fn describe_launches(launches: &[&LaunchReport]) -> String {
             format!("solo, because {reason}")
         }
         Some(reason) => format!("solo, the first because {reason}"),
+        None if !launches[0].teams.is_empty() => {
+            let teams = count(each(|launch| launch.teams.len() as u64), "team", "teams");
+            let members = extremes(launches.iter().flat_map(|launch| &launch.teams).map(|&members| members.into()));
+            format!("stitched, {tasks} in the conditions and loops of {teams} of {}", count(members, "group", "groups"))
+        }
         None if launches[0].linked => format!("stitched and linked, {tasks}"),
         None => format!("stitched, {tasks}"),
     };

@@ -2,7 +2,9 @@
 
 use super::explain::Dependency;
 use crate::engine::record::Recording;
-use crate::schedule::{Alone, Break, Clash, Inquiry, LongestWait, NoPipeline, Problem, Promise, Reason, WaveCause};
+use crate::schedule::{
+    Alone, Break, Clash, HostReason, Inquiry, LongestWait, NoPipeline, Problem, Promise, Reason, WaveCause,
+};
 use crate::work::{Id, Task};
 
 const LET_AUTO_CHOOSE: &str = "let `auto` choose the strategy";
@@ -120,8 +122,25 @@ pub(super) fn remedy(cause: WaveCause) -> Option<&'static str> {
         WaveCause::Strategy(_) => LET_AUTO_CHOOSE,
         WaveCause::Quicker | WaveCause::LocalMemory => TIME_THE_OTHERS,
         WaveCause::Full => "use slices of fewer buffers, fewer images, or less `constant` data",
-        WaveCause::Programs | WaveCause::Between | WaveCause::Watchdog => return None,
+        WaveCause::Programs | WaveCause::Control | WaveCause::Between | WaveCause::Watchdog => return None,
     })
+}
+
+pub(super) fn host_remedy(reason: HostReason) -> Option<&'static str> {
+    match reason {
+        HostReason::Strategy(_) => Some(LET_AUTO_CHOOSE),
+        HostReason::Solo(Reason::FasterAlone) | HostReason::Quicker | HostReason::InnerBlocks => {
+            Some("`bench` shows whether `stitched`, which keeps it on the device, is faster")
+        }
+        HostReason::Solo(reason) => solo_remedy(reason),
+        HostReason::Programs => remedy(WaveCause::Families),
+        HostReason::GroupSizes(sizes) => remedy(WaveCause::GroupSizes(sizes)),
+        HostReason::Output => remedy(WaveCause::Output),
+        HostReason::Cached => Some("pass those values in a `global` buffer"),
+        HostReason::Full => remedy(WaveCause::Full),
+        HostReason::Watchdog => Some("put a short loop inside a long one, or use a GPU that drives no display"),
+        HostReason::UnreadableFlag | HostReason::Empty => None,
+    }
 }
 
 fn solo_remedy(reason: Reason) -> Option<&'static str> {
@@ -129,6 +148,7 @@ fn solo_remedy(reason: Reason) -> Option<&'static str> {
         Reason::Separate => LET_AUTO_CHOOSE,
         Reason::Requested => "take off the mark, unless the kernel needs it",
         Reason::FasterAlone => TIME_THE_OTHERS,
+        Reason::HostRead => "copy the element to a buffer of its own first, and take the scalar from there",
         Reason::HugeRange => "split the range into several tasks",
         Reason::NonUniformGroups => "round `global` up to a multiple of `local`, and guard the kernel",
         Reason::GroupSize => "use a smaller `local` size",

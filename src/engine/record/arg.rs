@@ -30,6 +30,8 @@ pub(super) enum Value {
     Own(AnyBuffer),
     Scalar(ScalarType, u64),
     Buffer(Region),
+    /// With the index of an element.
+    Fetched(Region, usize),
     Null,
     Local(usize),
     /// With its scalar type and lanes, unless it was given as bytes.
@@ -52,6 +54,7 @@ impl Value {
     pub fn given(&self) -> Given {
         match self {
             Self::Own(_) | Self::Buffer(_) => Given::Buffer,
+            Self::Fetched(..) => Given::Element,
             Self::Null => Given::Null,
             Self::Local(_) => Given::Local,
             Self::Scalar(scalar, _) | Self::Plain(Some((scalar, 1)), _) => Given::Scalar(*scalar),
@@ -72,6 +75,7 @@ impl Value {
 /// | `local` pointer | [`Arg::local`] |
 /// | integer | any integer whose value fits |
 /// | `half`, `float`, `double` | exactly `f16`, `f32`, `f64` |
+/// | any scalar, from the device | [`Arg::element_of`] |
 /// | vector | an array such as `[f32; 4]`, or [`Arg::ocl`] |
 /// | anything by value, structs too | [`Arg::bytes`] |
 /// | image, sampler | an `&`[`Image`], an `&ocl::Image`, a [`Sampler`], an `&ocl::Sampler` |
@@ -97,6 +101,12 @@ impl Arg {
 
     pub(crate) fn image(image: Arc<ImageObject>) -> Self {
         Self::new(Value::Image(Ok(image)))
+    }
+
+    /// A scalar: the value that this element of a buffer or slice has when the task's turn comes.
+    /// The buffer must have the parameter's type.
+    pub fn element_of(buffer: impl Into<Region>, index: usize) -> Self {
+        Self::new(Value::Fetched(buffer.into(), index))
     }
 
     /// A null pointer.

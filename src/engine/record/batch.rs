@@ -9,7 +9,7 @@ use super::task::{Failure, Task};
 use super::task_id::{Author, TaskId};
 use crate::engine::memory::{Image, Region, View};
 use crate::error::{Error, Result, Subject};
-use crate::work::{By, Id, Resource};
+use crate::work::{By, Resource};
 
 /// A list of tasks, whose results are those of enqueuing them one by one on an in-order queue.
 ///
@@ -35,7 +35,7 @@ impl Batch {
         let Some(kernel) = task.kernel else {
             return Err(match task.description.failure.take() {
                 Some(Failure::Mistake(verb, mistake)) => {
-                    mistake.about(Subject::Builtin(Id::new(self.len()), verb)).into()
+                    mistake.about(Subject::Builtin(self.recording.work.tasks().next_id(), verb)).into()
                 }
                 Some(Failure::Error(error)) => error,
                 None => Error::Internal("a task has no kernel".into()),
@@ -56,14 +56,19 @@ impl Batch {
         &self.recording
     }
 
-    /// The number of tasks.
+    pub(crate) fn recording_mut(&mut self) -> &mut Recording {
+        self.written.take();
+        make_mut(&mut self.recording)
+    }
+
+    /// The number of tasks. Those of a loop count for each round, or once if a flag can end it.
     pub fn len(&self) -> usize {
-        self.recording.work.tasks().len()
+        self.recording.work.unrolled_len()
     }
 
     /// Whether it has no tasks.
     pub fn is_empty(&self) -> bool {
-        self.len() == 0
+        self.recording.work.tasks().is_empty()
     }
 
     /// Removes every task. If no plan of it is left, it keeps its memory for the next recording.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::arg::{Access, Arg, Value};
 use super::recording::Recording;
 use crate::device::Sampler;
-use crate::engine::memory::{Heap, ImageObject, Region};
+use crate::engine::memory::{Heap, ImageObject, Region, View};
 use crate::engine::module::Kernel;
 use crate::error::Mistake;
 use crate::source::{ImageAccess, ParamKind, ScalarType, Space, ValueType};
@@ -89,6 +89,11 @@ impl Recording {
                 };
                 value.map(Argument::Value).ok_or(Mistake::ValuesTooLarge)
             }
+            (ParamKind::Value(ValueType::Number(wanted, 1)), Value::Fetched(region, index)) => {
+                let element = element_of(region.view_in(heap)?, index, wanted)?;
+                Ok(Argument::Fetched(self.objects.span(&mut self.work, element, Touch::Read)))
+            }
+            (kind, Value::Fetched(..)) => Err(Mistake::FetchedKind(kind)),
             (ParamKind::Image(_), Value::Image(Err(mistake))) | (ParamKind::Sampler, Value::Sampler(Err(mistake))) => {
                 Err(*mistake)
             }
@@ -138,6 +143,18 @@ pub(super) fn check_pointer(wanted: ParamKind, held: Option<ScalarType>, start: 
     }
     let size = scalar.vector_size(lanes) as u64;
     if start.is_multiple_of(size) { Ok(()) } else { Err(Mistake::PointerAlignment { wanted, size, start }) }
+}
+
+fn element_of(view: View, index: usize, wanted: ScalarType) -> Result<View, Mistake> {
+    if !view.scalar.is_some_and(|held| held.same_but_for_sign(wanted)) {
+        return Err(Mistake::FetchedType { wanted, held: view.scalar });
+    }
+    let (size, len) = (wanted.size() as u64, view.bytes / wanted.size() as u64);
+    if (index as u64) < len {
+        Ok(view.part(index as u64 * size, size))
+    } else {
+        Err(Mistake::NoSuchElement { index, len })
+    }
 }
 
 fn takes(wanted: ValueType, given: Option<(ScalarType, u8)>, bytes: usize) -> bool {

@@ -59,6 +59,7 @@ impl Recording {
         let mut kind = params[position].kind;
         match builtin {
             Some(_) if arg.touches.is_some() => return Err(Mistake::TouchesOfBuiltin),
+            Some(_) if matches!(arg.value, arg::Value::Fetched(..)) => return Err(Mistake::FetchedByBuiltin),
             Some(fill) if matches!(kind, ParamKind::Value(_)) => {
                 let target = self.buffer_of(task, 0)?;
                 kind = fill_value_kind(fill.element.or(self.memories()[target.resource].scalar()), fill.width, &arg);
@@ -91,7 +92,8 @@ impl Recording {
             return Ok(ArgumentChange::Value { task, position, value });
         }
         self.replace_argument((task, position), new);
-        self.work.task_mut(task).case = self.cases.id_of(&case.kernel, &case.samplers);
+        self.work.task_mut(task).case =
+            self.cases.id_of(case.for_arguments(self.work.arguments_of(self.work.task(task))));
         self.review_promises(task);
         let new = self.work.arguments_of(self.work.task(task))[position];
         Ok(ArgumentChange::Other(if new != old || new == Argument::Sampler { Stale::Memory } else { Stale::Nothing }))

@@ -3,7 +3,7 @@
 //! A [`Task`] is described with [`Arg`]s and pushed to a [`Batch`], whose contents are a [`Recording`]: plain
 //! data for the scheduler, and the `cases` and `objects` that it numbers. `push` appends a task, with `binding`
 //! to check its arguments and `range` its range. `changes` and `swap` alter a recording that a plan holds.
-//! `touches` holds a promised range against the source, whenever its task is made or changed.
+//! `control` marks conditions and loops. `touches` holds a promised range against the source, whenever its task is made or changed.
 //! `builtins` makes the tasks that fill and copy, under `builtin_rules`, and `replay` has what the harness needs to run a batch elsewhere.
 
 mod arg;
@@ -13,6 +13,7 @@ mod builtin_rules;
 mod builtins;
 mod cases;
 mod changes;
+mod control;
 mod objects;
 mod push;
 mod range;
@@ -29,6 +30,7 @@ pub use batch::Batch;
 pub(super) use builtins::Builtins;
 pub(super) use cases::CaseKernel;
 pub(super) use changes::{ArgumentChange, Stale};
+pub use control::{LoopId, Repeat};
 pub(crate) use recording::Recording;
 pub use task::Task;
 pub use task_id::TaskId;

@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use super::arg::Arg;
+use super::arg::{Arg, Value};
 use super::binding::check_local_memory;
-use super::cases::Samplers;
+use super::cases::{CaseKernel, Samplers};
 use super::range::settle;
 use super::recording::Recording;
 use super::task::Description;
@@ -61,10 +61,11 @@ impl Recording {
             let names = params.iter().map(|param| param.name.clone()).collect();
             return Err(Mistake::ArgumentCount { names, given: description.args.len() }.into());
         }
-        let (mut samplers, mut has_promise) = (Samplers::new(), false);
+        let (mut samplers, mut has_promise, mut fetches) = (Samplers::new(), false, false);
         for (position, (param, arg)) in params.iter().zip(&mut description.args).enumerate() {
             if !self.push_common(kernel.heap(), &param.kind, arg) {
                 has_promise |= arg.touches.is_some();
+                fetches |= matches!(arg.value, Value::Fetched(..));
                 let arg = std::mem::replace(arg, Arg::null());
                 let bound = self.bind(kernel.heap(), param.kind, arg, |sampler| samplers.push(sampler));
                 self.work.push_argument(bound.map_err(|mistake| Refusal(Box::new(mistake), Some(position)))?);
@@ -82,7 +83,11 @@ impl Recording {
         if task.builtin.is_some() {
             self.check_range(id, &self.work.task(id).range)?;
         }
-        self.work.task_mut(id).case = self.cases.id_of(kernel, &samplers);
+        self.work.task_mut(id).case = if samplers.is_empty() && !fetches {
+            self.cases.id_of_plain(kernel)
+        } else {
+            self.cases.id_of(CaseKernel::new(kernel.clone(), samplers).for_arguments(self.work.arguments_since(start)))
+        };
         if has_promise {
             self.review_promises(id);
         }

@@ -13,7 +13,7 @@ use crate::engine::memory::{Heap, ImageObject, Memory};
 use crate::engine::module::Kernel;
 use crate::error::{Error, Result, TaskLabel};
 use crate::schedule::Scratch;
-use crate::work::{Argument, By, Case, Checkpoint, Id, Image, Resource, Root, Task, Value, Work};
+use crate::work::{Argument, By, Case, Checkpoint, Control, Id, Image, Resource, Root, Task, Value, Work};
 
 #[derive(Clone, Default)]
 pub(crate) struct Recording {
@@ -24,6 +24,8 @@ pub(crate) struct Recording {
     pub(super) authors: Authors,
     /// Made for the first swap of slices, and kept for the next.
     pub(super) spans: Option<SpanIndex>,
+    /// The conditions and loops that are being recorded.
+    pub(super) open_blocks: usize,
 }
 
 impl Recording {
@@ -88,7 +90,9 @@ impl Recording {
         self.objects.rewind(&mut self.work, Counts::default());
         self.cases.clear();
         self.names.clear();
-        self.authors.clear();
+        self.authors.truncate(Id::new(0));
+        *self.work.control_mut() = Control::default();
+        self.open_blocks = 0;
         self.spans = None;
     }
 
@@ -127,6 +131,11 @@ impl Recording {
             self.adopt(&mut argument, memories, images);
             self.work.arguments_mut()[index] = argument;
         }
+        let mut control = std::mem::take(self.work.control_mut());
+        for flag in control.flags_mut() {
+            flag.resource = self.objects.resource(&mut self.work, memories[flag.resource].clone());
+        }
+        *self.work.control_mut() = control;
     }
 
     /// Gives an argument that names these objects this recording's own numbers for them.

@@ -65,6 +65,7 @@ impl Recording {
                 span.start += views[span.resource].start;
             }
         }
+        copy.work.control_mut().flags_mut().for_each(|flag| flag.start += views[flag.resource].start);
         let images: Option<_> = images.iter().cloned().collect();
         copy.rebind(&views.map(|view| view.memory.clone()), &images.or_internal("a batch holds an unused image")?);
         copy.cases = self.cases_in(heap);
@@ -83,7 +84,7 @@ impl Recording {
             let is_kept = Arc::ptr_eq(case.kernel.heap(), heap) && !with_state.contains(&module.key());
             let module =
                 modules.entry(module.key()).or_insert_with(|| if is_kept { module.clone() } else { module.anew(heap) });
-            cases.id_of(&case.kernel.in_copy(module), &case.samplers);
+            cases.id_of(case.with_kernel(case.kernel.in_copy(module)));
         }
         cases
     }
@@ -108,7 +109,7 @@ impl Recording {
                 part.work.push_argument(argument);
             }
             let (case, id) = (&self.case_kernels()[task.case], part.work.push_task(*task, start));
-            part.work.task_mut(id).case = part.cases.id_of(&case.kernel, &case.samplers);
+            part.work.task_mut(id).case = part.cases.id_of(case.clone());
         }
         Ok(part)
     }
@@ -125,6 +126,12 @@ impl Recording {
             args.push(match (argument, param.kind) {
                 (Argument::Global(span) | Argument::Constant(span), _) => promised(self.buffer_value(span), span),
                 (Argument::Image { image, span }, _) => promised(Value::Image(Ok(self.images()[image].clone())), span),
+                (Argument::Fetched(span), kind) => {
+                    let scalar =
+                        if let ParamKind::Value(ValueType::Number(scalar, _)) = kind { Some(scalar) } else { None };
+                    let element = View::whole(self.memories()[span.resource].clone()).part(span.start, span.bytes);
+                    Arg::element_of(View { scalar, ..element }, 0)
+                }
                 (Argument::Null, _) => Arg::null(),
                 (Argument::Local(bytes), _) => Arg::local(bytes as usize),
                 (Argument::Value(value), ParamKind::Value(ValueType::Number(scalar, 1))) => {

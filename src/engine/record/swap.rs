@@ -32,16 +32,26 @@ impl Recording {
         for (slot, argument) in moves {
             self.replace_argument(slot, argument);
         }
+        for flag in self.work.control_mut().flags_mut() {
+            if let Some((from, to)) = [(a, b), (b, a)].into_iter().find(|(from, _)| flag.overlaps(*from)) {
+                (flag.resource, flag.start) = (to.resource, flag.start - from.start + to.start);
+            }
+        }
         Ok(Stale::Memory)
     }
 
     /// What each argument that lies in one of the spans becomes.
     fn moves(&mut self, a: Span, b: Span) -> Result<Vec<(Slot, Argument)>, Mistake> {
+        let is_cut = |flag: Span, by: Span| flag.overlaps(by) && (flag.start < by.start || flag.end() > by.end());
+        if self.work.control().flags().any(|flag| is_cut(flag, a) || is_cut(flag, b)) {
+            return Err(Mistake::SwapCutsArgument);
+        }
         let index = self.spans.get_or_insert_with(|| SpanIndex::new(&self.work));
         let mut moves = Vec::new();
         for (from, to, slots) in [(a, b, index.near(a)), (b, a, index.near(b))] {
             for (task, position) in slots {
                 let mut argument = self.work.arguments_of(self.work.task(task))[position];
+                let least_width = argument.fetched().map_or(1, |element| element.bytes);
                 let is_image = matches!(argument, Argument::Image { .. });
                 let Some(span) = argument.span_mut().filter(|span| span.overlaps(from)) else { continue };
                 if is_image || span.start < from.start || span.end() > from.end() {
@@ -50,7 +60,7 @@ impl Recording {
                 span.resource = to.resource;
                 span.start = span.start - from.start + to.start;
                 let param = &self.kernel(task).info().params[position];
-                let width = self.work.task(task).builtin.map_or(1, |builtin| builtin.width.into());
+                let width = self.work.task(task).builtin.map_or(least_width, |builtin| builtin.width.into());
                 check_pointer(param.kind, None, span.start)
                     .and_then(|()| check_width(span.start, span.bytes, width))
                     .map_err(|mistake| mistake.about(Subject::Parameter(self.label(task), param.name.clone())))?;

@@ -65,8 +65,9 @@ impl Authors {
         if is_ours { Ok(()) } else { Err(Mistake::TaskOfAnotherBatch) }
     }
 
-    pub fn clear(&mut self) {
-        self.0.clear();
+    /// Forgets this task and those after it.
+    pub fn truncate(&mut self, first: Id<Task>) {
+        self.0.retain(|id| id.task < first);
     }
 }
 

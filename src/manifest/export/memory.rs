@@ -10,7 +10,7 @@ use crate::error::Invariant;
 use crate::manifest::data::npy;
 use crate::manifest::replace::Replacement;
 use crate::manifest::words::{CHANNEL_TYPES, CHANNELS, TYPES};
-use crate::source::ParamKind;
+use crate::source::{ParamKind, ValueType};
 use crate::work::{By, Forbidden, Image, Resource};
 use crate::{Engine, Error, ImageFormat, ImageKind, Result, ScalarType};
 
@@ -67,15 +67,22 @@ fn element_types(recording: &Recording) -> By<Resource, ScalarType> {
     let mut cuts = recording.memories().map(Memory::bytes);
     for (id, task) in work.tasks().entries() {
         for (argument, param) in work.arguments_of(task).iter().zip(&recording.kernel(id).info().params) {
-            let Some(span) = argument.buffer() else { continue };
+            let Some(span) = argument.buffer().or(argument.fetched()) else { continue };
             cuts[span.resource] |= span.start | span.bytes | span.margins[0] | span.margins[1];
-            if let ParamKind::Pointer { element: Some((wanted, _)), .. } = param.kind
+            if let ParamKind::Pointer { element: Some((wanted, _)), .. }
+            | ParamKind::Value(ValueType::Number(wanted, _)) = param.kind
                 && recording.memories()[span.resource].scalar().is_none()
                 && !types[span.resource].get_or_insert(wanted).same_but_for_sign(wanted)
             {
                 types[span.resource] = Some(ScalarType::UChar);
             }
         }
+    }
+    for flag in work.control().flags() {
+        let integers = [ScalarType::UChar, ScalarType::UShort, ScalarType::UInt, ScalarType::ULong];
+        types[flag.resource] =
+            types[flag.resource].or(integers.into_iter().find(|scalar| scalar.size() as u64 == flag.bytes));
+        cuts[flag.resource] |= flag.start;
     }
     let whole = |(resource, scalar): (_, &Option<ScalarType>)| {
         scalar.filter(|scalar| u64::is_multiple_of(cuts[resource], scalar.size() as u64)).unwrap_or(ScalarType::UChar)

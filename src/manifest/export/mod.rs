@@ -1,5 +1,6 @@
 //! Writes a batch as a folder: a manifest, the sources, and what its buffers and images hold now.
 
+mod blocks;
 mod memory;
 mod names;
 mod tasks;
@@ -41,17 +42,17 @@ use crate::{Batch, Engine, Error, Kernel, Result};
 ///
 /// # Errors
 /// If a file cannot be written, or the batch holds what a manifest cannot: a captured kernel with no source, a
-/// captured fill or copy of an image, or an image of a format or a layout that `images` lacks.
+/// captured fill or copy of an image, an image of a format or a layout that `images` lacks, or a manifest's loop
+/// that has a flag and uses its index.
 pub fn save(engine: &Engine, batch: &Batch, folder: impl AsRef<Path>) -> Result<()> {
     let recording = engine.recording_of(batch)?;
     let mut files = Replacement::in_folder(folder.as_ref(), &|| false)?;
     let declared = Declared::stage(engine, recording, &mut files)?;
     let mut sources = Sources::default();
-    let mut tasks = Vec::with_capacity(batch.len());
-    for (id, _) in recording.work().tasks().entries() {
+    let tasks = blocks::entries(recording, &declared, &recording.work().outline()?, &mut |id| {
         let entry = tasks::entry(recording, id, &declared, |kernel| sources.name_of(kernel, &mut files));
-        tasks.push(entry.map_err(|error| about(&recording.label(id).to_string(), error))?);
-    }
+        entry.map_err(|error| about(&recording.label(id).to_string(), error))
+    })?;
     files.stage("manifest.json", |file| {
         writeln!(file, "{{\n  \"version\": 1,")?;
         for (key, entries) in

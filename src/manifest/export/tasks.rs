@@ -9,7 +9,7 @@ use crate::error::Invariant;
 use crate::manifest::words::{ADDRESSING, FILTERS};
 use crate::source::{ImageAccess, ParamKind, ValueType};
 use crate::work::{Argument, Id, Span, Task, Touch};
-use crate::{Kernel, Result, Sampler, ScalarType};
+use crate::{Error, Kernel, Result, Sampler, ScalarType};
 
 /// In the order in which a person would write them.
 type Fields = Vec<(&'static str, Value)>;
@@ -30,6 +30,18 @@ pub fn entry(
     fields.extend(task.is_solo.then_some(("solo", true.into())));
     let fields: Vec<String> = fields.iter().map(|(key, value)| format!("\"{key}\": {value}")).collect();
     Ok(format!("{{{}}}", fields.join(", ")))
+}
+
+/// The value of `when`, `until` or `while`.
+pub fn flag(recording: &Recording, span: Span, declared: &Declared) -> Result<Value> {
+    let held = declared.types[span.resource];
+    if held.is_float() || held.size() as u64 != span.bytes {
+        let name = &declared.names[span.resource];
+        return Err(Error::Input(format!(
+            "the flag in `{name}` cannot be saved: tasks use that buffer as another type"
+        )));
+    }
+    Ok(Saver { recording, declared }.buffer(span, None))
 }
 
 struct Saver<'a> {
@@ -74,6 +86,7 @@ impl Saver<'_> {
         for (&argument, param) in work.arguments_of(task).iter().zip(&case.kernel.info().params) {
             args.push(match argument {
                 Argument::Global(span) | Argument::Constant(span) => self.buffer(span, promise(span, param.kind)),
+                Argument::Fetched(span) => self.element(span, param.kind)?,
                 Argument::Null => Value::Null,
                 Argument::Local(bytes) => json!({"local": bytes}),
                 Argument::Value(value) => by_value(param.kind, work.value(value)),
@@ -87,6 +100,16 @@ impl Saver<'_> {
         }
         fields.push(("args", args.into()));
         Ok(fields)
+    }
+
+    fn element(&self, span: Span, kind: ParamKind) -> Result<Value> {
+        let (name, held) = (&self.declared.names[span.resource], self.declared.types[span.resource]);
+        match kind {
+            ParamKind::Value(ValueType::Number(wanted, _)) if held.same_but_for_sign(wanted) => {
+                Ok(json!({"buffer": name, "at": span.start / span.bytes}))
+            }
+            _ => Err(Error::Input(format!("it takes a scalar from `{name}`, which other tasks use as another type"))),
+        }
     }
 
     fn buffer(&self, span: Span, access: Option<&str>) -> Value {

@@ -26,6 +26,7 @@ pub(super) fn choose(surveyor: &mut Surveyor<'_>, bundles: &Bundles, chains: &mu
     if !is_unstored.contains(&true) {
         return Vec::new();
     }
+    work.control().flags().for_each(|flag| is_unstored[flag.resource] = false);
     let chained: FxHashSet<Id<Task>> = chains.iter().flat_map(|chain| chain.tasks.iter().copied()).collect();
     for (id, _) in work.tasks().entries().filter(|(id, task)| task.range.items() > 0 && !chained.contains(id)) {
         surveyor.temporaries_of(&[id]).into_iter().for_each(|resource| is_unstored[resource] = false);
@@ -34,7 +35,8 @@ pub(super) fn choose(surveyor: &mut Surveyor<'_>, bundles: &Bundles, chains: &mu
     for chain in chains.iter_mut() {
         chain.held = surveyor.temporaries_of(&chain.tasks);
         for &resource in &chain.held {
-            let is_first = !std::mem::replace(&mut is_used[resource], true);
+            // In a loop, a chain also comes after itself.
+            let is_first = !std::mem::replace(&mut is_used[resource], true) && work.control().loops == 0;
             chain.reused.extend((!is_first).then_some(resource));
             let suits = |holding: Holding| is_first || holding.is_self_contained;
             is_unstored[resource] =

@@ -184,6 +184,7 @@ impl Finder<'_, '_> {
     /// `chain`, which ends with `task`, together with the chain of this anchor.
     fn grown(&mut self, chain: &[Id<Task>], anchor: Id<Task>, task: Id<Task>, inputs: &[Id<Task>]) -> Option<Tasks> {
         let (problem, images) = (self.problem, self.unstored_images);
+        problem.work.control().are_in_one_stretch([anchor, task]).then_some(())?;
         let others = self.members.get(&anchor).cloned().unwrap_or_else(|| Tasks::from_slice(&[anchor]));
         let [own_bundle, bundle] = [task, anchor].map(|task| self.bundles.of(problem.work.task(task).case));
         let mut all: Tasks = chain.iter().chain(&others).copied().collect();
@@ -213,7 +214,7 @@ fn fits_one_launch(problem: Problem<'_>, bundle: &Bundle, tasks: &[Id<Task>]) ->
     let mut constant_bytes = 0;
     for argument in tasks.iter().flat_map(|&task| work.arguments_of(work.task(task))) {
         match *argument {
-            Argument::Global(span) => {
+            Argument::Global(span) | Argument::Fetched(span) => {
                 let resource = &work.resources()[span.resource];
                 roots.push((resource.root, resource.is_temporary.then_some(span.resource)));
             }

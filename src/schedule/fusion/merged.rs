@@ -44,7 +44,19 @@ impl Merged {
             merged.work.push_task(task, start);
             merged.originals.push(steps[0]);
         }
+        if !work.control().is_empty() {
+            let anchors: Vec<Id<Task>> = merged.originals.iter().map(|&first| fusion.anchor_of(first)).collect();
+            let control = merged.work.control_mut();
+            control.clone_from(work.control());
+            for mark in &mut control.marks {
+                mark.before = Id::new(anchors.partition_point(|&anchor| anchor < mark.before));
+            }
+        }
         merged
+    }
+
+    pub fn original(&self, task: Id<Task>) -> Id<Task> {
+        self.originals[task]
     }
 
     fn add_case(&mut self, steps: &[Id<Case>], is_walked: bool) -> Id<Case> {

@@ -60,6 +60,7 @@ struct Life {
     bytes: u64,
     image: Option<(Id<Image>, Image)>,
     /// A task passes its end, or has `shared` access, which would give no order against another temporary's tasks.
+    /// Or it is a flag or in a loop, and so lives longer than its tasks show.
     needs_own_place: bool,
 }
 
@@ -128,6 +129,11 @@ impl Scratch {
     /// Points the arguments of a work that has the layout's memory at that, and those of unstored temporaries at nothing.
     pub fn redirect(&self, work: &mut Work) {
         let (first_buffer, first_image) = (self.homes.len(), work.images().len() - self.layout.images.len());
+        for flag in work.control_mut().flags_mut() {
+            if let Home::Buffer(at) = self.homes[flag.resource] {
+                flag.resource = Id::new(first_buffer + at);
+            }
+        }
         for argument in work.arguments_mut() {
             let Some(span) = argument.span_mut() else { continue };
             match self.homes[span.resource] {
@@ -147,7 +153,16 @@ fn lives(surveyor: &mut Surveyor<'_>, graph: &Graph, fusion: &Fusion) -> FxHashM
     let work = surveyor.problem.work;
     let (waves, components) = (Levels::waves(graph), graph.components());
     let mut lives: FxHashMap<Id<Resource>, Life> = FxHashMap::default();
+    for Span { resource, .. } in work.control().flags().filter(|flag| work.resources()[flag.resource].is_temporary) {
+        let (first, bytes) = (Id::new(0), work.resources()[resource].bytes);
+        let life =
+            Life { tasks: [first; 2], waves: [0; 2], component: first, bytes, image: None, needs_own_place: true };
+        lives.insert(resource, life);
+    }
+    let loops = work.control().looping_tasks();
     for (id, task) in work.tasks().entries().filter(|(_, task)| task.range.items() > 0) {
+        let is_in_loop =
+            loops.get(loops.partition_point(|tasks| tasks.end <= id)).is_some_and(|tasks| tasks.contains(&id));
         let (anchor, wave) = (fusion.anchor_of(id), waves.wave(id));
         let mut has_any = false;
         for argument in work.arguments_of(task) {
@@ -169,7 +184,7 @@ fn lives(surveyor: &mut Surveyor<'_>, graph: &Graph, fusion: &Fusion) -> FxHashM
             });
             life.tasks = [life.tasks[0].min(anchor), life.tasks[1].max(anchor)];
             life.waves = [life.waves[0].min(wave), life.waves[1].max(wave)];
-            life.needs_own_place |= touch == Touch::Shared;
+            life.needs_own_place |= touch == Touch::Shared || is_in_loop;
             has_any = true;
         }
         for overrun in has_any.then(|| surveyor.overruns_of(id)).into_iter().flatten() {

@@ -98,7 +98,9 @@ impl Survey {
     fn new(case: &Case, given: &Given<'_>) -> Self {
         let indexing = &case.kernel.indexing;
         let mut evaluator = Evaluator::new(indexing, given);
-        let first_reach = |parameter: usize| match indexing.parameters.get(parameter) {
+        let is_fetched = |parameter| case.kernel.fetched.iter().any(|&(position, _)| position == parameter);
+        let first_reach = |parameter: usize| match indexing.parameters.get(parameter).filter(|_| !is_fetched(parameter))
+        {
             Some(used) => used.lost_at.map_or(Reach::Nothing, |at| Reach::Unknown(Some(at))),
             None => Reach::Unknown(None),
         };

@@ -7,7 +7,7 @@ use crate::schedule::need::Need;
 use crate::schedule::problem::Problem;
 use crate::schedule::slots::Filler;
 use crate::schedule::watchdog::Clock;
-use crate::work::{Argument, Id, Task};
+use crate::work::{Id, Task};
 
 pub(super) struct Draft {
     pub need: Need,
@@ -37,7 +37,8 @@ pub(super) struct Entrant {
 
 /// Whether the parameters of links still fit if each of the task's buffers is a new root.
 pub(super) fn has_slots_for_links(problem: Problem<'_>, bundle: &Bundle, roots: usize, task: &Task) -> bool {
-    let buffers = problem.work.arguments_of(task).iter().filter_map(Argument::buffer).count();
+    let buffers =
+        problem.work.arguments_of(task).iter().filter_map(|argument| argument.buffer().or(argument.fetched())).count();
     let most_roots = (roots + buffers).min(problem.work.root_count());
     most_roots + LINK_PARAMETERS as usize <= bundle.max_buffer_slots as usize
 }

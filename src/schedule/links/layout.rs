@@ -62,16 +62,13 @@ pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, wave: u32, draft: D
         problem.case(task).pool_bytes(problem.work.arguments_of(task))
     };
     Stitched {
-        wave,
-        bundle: need.bundle,
         pool_bytes: places.iter().map(pool_bytes).fold(0, u64::max),
         has_pipelines: places.iter().any(|place| place.continues),
         places,
-        chains: Default::default(),
         bindings,
-        group,
         work_items: end,
         links: Some(links),
+        ..Stitched::empty(wave, need.bundle, group)
     }
 }
 

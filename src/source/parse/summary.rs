@@ -160,6 +160,7 @@ impl Parser {
                 .collect(),
             uses: entity.uses,
             obstacle: None,
+            fetched: Vec::new(),
             entity: Some(signature.entity),
             local_bytes: 0,
             private_bytes: 0,

@@ -1,0 +1,115 @@
+//! Launches of teams that do not depend on each other.
+
+use std::ops::Range;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use super::Context;
+use super::flow::Flow;
+use super::teams::Draft;
+use crate::error::{Invariant, Result};
+use crate::schedule::bundles::{Bundle, LINK_PARAMETERS};
+use crate::schedule::command::{Command, Stitched};
+use crate::schedule::layout::MAX_LAUNCH_GROUPS;
+use crate::schedule::slots::Filler;
+use crate::work::{Argument, Id, Resource, Span, Task, Work};
+
+/// Each has its groups after those of the one before.
+pub(crate) type Teams = Vec<Team>;
+
+#[derive(Debug)]
+pub(crate) struct Team {
+    /// The most groups that it has. It makes do with those that start in time.
+    pub members: u32,
+    /// It runs stretches.
+    pub flow: Flow,
+    /// By stretch, its passes: for each, some of the launch's places, and their work-items.
+    pub passes: Vec<Vec<(Range<usize>, u32)>>,
+    /// By resource, the bytes that a pass may write straight after a check.
+    written_after_checks: FxHashMap<Id<Resource>, Range<u64>>,
+}
+
+impl Team {
+    /// Whether one member could change the flag while another has still to read it, unless the next pass waits for that.
+    pub fn is_raced(&self, flag: Span) -> bool {
+        self.written_after_checks
+            .get(&flag.resource)
+            .is_some_and(|bytes| bytes.start < flag.end() && flag.start < bytes.end)
+    }
+}
+
+/// With the slots that the parameters for counters leave.
+fn room_of(context: Context<'_>, bundle: Id<Bundle>) -> Bundle {
+    let mut room = context.bundles[bundle].clone();
+    room.max_buffer_slots = room.max_buffer_slots.saturating_sub(LINK_PARAMETERS);
+    room
+}
+
+/// After a failure some of the team's memory stays bound, which does no harm.
+fn bind(
+    context: Context<'_>,
+    room: &Bundle,
+    filler: &mut Filler,
+    mut tasks: impl Iterator<Item = Id<Task>>,
+    flow: &Flow,
+) -> bool {
+    let problem = context.problem;
+    tasks.all(|task| filler.add(problem, room, problem.work.task(task)))
+        && flow.flags().all(|flag| filler.add_flag(problem, room, flag))
+}
+
+pub(super) fn fits_alone(context: Context<'_>, bundle: Id<Bundle>, tasks: &[Id<Task>], flow: &Flow) -> bool {
+    bind(context, &room_of(context, bundle), &mut Filler::default(), tasks.iter().copied(), flow)
+}
+
+pub(super) fn pack(context: Context<'_>, mut drafts: Vec<Draft>) -> Result<Vec<Command>> {
+    drafts.sort_by_key(|draft| (draft.bundle, draft.group));
+    let (mut commands, mut filler) = (Vec::new(), Filler::default());
+    let mut drafts = drafts.into_iter().peekable();
+    while let Some(first) = drafts.peek() {
+        let (bundle, group, room) = (first.bundle, first.group, room_of(context, first.bundle));
+        let mut launch = Stitched::empty(0, bundle, group);
+        let mut teams = Teams::new();
+        while let Some(draft) = drafts.next_if(|draft| {
+            let tasks = draft.passes.iter().flatten().flat_map(|pass| &pass.places).map(|place| place.task);
+            (draft.bundle, draft.group) == (bundle, group)
+                && u64::from(launch.work_items / group + draft.members) <= MAX_LAUNCH_GROUPS
+                && bind(context, &room, &mut filler, tasks, &draft.flow)
+        }) {
+            teams.push(add(context, &mut launch, draft));
+        }
+        (!teams.is_empty()).then_some(()).or_internal("a team fits no launch")?;
+        commands.push(Command::Stitched(Arc::new(Stitched { bindings: filler.take(), teams: Some(teams), ..launch })));
+    }
+    Ok(commands)
+}
+
+fn add(context: Context<'_>, launch: &mut Stitched, Draft { members, flow, passes, .. }: Draft) -> Team {
+    let problem = context.problem;
+    let first_passes = passes.iter().filter_map(|passes| passes.first()).filter(|_| members > 1);
+    let written_after_checks =
+        written_by(problem.work, first_passes.flat_map(|pass| &pass.places).map(|place| place.task));
+    let mut append = |pass: super::passes::Pass| {
+        for task in pass.places.iter().map(|place| problem.work.task(place.task)) {
+            launch.pool_bytes = launch.pool_bytes.max(problem.case(task).pool_bytes(problem.work.arguments_of(task)));
+        }
+        let first = launch.places.len();
+        launch.places.extend(pass.places);
+        (first..launch.places.len(), pass.work_items)
+    };
+    let passes = passes.into_iter().map(|passes| passes.into_iter().map(&mut append).collect()).collect();
+    launch.work_items += members * launch.group;
+    Team { members, flow, passes, written_after_checks }
+}
+
+/// By resource, from the first byte to the last.
+fn written_by(work: &Work, tasks: impl Iterator<Item = Id<Task>>) -> FxHashMap<Id<Resource>, Range<u64>> {
+    let mut written: FxHashMap<_, Range<u64>> = FxHashMap::default();
+    let spans = tasks.flat_map(|task| work.arguments_of(work.task(task))).filter_map(Argument::touched);
+    for span in spans.filter(|span| span.touch.writes()) {
+        let bytes = written.entry(span.resource).or_insert(span.start..span.end());
+        *bytes = bytes.start.min(span.start)..bytes.end.max(span.end());
+    }
+    written
+}

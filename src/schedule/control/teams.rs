@@ -1,0 +1,168 @@
+//! Whether a team can run some items, and whether it should.
+
+use rustc_hash::FxHashSet;
+
+use super::Context;
+use super::flow::{Flow, Stretch};
+use super::launches;
+use super::passes::{self, Pass};
+use super::phases::Phases;
+use crate::error::Result;
+use crate::schedule::bundles::Bundle;
+use crate::schedule::command::{Reason, TEAM_LOCAL_BYTES};
+use crate::schedule::layout::{MAX_LAUNCH_GROUPS, most_groups};
+use crate::schedule::strategy::Strategy;
+use crate::schedule::{cost, solo, watchdog};
+use crate::work::{Argument, Block, Forbidden, Id, Item, Task};
+
+/// A team runs the blocks within its own one after another. With more than this many that could run side by side, the
+/// host runs the outer block, and each inner one gets a team.
+const MAX_BLOCKS_IN_A_ROW: usize = 4;
+/// A lone loop with this many tasks and no flag loses little to a launch a round, and its launches can have links.
+const LONG_ROUND: usize = 256;
+
+/// Why the host runs a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum HostReason {
+    #[error("the strategy is `{0}`")]
+    Strategy(Strategy),
+    #[error("one of its tasks runs solo")]
+    Solo(Reason),
+    #[error("its kernels are in different uber-kernels")]
+    Programs,
+    #[error("its tasks need groups of different sizes, {} and {}", .0[0], .0[1])]
+    GroupSizes([u32; 2]),
+    #[error("one of its tasks prints, or has program-scope variables")]
+    Output,
+    #[error("it writes an image or a `constant` argument, which show only what earlier launches wrote")]
+    Cached,
+    #[error("its buffers, images, constant data, local memory or groups are more than one launch can take")]
+    Full,
+    #[error("kernels may not read the buffer of its flag")]
+    UnreadableFlag,
+    #[error("with all its rounds it could outlast this device's watchdog")]
+    Watchdog,
+    #[error("the blocks within it then run side by side")]
+    InnerBlocks,
+    #[error("the cost model finds that quicker")]
+    Quicker,
+    #[error("it has no tasks")]
+    Empty,
+}
+
+/// With the task at fault, if one is.
+pub(super) type Refusal = (HostReason, Option<Id<Task>>);
+
+/// A team that has no launch yet.
+pub(super) struct Draft {
+    pub bundle: Id<Bundle>,
+    pub group: u32,
+    pub members: u32,
+    /// It runs stretches.
+    pub flow: Flow,
+    /// By stretch.
+    pub passes: Vec<Vec<Pass>>,
+}
+
+impl Draft {
+    /// `peers` counts the teams that may run at the same time, this one too.
+    pub fn new(context: Context<'_>, items: &[&Item], peers: usize) -> Result<Result<Self, Refusal>> {
+        let strategy = context.problem.strategy;
+        if strategy.is_all_solo() || strategy == Strategy::Waves {
+            return Ok(Err((HostReason::Strategy(strategy), None)));
+        }
+        let (flow, stretches) = Flow::in_order(context.problem.work, items)?;
+        Ok(Self::of_flow(context, items, (flow, &stretches), peers))
+    }
+
+    fn of_flow(
+        context: Context<'_>,
+        items: &[&Item],
+        (flow, stretches): (Flow, &[Stretch]),
+        peers: usize,
+    ) -> Result<Self, Refusal> {
+        let problem = context.problem;
+        let tasks: Vec<Id<Task>> = stretches.iter().flat_map(|stretch| &stretch.tasks).copied().collect();
+        let (bundle, group) = common_need(context, &tasks)?;
+        check_memory(context, &tasks, &flow)?;
+        let groups = |&task: &Id<Task>| most_groups(problem, problem.work.task(task), group);
+        if !launches::fits_alone(context, bundle, &tasks, &flow)
+            || tasks.iter().map(groups).sum::<u64>() > MAX_LAUNCH_GROUPS
+        {
+            return Err((HostReason::Full, None));
+        }
+
+        let choice = passes::choose(context, stretches, group, peers);
+        if watchdog::may_be_outlasted(problem, stretches, choice.members) {
+            return Err((HostReason::Watchdog, None));
+        }
+        if matches!(problem.strategy, Strategy::Auto | Strategy::Chains | Strategy::Mixed) {
+            if has_many_side_by_side(context, items) {
+                return Err((HostReason::InnerBlocks, None));
+            }
+            let reads = flow.checks().filter(|check| check.flag.is_some());
+            let reads: f32 = reads.map(|check| check.counter.map_or(1.0, |_| choice.rounds_of_a_loop)).sum();
+            let host_us = choice.launches_us + reads * cost::READ_LAUNCHES * problem.profile.costs.launch_us;
+            if host_us < choice.team_us || (reads == 0.0 && peers == 1 && tasks.len() >= LONG_ROUND) {
+                return Err((HostReason::Quicker, None));
+            }
+        }
+        Ok(Self { bundle, group, members: choice.members, flow, passes: choice.passes })
+    }
+}
+
+/// The uber-kernel and the group size of all the tasks. A member's items never leave, so none of them can be spare.
+fn common_need(
+    Context { problem, bundles, .. }: Context<'_>,
+    tasks: &[Id<Task>],
+) -> Result<(Id<Bundle>, u32), Refusal> {
+    let bundle = bundles.of(problem.work.task(*tasks.first().ok_or((HostReason::Empty, None))?).case);
+    let mut group = None;
+    for &id in tasks {
+        let (task, refuse) = (problem.work.task(id), |reason| Err((reason, Some(id))));
+        let (case, size) = (problem.case(task), task.range.group_size());
+        if let Some(reason) = solo::reason(problem, task, &bundles[bundles.of(task.case)]) {
+            return refuse(HostReason::Solo(reason));
+        } else if bundles.of(task.case) != bundle {
+            return refuse(HostReason::Programs);
+        } else if case.has_side_effects() {
+            return refuse(HostReason::Output);
+        } else if case.pool_bytes(problem.work.arguments_of(task)) + TEAM_LOCAL_BYTES > problem.profile.local_bytes {
+            return refuse(HostReason::Full);
+        } else if case.is_cooperative() && *group.get_or_insert(size) != size {
+            return refuse(HostReason::GroupSizes([group.unwrap_or(0), size]));
+        }
+    }
+    Ok((bundle, group.unwrap_or_else(|| crate::schedule::layout::free_group(problem, &bundles[bundle], 0, 0))))
+}
+
+fn check_memory(context: Context<'_>, tasks: &[Id<Task>], flow: &Flow) -> Result<(), Refusal> {
+    let work = context.problem.work;
+    if flow.flags().any(|flag| work.resources()[flag.resource].forbidden.contains(Forbidden::KERNEL_READS)) {
+        return Err((HostReason::UnreadableFlag, None));
+    }
+    let arguments =
+        || tasks.iter().flat_map(|&id| work.arguments_of(work.task(id)).iter().map(move |argument| (id, argument)));
+    let written = arguments().filter_map(|(_, argument)| argument.span()).filter(|span| span.touch.writes());
+    let written: FxHashSet<_> = written.map(|span| span.resource).collect();
+    let stale = arguments().find(|(_, argument)| match argument {
+        Argument::Constant(span) | Argument::Image { span, .. } => written.contains(&span.resource),
+        _ => false,
+    });
+    stale.map_or(Ok(()), |(task, _)| Err((HostReason::Cached, Some(task))))
+}
+
+/// Whether some block among the items, at any depth, holds many that do not depend on each other.
+fn has_many_side_by_side(context: Context<'_>, items: &[&Item]) -> bool {
+    let has_many = |items: &Vec<Item>| {
+        let items = Vec::from_iter(items);
+        let blocks = || (0..items.len()).filter(|&item| items[item].block().is_some());
+        (blocks().count() > MAX_BLOCKS_IN_A_ROW
+            && Phases::new(context, &items).most_side_by_side(blocks()) > MAX_BLOCKS_IN_A_ROW)
+            || has_many_side_by_side(context, &items)
+    };
+    items.iter().filter_map(|item| item.block()).any(|block| match block {
+        Block::When(_, items) => has_many(items),
+        Block::Loop { rounds, .. } => rounds.iter().any(|round| has_many(&round.items)),
+    })
+}

@@ -1,0 +1,100 @@
+//! The words of the table that tell a team what to do.
+//!
+//! In a launch of teams, the map gives each group the position of its team's [`TEAM_FIELDS`]. Its flow is a list of
+//! operations, each a pass or a check, with the [`OP_FIELDS`]. A pass has a map and records of its own, as a launch has.
+
+use std::ops::Range;
+
+use super::encoder::{Encoder, Numbers};
+use super::record::{COUNTER_WORDS, HEADER_WORDS};
+use crate::error::Result;
+use crate::schedule::{Check, Op, Stitched, Team};
+
+/// `COUNTERS` is the first of its own two, counted from the launch's first. All its words lie before `END`.
+pub(super) const TEAM_FIELDS: [&str; 4] = ["MEMBERS", "COUNTERS", "FIRST_OP", "END"];
+/// From word 1 on. `GROUPS` is 0 for a check, and `MOST` for one that ends no round. The end of the flow is at 0.
+/// A check has its flag where a record has its first pointer.
+pub(super) const OP_FIELDS: [&str; 10] =
+    ["GROUPS", "MAP", "GO_ON", "EXIT", "MOST", "DEPTH", "LOOP", "FLAG_BYTES", "STOPS_IF_ZERO", "IS_RACED"];
+const PASS_WORDS: usize = 4;
+const CHECK_WORDS: usize = HEADER_WORDS + 2;
+/// One lets groups join the team, and the other counts their arrivals at the ends of passes.
+const COUNTERS_OF_A_TEAM: u32 = 2;
+
+/// The buffer of counters starts with a `ulong` for each loop, to which teams add its rounds.
+pub(crate) const ROUNDS_BYTES: u64 = 8;
+
+pub(super) fn counters_for_rounds(loops: usize) -> u32 {
+    (ROUNDS_BYTES as usize * loops).div_ceil(COUNTER_WORDS * size_of::<u32>()) as u32
+}
+
+impl Encoder<'_> {
+    /// Appends the launch's map, and then each team. Returns how many counters they take.
+    pub(super) fn teams(&mut self, launch: &Stitched, teams: &[Team], numbers: &Numbers) -> Result<u32> {
+        let mut map = self.table.words.len();
+        self.table.words.resize(map + (launch.work_items / launch.group) as usize, 0);
+        let mut counters = 0;
+        for team in teams {
+            let header = self.table.words.len();
+            self.table.words[map..][..team.members as usize].fill(header as u32);
+            map += team.members as usize;
+            self.table.words.extend([team.members, counters, (header + TEAM_FIELDS.len()) as u32, 0]);
+            counters += if team.members > 1 { COUNTERS_OF_A_TEAM } else { 0 };
+            self.flow(launch, team, numbers)?;
+            self.table.words[header + TEAM_FIELDS.len() - 1] = self.table.words.len() as u32;
+        }
+        Ok(counters)
+    }
+
+    fn flow(&mut self, launch: &Stitched, team: &Team, numbers: &Numbers) -> Result<()> {
+        let mut positions = Vec::with_capacity(team.flow.ops.len() + 1);
+        for op in &team.flow.ops {
+            positions.push(self.table.words.len() as u32);
+            let words = if let Op::Run(stretch) = *op { PASS_WORDS * team.passes[stretch].len() } else { CHECK_WORDS };
+            self.table.words.resize(self.table.words.len() + words, 0);
+        }
+        positions.push(0);
+        for (op, bounds) in team.flow.ops.iter().zip(positions.windows(2)) {
+            match op {
+                Op::Run(stretch) => self.passes(launch, &team.passes[*stretch], [bounds[0], bounds[1]], numbers)?,
+                Op::Check(check) => {
+                    let words = self.check(team, check, &positions);
+                    self.table.words[bounds[0] as usize..][..CHECK_WORDS].copy_from_slice(&words);
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes their operations from `first` on, and appends their maps and records.
+    fn passes(
+        &mut self,
+        launch: &Stitched,
+        passes: &[(Range<usize>, u32)],
+        [first, after]: [u32; 2],
+        numbers: &Numbers,
+    ) -> Result<()> {
+        for (number, (places, work_items)) in passes.iter().enumerate() {
+            let at = first as usize + number * PASS_WORDS;
+            let go_on = if number + 1 == passes.len() { after } else { (at + PASS_WORDS) as u32 };
+            let map = self.map_and_records(launch, &launch.places[places.clone()], *work_items, numbers)?;
+            self.table.words[at..][..PASS_WORDS].copy_from_slice(&[0, work_items / launch.group, map, go_on]);
+        }
+        Ok(())
+    }
+
+    fn check(&self, team: &Team, check: &Check, positions: &[u32]) -> [u32; CHECK_WORDS] {
+        let [most, depth, number] =
+            check.counter.map_or([0; 3], |counter| [counter.most, counter.depth as u32, counter.of.index() as u32]);
+        let [bytes, stops_if_zero, is_raced] = check.flag.map_or([0; 3], |flag| {
+            [flag.span.bytes as u32, flag.stops_if_zero.into(), team.is_raced(flag.span).into()]
+        });
+        let fields: [u32; OP_FIELDS.len()] =
+            [0, 0, positions[check.go_on], positions[check.exit], most, depth, number, bytes, stops_if_zero, is_raced];
+        let mut words = [0; CHECK_WORDS];
+        words[0] = 1 << 20;
+        words[1..=fields.len()].copy_from_slice(&fields);
+        words[HEADER_WORDS..].copy_from_slice(&check.flag.map_or([0; 2], |flag| self.pointer(flag.span)));
+        words
+    }
+}
