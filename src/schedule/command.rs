@@ -98,7 +98,7 @@ pub(crate) const LINK_LOCAL_BYTES: u64 = 512;
 
 /// The same for a launch of teams, each of whose groups may keep this many words of the table there.
 pub(crate) const TEAM_LOCAL_BYTES: u64 = 512 + 4 * TEAM_COPY_WORDS as u64;
-pub(crate) const TEAM_COPY_WORDS: usize = 1024;
+pub(crate) const TEAM_COPY_WORDS: usize = 2048;
 
 /// A word on the device, to which each group of some tasks adds when it is done.
 pub(crate) enum Counter {}

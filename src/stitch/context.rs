@@ -44,7 +44,7 @@ pub(super) struct Teams {
     pub team_fields: Vec<Field>,
     pub op_fields: Vec<Field>,
     pub max_depth: usize,
-    /// How much of its team's part of the table a group copies to local memory.
+    /// The room for a copy of a team's part of the table, or 0 if it is read in place.
     pub team_copy_words: usize,
     /// How often a team's first group looks for the others, before it goes on without them.
     pub door_polls: u32,

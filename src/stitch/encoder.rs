@@ -30,11 +30,7 @@ pub(crate) fn fits_inline(problem: Problem<'_>, launches: &[&Stitched]) -> Resul
     if !problem.profile.takes_table_by_value || launches.iter().map(least_words).sum::<usize>() > room {
         return Ok(false);
     }
-    let mut trial = Encoder::new(problem, Table::default());
-    let bodies = launches.iter().flat_map(|launch| launch.bodies()).map(|body| (body.clone(), 0));
-    let numbers = Numbers { cases: By::repeat(Some(0), problem.cases.len()), bodies: bodies.collect() };
-    launches.iter().try_for_each(|launch| trial.launch(launch, &numbers).map(drop))?;
-    Ok(trial.table.words.len() <= room)
+    Ok(Encoder::trial(problem, launches)?.table.words.len() <= room)
 }
 
 #[inline(always)]
@@ -46,6 +42,7 @@ fn pointer_words(problem: Problem<'_>, slots: &By<Root, u32>, span: Span) -> [u3
 pub(crate) struct Encoder<'a> {
     problem: Problem<'a>,
     pub(super) table: Table,
+    pub(super) most_words_of_a_team: usize,
     layouts: By<Case, RecordLayout>,
     /// For the launch being written: each root's slot, and each constant's offset in the arena.
     slots: By<Root, u32>,
@@ -66,10 +63,20 @@ impl<'a> Encoder<'a> {
         Self {
             problem,
             table,
+            most_words_of_a_team: 0,
             layouts,
             slots: By::repeat(0, problem.work.root_count()),
             constants: FxHashMap::default(),
         }
+    }
+
+    /// Writes the launches before they have a program, to learn their size.
+    pub(super) fn trial(problem: Problem<'a>, launches: &[&Stitched]) -> Result<Self> {
+        let mut trial = Self::new(problem, Table::default());
+        let bodies = launches.iter().flat_map(|launch| launch.bodies()).map(|body| (body.clone(), 0));
+        let numbers = Numbers { cases: By::repeat(Some(0), problem.cases.len()), bodies: bodies.collect() };
+        launches.iter().try_for_each(|launch| trial.launch(launch, &numbers).map(drop))?;
+        Ok(trial)
     }
 
     pub fn finish(mut self) -> Result<Table, Mistake> {
@@ -89,7 +96,7 @@ impl<'a> Encoder<'a> {
         }
         let (map, tickets) = (self.table.words.len() as u32, self.table.counters);
         let Some(teams) = &launch.teams else {
-            self.map_and_records(launch, &launch.places, launch.work_items, numbers)?;
+            self.map_and_records(launch, &launch.places, launch.work_items / launch.group, numbers)?;
             self.table.counters += launch.links.as_ref().map_or(0, |links| 1 + links.targets.len() as u32);
             return Ok(Origin { map, tickets, counters_to_zero: 0 });
         };
@@ -99,16 +106,15 @@ impl<'a> Encoder<'a> {
         Ok(Origin { map, tickets, counters_to_zero })
     }
 
-    /// Appends those of a whole launch, or of one pass. Returns the position of the map.
+    /// Appends those of a whole launch, or of one pass. Returns the position of the map, which is for this many groups.
     pub(super) fn map_and_records(
         &mut self,
         launch: &Stitched,
         places: &[Place],
-        work_items: u32,
+        groups: u32,
         numbers: &Numbers,
     ) -> Result<u32> {
         let (group, warp) = (launch.group, self.problem.profile.warp);
-        let groups = work_items / group;
         let first_packed = places.iter().find(|place| place.width < group).map_or(groups, |place| place.first / group);
         let map = self.table.words.len();
         let warps = map + groups as usize;
@@ -135,7 +141,7 @@ impl<'a> Encoder<'a> {
                 None if place.width < group => {
                     (warps + ((place.first - first_packed * group) / warp) as usize, place.width / warp)
                 }
-                None => (map + (place.first / group) as usize, place.width / group),
+                None => (map + (place.first / group) as usize, (place.width / group).min(groups - place.first / group)),
             };
             self.table.words[start..][..count as usize].fill(record as u32);
             previous_step = place.continues.then_some(record);

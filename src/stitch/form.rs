@@ -16,6 +16,8 @@ pub(crate) struct Form {
     pub is_inline: bool,
     /// A work-item may go on from one record to the next.
     pub has_chains: bool,
+    /// Each group of a team copies the team's part of the table to local memory.
+    pub copies_teams: bool,
 }
 
 impl Form {

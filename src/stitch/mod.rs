@@ -31,7 +31,7 @@ pub(crate) use render::{CaseSource, ENTRY, render};
 pub(crate) use rewrite::rewrite_all;
 pub(crate) use signature::{Parameter, Signature};
 pub(crate) use table::{Origin, Table};
-pub(crate) use teams::ROUNDS_BYTES;
+pub(crate) use teams::{ROUNDS_BYTES, teams_fit_local_memory};
 pub(crate) use wrapper::{CONSTANT_AXES, WRAPPER, wrapper};
 
 #[cfg(test)]

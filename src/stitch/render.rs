@@ -88,7 +88,7 @@ pub(crate) fn render(
         },
         counters: form.mode.has_counters().then(|| counters(profile)),
         links: (form.mode == Mode::Links).then(|| links(cases, profile)).transpose()?,
-        teams: (form.mode == Mode::Teams).then(|| teams(profile)),
+        teams: (form.mode == Mode::Teams).then(|| teams(form, profile)),
         cooperative,
         free,
     };
@@ -145,14 +145,14 @@ fn counters(profile: &Profile) -> context::Counters {
     context::Counters { counter_words: COUNTER_WORDS, atomics, delay: profile.delay }
 }
 
-fn teams(profile: &Profile) -> context::Teams {
+fn teams(form: &Form, profile: &Profile) -> context::Teams {
     let numbered =
         |names: &[&'static str], first| names.iter().zip(first..).map(|(&name, at)| Field { name, at }).collect();
     context::Teams {
         team_fields: numbered(&TEAM_FIELDS, 0),
         op_fields: numbered(&OP_FIELDS, 1),
         max_depth: MAX_DEPTH,
-        team_copy_words: if profile.loops_over_items { 0 } else { TEAM_COPY_WORDS },
+        team_copy_words: if form.copies_teams { TEAM_COPY_WORDS } else { 0 },
         // Either is about 0.1 ms.
         door_polls: if profile.loops_over_items { 20_000 } else { 300 },
     }

@@ -8,15 +8,15 @@ use std::ops::Range;
 use super::encoder::{Encoder, Numbers};
 use super::record::{COUNTER_WORDS, HEADER_WORDS};
 use crate::error::Result;
-use crate::schedule::{Check, Op, Stitched, Team};
+use crate::schedule::{Check, Op, Problem, Stitched, TEAM_COPY_WORDS, Team};
 
 /// `COUNTERS` is the first of its own two, counted from the launch's first. All its words lie before `END`.
 pub(super) const TEAM_FIELDS: [&str; 4] = ["MEMBERS", "COUNTERS", "FIRST_OP", "END"];
 /// From word 1 on. `GROUPS` is 0 for a check, and `MOST` for one that ends no round. The end of the flow is at 0.
-/// A check has its flag where a record has its first pointer.
-pub(super) const OP_FIELDS: [&str; 10] =
-    ["GROUPS", "MAP", "GO_ON", "EXIT", "MOST", "DEPTH", "LOOP", "FLAG_BYTES", "STOPS_IF_ZERO", "IS_RACED"];
-const PASS_WORDS: usize = 4;
+/// A pass's map ends at `LAST`, which stands for all later groups too. A check has its flag where a record has its first pointer.
+pub(super) const OP_FIELDS: [&str; 11] =
+    ["GROUPS", "MAP", "LAST", "GO_ON", "EXIT", "MOST", "DEPTH", "LOOP", "FLAG_BYTES", "STOPS_IF_ZERO", "IS_RACED"];
+const PASS_WORDS: usize = 5;
 const CHECK_WORDS: usize = HEADER_WORDS + 2;
 /// One lets groups join the team, and the other counts their arrivals at the ends of passes.
 const COUNTERS_OF_A_TEAM: u32 = 2;
@@ -26,6 +26,11 @@ pub(crate) const ROUNDS_BYTES: u64 = 8;
 
 pub(super) fn counters_for_rounds(loops: usize) -> u32 {
     (ROUNDS_BYTES as usize * loops).div_ceil(COUNTER_WORDS * size_of::<u32>()) as u32
+}
+
+/// Whether the groups of these launches are to keep their teams' words in local memory. A CPU's cache serves as well.
+pub(crate) fn teams_fit_local_memory(problem: Problem<'_>, launches: &[&Stitched]) -> Result<bool> {
+    Ok(!problem.profile.loops_over_items && Encoder::trial(problem, launches)?.most_words_of_a_team <= TEAM_COPY_WORDS)
 }
 
 impl Encoder<'_> {
@@ -42,6 +47,7 @@ impl Encoder<'_> {
             counters += if team.members > 1 { COUNTERS_OF_A_TEAM } else { 0 };
             self.flow(launch, team, numbers)?;
             self.table.words[header + TEAM_FIELDS.len() - 1] = self.table.words.len() as u32;
+            self.most_words_of_a_team = self.most_words_of_a_team.max(self.table.words.len() - header);
         }
         Ok(counters)
     }
@@ -77,8 +83,10 @@ impl Encoder<'_> {
         for (number, (places, work_items)) in passes.iter().enumerate() {
             let at = first as usize + number * PASS_WORDS;
             let go_on = if number + 1 == passes.len() { after } else { (at + PASS_WORDS) as u32 };
-            let map = self.map_and_records(launch, &launch.places[places.clone()], *work_items, numbers)?;
-            self.table.words[at..][..PASS_WORDS].copy_from_slice(&[0, work_items / launch.group, map, go_on]);
+            let places = &launch.places[places.clone()];
+            let last = places.iter().map(|place| place.first / launch.group).fold(0, u32::max);
+            let map = self.map_and_records(launch, places, last + 1, numbers)?;
+            self.table.words[at..][..PASS_WORDS].copy_from_slice(&[0, work_items / launch.group, map, last, go_on]);
         }
         Ok(())
     }
@@ -89,8 +97,19 @@ impl Encoder<'_> {
         let [bytes, stops_if_zero, is_raced] = check.flag.map_or([0; 3], |flag| {
             [flag.span.bytes as u32, flag.stops_if_zero.into(), team.is_raced(flag.span).into()]
         });
-        let fields: [u32; OP_FIELDS.len()] =
-            [0, 0, positions[check.go_on], positions[check.exit], most, depth, number, bytes, stops_if_zero, is_raced];
+        let fields: [u32; OP_FIELDS.len()] = [
+            0,
+            0,
+            0,
+            positions[check.go_on],
+            positions[check.exit],
+            most,
+            depth,
+            number,
+            bytes,
+            stops_if_zero,
+            is_raced,
+        ];
         let mut words = [0; CHECK_WORDS];
         words[0] = 1 << 20;
         words[1..=fields.len()].copy_from_slice(&fields);

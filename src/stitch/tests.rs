@@ -63,6 +63,13 @@ fn links_on_nvidia() {
 }
 
 #[test]
+fn teams_on_nvidia() {
+    let profile = Profile { spare_items_may_exit: true, links: Some(Atomics::Ptx), ..Profile::portable() };
+    let form = Form { mode: Mode::Teams, copies_teams: true, ..few_slots() };
+    insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &form, &profile));
+}
+
+#[test]
 fn images_and_many_slots() {
     let slots = |access| (ImageType { kind: ImageKind::Image2d, access }, 2);
     let form = Form {

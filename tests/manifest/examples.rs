@@ -103,6 +103,8 @@ fn the_plan_of_64_systems_is_explained_on_one_screen() {
     let manifest = in_repository("examples/solver/manifest.json");
     let text = Job::empty().call(&["explain", &manifest, "--set", "n=1024", "--set", "systems=64"]).text();
     assert!(text.lines().count() <= 60, "{text}");
+    let costliest = text.lines().find(|line| line.starts_with("1. up to ")).expect(&text);
+    assert!(costliest.split(' ').nth(3).unwrap().parse::<u64>().unwrap() >= 100_000, "{text}");
 }
 
 #[test]

@@ -46,6 +46,28 @@ def test_a_job_runs_again_on_new_values():
     assert "1 task" in job.explain()
 
 
+def test_each_loop_tells_its_rounds():
+    job = uberkernel.Job(
+        {
+            "sources": {"k": {"code": "kernel void halve(global int *x) { *x /= 2; }"}},
+            "buffers": {"x": np.array([1000, 5], np.int32)},
+            "tasks": [
+                {
+                    "name": "halving",
+                    "repeat": 99,
+                    "while": {"buffer": "x", "start": start},
+                    "tasks": [{"kernel": "halve", "global": 1, "args": [{"buffer": "x", "start": start, "len": 1}]}],
+                }
+                for start in (0, 1)
+            ],
+        }
+    )
+    job.run()
+    assert job.rounds("halving") == [10, 3]
+    with pytest.raises(uberkernel.InputError, match="halving"):
+        job.rounds("halvin")
+
+
 def test_mistakes_name_their_cause():
     with pytest.raises(uberkernel.InputError, match="double"):
         uberkernel.run(scaling(np.zeros(6)))

@@ -117,7 +117,7 @@ impl Uber {
         let suits = self.max_group >= request.group
             && self.weight <= request.max_weight
             && self.constant_room >= request.constant_bytes;
-        (own.is_inline, own.has_chains) == (asked.is_inline, asked.has_chains)
+        (own.is_inline, own.has_chains, own.copies_teams) == (asked.is_inline, asked.has_chains, asked.copies_teams)
             && own.mode.covers(asked.mode)
             && has_room
             && (is_exact || suits)

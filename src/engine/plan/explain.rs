@@ -73,6 +73,14 @@ fn positions(problem: Problem<'_>, bundles: &Bundles, launches: &[Launch]) -> By
                 }
             }
         }
+        // A team of one group needs only barriers, so all its tasks are as one pipeline.
+        for team in command.teams.iter().flatten().filter(|team| team.members == 1) {
+            let places = team.passes.iter().flatten().flat_map(|(places, _)| &command.places[places.clone()]);
+            let mut leader = None;
+            for &task in places.flat_map(|place| command.tasks_at(place)) {
+                positions[task].iter_mut().for_each(|position| position.leader = *leader.get_or_insert(task));
+            }
+        }
     }
     positions
 }

@@ -7,8 +7,8 @@ use super::explain::{Dependency, Explainer};
 use super::fold::fold;
 use super::report::{LaunchReport, Limit, Order};
 use super::wording::{Wording, host_remedy, remedy, remedy_of_wait};
-use crate::schedule::{HostBlock, HostReason, LEAST_ROUND_US, Position, READ_LAUNCHES, Reason, WaveCause};
-use crate::work::{By, Case, Id, Task};
+use crate::schedule::{Flow, HostBlock, HostReason, LEAST_ROUND_US, Position, READ_LAUNCHES, Reason, WaveCause};
+use crate::work::{By, Case, Id, Task, Work};
 
 /// What one launch, link or barrier is put down to.
 #[derive(Clone, Copy)]
@@ -29,15 +29,27 @@ enum Kind {
 
 /// Most costly first.
 pub(super) fn limits(explainer: &mut Explainer<'_>, launches: &[LaunchReport], on_host: &[HostBlock]) -> Vec<Limit> {
-    let blames = of_launches(explainer, launches).into_iter().chain(of_steps(explainer, launches));
+    let runs = &most_runs(explainer.inquiry.problem.work);
+    let blames = of_launches(explainer, launches).into_iter().chain(of_steps(explainer, launches, runs));
     let kinds = fold(blames, |blame| blame.kind(explainer));
-    let mut described: Vec<_> = kinds.iter().map(|alike| alike[0].describe(explainer, alike.len())).collect();
+    let count = |alike: &[Blame]| alike.iter().map(|blame| blame.times(runs)).fold(0, usize::saturating_add);
+    let mut described: Vec<_> = kinds.iter().map(|alike| alike[0].describe(explainer, count(alike))).collect();
     described.extend(of_host_reads(explainer.wording, on_host));
     let by_cause = fold(&described, |&limit| (limit.order, &limit.reasons, &limit.remedies));
     let mut limits: Vec<_> = by_cause.iter().map(|alike| merged(alike)).collect();
     let cost = |limit: &Limit| limit.count as f32 * cost_us(explainer, limit.order);
     limits.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
     limits
+}
+
+/// How often each task can run, if no flag skips it or ends a loop.
+fn most_runs(work: &Work) -> By<Task, usize> {
+    let mut runs = By::repeat(1, work.tasks().len());
+    // A batch that has been planned has a flow.
+    for stretch in Flow::of_work(work).into_iter().flat_map(|(_, stretches)| stretches) {
+        stretch.tasks.iter().for_each(|&task| runs[task] = stretch.most_runs as usize);
+    }
+    runs
 }
 
 /// One for some that differ only in their kernels.
@@ -80,6 +92,7 @@ fn of_host_reads(wording: Wording<'_>, on_host: &[HostBlock]) -> Vec<Limit> {
         Limit {
             order: Order::Read,
             count: alike.iter().map(|block| block.most_reads as usize).fold(0, usize::saturating_add),
+            depends_on_flags: true,
             task: first_task.index(),
             subject: format!("the host runs a {}", if is_loop { "loop" } else { "condition" }),
             reasons: vec![why],
@@ -121,11 +134,14 @@ fn of_launches(explainer: &Explainer<'_>, launches: &[LaunchReport]) -> Vec<Blam
 }
 
 /// One for each link and barrier on the longest path through each launch.
-fn of_steps(explainer: &Explainer<'_>, launches: &[LaunchReport]) -> Vec<Blame> {
+fn of_steps(explainer: &Explainer<'_>, launches: &[LaunchReport], runs: &By<Task, usize>) -> Vec<Blame> {
     let within = |task| explainer.dependency(task).filter(|wait| wait.order != Order::Wave);
     let mut start_us: By<Task, f32> = By::default();
     for task in explainer.positions.ids() {
-        start_us.push(within(task).map_or(0.0, |wait| start_us[wait.wait.on] + cost_us(explainer, wait.order)));
+        let after = |wait: Dependency| {
+            start_us[wait.wait.on] + Blame::Wait(wait).times(runs) as f32 * cost_us(explainer, wait.order)
+        };
+        start_us.push(within(task).map_or(0.0, after));
     }
     let mut blames = Vec::new();
     for launch in launches {
@@ -138,6 +154,14 @@ fn of_steps(explainer: &Explainer<'_>, launches: &[LaunchReport]) -> Vec<Blame> 
 }
 
 impl Blame {
+    /// How often it can cost something in one run.
+    fn times(self, runs: &By<Task, usize>) -> usize {
+        match self {
+            Self::Solo(task, _) | Self::Apart([_, Position { task, .. }], _) => runs[task],
+            Self::Wait(Dependency { wait, .. }) => runs[wait.on].min(runs[wait.task]),
+        }
+    }
+
     fn kind(self, explainer: &Explainer<'_>) -> Kind {
         let case = |task| explainer.inquiry.problem.work.task(task).case;
         match self {
@@ -153,9 +177,11 @@ impl Blame {
 
     fn describe(self, explainer: &mut Explainer<'_>, count: usize) -> Limit {
         let wording = explainer.wording;
+        let depends_on_flags = wording.recording.work().control().flags().next().is_some();
         let of_launch = |task: Id<Task>, subject, reason, cause| Limit {
             order: Order::Wave,
             count,
+            depends_on_flags,
             task: task.index(),
             subject,
             reasons: vec![reason],
@@ -184,6 +210,7 @@ impl Blame {
                 Limit {
                     order: dependency.order,
                     count,
+                    depends_on_flags,
                     task: tasks[1].index(),
                     subject: format!("{later} waits for {earlier} because of `{}`", wait.buffer),
                     reasons: wait.reasons().collect(),

@@ -7,7 +7,7 @@ use crate::engine::module::limit_groups;
 use crate::engine::record::{CaseKernel, Recording};
 use crate::error::{Invariant, Result};
 use crate::schedule::{Bundle, Command, LINK_PARAMETERS, Problem, Schedule, Stitched, slot_class};
-use crate::stitch::{FEW_SLOTS, Form, Mode, Numbers, fits_inline};
+use crate::stitch::{FEW_SLOTS, Form, Mode, Numbers, fits_inline, teams_fit_local_memory};
 use crate::work::{Body, By, Costs, Id};
 
 pub(super) struct Programs {
@@ -71,7 +71,7 @@ impl Programs {
             let with_kernels = |body: &&Arc<Body>| body.try_map(|&case| Ok(recording.case_kernels()[case].clone()));
             let request = Request {
                 bodies: bodies.iter().map(with_kernels).collect::<Result<_>>()?,
-                ..request(recording, bundle, alike, is_inline, &costs)
+                ..request(recording, problem, bundle, alike, is_inline)?
             };
             let uber = match store.find(&request) {
                 Some(uber) => uber,
@@ -114,7 +114,14 @@ impl Programs {
     }
 }
 
-fn request(recording: &Recording, bundle: &Bundle, commands: &[&Stitched], is_inline: bool, costs: &Costs) -> Request {
+fn request(
+    recording: &Recording,
+    problem: Problem<'_>,
+    bundle: &Bundle,
+    commands: &[&Stitched],
+    is_inline: bool,
+) -> Result<Request> {
+    let costs = &problem.profile.costs;
     let most = |count: &dyn Fn(&Stitched) -> usize| commands.iter().map(|command| count(command)).fold(0, usize::max);
     let mut image_slots = Vec::new();
     for &(ty, limit) in &bundle.max_image_slots {
@@ -135,13 +142,14 @@ fn request(recording: &Recording, bundle: &Bundle, commands: &[&Stitched], is_in
     };
     let buffer_slots = slot_class(roots, FEW_SLOTS, bundle.max_buffer_slots - taken_slots, costs);
     let has_chains = commands.iter().any(|command| command.chains.values().any(|chain| chain.body.is_none()));
-    Request {
+    let copies_teams = mode == Mode::Teams && teams_fit_local_memory(problem, commands)?;
+    Ok(Request {
         cases: bundle.cases.iter().map(|&case| recording.case_kernels()[case].clone()).collect(),
         bodies: Vec::new(),
-        form: Form { mode, buffer_slots, image_slots, is_inline, has_chains },
+        form: Form { mode, buffer_slots, image_slots, is_inline, has_chains, copies_teams },
         group: most(&|command| command.group as usize) as u32,
         constant_bytes: most(&|command| command.bindings.constant_bytes() as usize) as u64,
         max_weight: if bundle.is_weighed { bundle.weight } else { u32::MAX },
         will_run: true,
-    }
+    })
 }

@@ -52,10 +52,12 @@ pub struct Trial {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Limit {
-    /// What it costs: `Wave` for launches, and `Link` or `Pipeline` for links or barriers, one after another.
+    /// What it costs: `Wave` for launches, `Read` for reads of a flag by the host, and `Link` or `Pipeline` for links or barriers, one after another.
     pub order: Order,
-    /// How many of those.
+    /// How many of those, over all rounds of its loops.
     pub count: usize,
+    /// Whether a flag may make them fewer.
+    pub depends_on_flags: bool,
     /// The first task that it holds up.
     pub task: usize,
     /// What happens, such as which kernel waits for which.

@@ -104,15 +104,12 @@ impl Explanation {
         let mut lines = vec![String::new(), "What limits it, most costly first:".into()];
         for (number, limit) in (1..).zip(&self.limits).take(room.limits) {
             let Limit { subject, reasons, remedies, .. } = limit;
-            lines.push(format!("{number}. {}: {subject}", cost(limit.order, limit.count)));
+            lines.push(format!("{number}. {}: {subject}", cost(&[limit])));
             lines.extend(reasons.iter().map(|reason| format!("   {reason}")));
             lines.extend((!remedies.is_empty()).then(|| format!("   to lift it: {}", remedies.join("; or "))));
         }
         if let Some(rest @ [_, ..]) = self.limits.get(room.limits..) {
-            let by_order = fold(rest, |limit| limit.order).into_iter();
-            let costs = by_order.map(|alike| {
-                cost(alike[0].order, alike.iter().map(|limit| limit.count).fold(0, usize::saturating_add))
-            });
+            let costs = fold(rest, |limit| limit.order).into_iter().map(|alike| cost(&alike));
             lines.push(format!("and {} more, for {}", rest.len(), costs.collect::<Vec<_>>().join(" and ")));
         }
         lines
@@ -174,13 +171,16 @@ impl Explanation {
     }
 }
 
-fn cost(order: Order, number: usize) -> String {
-    match order {
+/// Of some limits of one order.
+fn cost(limits: &[&Limit]) -> String {
+    let number = limits.iter().map(|limit| limit.count).fold(0, usize::saturating_add);
+    let amount = match limits[0].order {
         Order::Wave => count(number, "launch", "launches"),
-        Order::Read => format!("up to {}", count(number, "read", "reads")),
+        Order::Read => count(number, "read", "reads"),
         Order::Link => count(number, "link", "links in a row"),
         Order::Pipeline | Order::Chain => count(number, "barrier", "barriers in a row"),
-    }
+    };
+    if limits[0].depends_on_flags { format!("up to {amount}") } else { amount }
 }
 
 /// There is at least one, and they are alike.
