@@ -136,7 +136,7 @@ impl fmt::Display for Benchmark {
                 .iter()
                 .try_for_each(|time| writeln!(f, "{:>13.1}{:>9}  {}", time.total_us, time.tasks, time.kernel))?;
         }
-        if self.strategies.contains_key("auto") {
+        if self.strategies.contains_key("auto") && !self.trials.is_empty() {
             write!(f, "\nauto settled on `{}`:", self.settled_on)?;
         }
         self.trials.iter().try_for_each(|trial| write!(f, "\n  {trial}"))?;

@@ -24,11 +24,10 @@ pub struct Size {
 impl Size {
     /// How many times over a task may be written by the loops around it that have no flag.
     pub fn copies(self) -> usize {
-        match self.unrolled {
-            ..=WHOLLY_UNROLLED_TASKS => usize::MAX,
-            ..=limits::ENTRIES => (PARTLY_UNROLLED_TASKS / self.least).max(SHORT_LOOP),
-            _ => (PARTLY_UNROLLED_TASKS / self.least).max(1),
+        if self.unrolled <= WHOLLY_UNROLLED_TASKS {
+            return usize::MAX;
         }
+        (PARTLY_UNROLLED_TASKS / self.least).max(if self.unrolled <= limits::ENTRIES { SHORT_LOOP } else { 1 })
     }
 }
 

@@ -5,9 +5,9 @@ use std::ops::Range;
 use uberkernel::{Batch, Engine, Kernel, LoopId, Repeat, Result, Strategy, TaskId};
 
 use crate::batches::Generator;
-use crate::support::{embedded_with, run, watchdog};
+use crate::support::{run, watchdog};
 use crate::world::{CALLER, ENGINE, Slice, Step, Task, World};
-use crate::{kernels, setting};
+use crate::{Trial, setting};
 
 #[derive(Debug)]
 enum Node {
@@ -184,11 +184,7 @@ struct Seen {
 }
 
 fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
-    let builder = Engine::builder().delay_groups(if seed % 2 == 1 { 5 } else { 0 }, 300);
-    let (engine, queue, _) = embedded_with(builder, seed % 4 != 3);
-    let mut generator = Generator::new(seed);
-    let (code, kernels) = kernels::register(&engine, &mut generator.rng);
-    let (subject, reference) = (World::new(&engine, &queue, seed), World::new(&engine, &queue, seed));
+    let Trial { engine, mut generator, code, kernels, subject, reference } = Trial::new(seed);
     for number in 0..batches {
         let _watchdog = watchdog();
         let mut program = Program::new(&mut generator);

@@ -15,7 +15,7 @@ mod world;
 
 use batches::Generator;
 use support::{embedded_with, run, watchdog};
-use uberkernel::{Engine, Strategy};
+use uberkernel::{Engine, Kernel, Strategy};
 use world::{Step, Task, World};
 
 fn setting(name: &str, default: u64) -> u64 {
@@ -35,13 +35,30 @@ struct Seen {
     fan_ins: usize,
 }
 
+/// Generated kernels, and the same memory twice over.
+struct Trial {
+    engine: Engine,
+    generator: Generator,
+    code: String,
+    kernels: Vec<Kernel>,
+    subject: World,
+    reference: World,
+}
+
+impl Trial {
+    fn new(seed: u64) -> Self {
+        // Late groups show a missing link where the device would hide it.
+        let builder = Engine::builder().delay_groups(if seed % 2 == 1 { 5 } else { 0 }, 300);
+        let (engine, queue, _) = embedded_with(builder, seed % 4 != 3);
+        let mut generator = Generator::new(seed);
+        let (code, kernels) = kernels::register(&engine, &mut generator.rng);
+        let (subject, reference) = (World::new(&engine, &queue, seed), World::new(&engine, &queue, seed));
+        Self { engine, generator, code, kernels, subject, reference }
+    }
+}
+
 fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
-    // Late groups show a missing link where the device would hide it.
-    let builder = Engine::builder().delay_groups(if seed % 2 == 1 { 5 } else { 0 }, 300);
-    let (engine, queue, _) = embedded_with(builder, seed % 4 != 3);
-    let mut generator = Generator::new(seed);
-    let (code, kernels) = kernels::register(&engine, &mut generator.rng);
-    let (subject, reference) = (World::new(&engine, &queue, seed), World::new(&engine, &queue, seed));
+    let Trial { engine, mut generator, code, kernels, subject, reference } = Trial::new(seed);
     for number in 0..batches {
         let _watchdog = watchdog();
         let mut tasks = generator.batch();

@@ -42,6 +42,7 @@ fn the_host_reads_the_flag_for_solo_work_and_explain_says_why() {
     assert_eq!((plan.rounds(id).unwrap(), plan.launches()), (5, 5));
     let explanation = plan.explain();
     assert_eq!((explanation.limits[0].order, explanation.limits[0].count), (Order::Read, 9));
+    assert!(explanation.to_string().contains("the host runs 1 loop,"), "{explanation}");
     assert!(explanation.limits[0].reasons[0].contains("runs solo"), "{explanation}");
 }
 

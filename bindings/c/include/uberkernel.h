@@ -82,7 +82,8 @@ cl_int ukExplainPlan(uk_plan plan, char **text);
  * Floats may differ by `ulp` units in the last place. For UK_RESULTS_DIFFER, ukLastError says where. */
 cl_int ukVerifyPlan(uk_plan plan, cl_ulong ulp, char **text);
 
-/* Checks as ukVerifyPlan does, and then times every strategy and one launch a task, on copies of the memory. */
+/* Times every strategy and one launch a task, on copies of the memory. Their results must agree, but for the last bits
+   of floats, or within `ulp`. */
 cl_int ukBenchPlan(uk_plan plan, cl_ulong ulp, char **text);
 
 /* Frees a report. NULL is allowed. */

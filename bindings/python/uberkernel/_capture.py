@@ -146,7 +146,7 @@ class Plan:
         return report(library.ukVerifyPlan, self._ready, _count(ulp, "ulp"))
 
     def bench(self, ulp: int = 0) -> str:
-        """Check as :meth:`verify` does, time every strategy on copies of the memory, and return a report."""
+        """Time every strategy on copies of the memory, check that their results agree, and return a report."""
         return report(library.ukBenchPlan, self._ready, _count(ulp, "ulp"))
 
     def save(self, folder: str | os.PathLike[str]) -> None:

@@ -22,6 +22,8 @@ pub struct Explanation {
     pub tasks: usize,
     /// The launches, in order.
     pub launches: Vec<LaunchReport>,
+    /// How many loops the host runs. The launches of each are listed once, and made in every round.
+    pub host_loops: usize,
     /// What holds it back, most costly first by the cost model.
     pub limits: Vec<Limit>,
     /// What looks like a mistake.

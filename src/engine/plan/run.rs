@@ -375,10 +375,11 @@ impl Plan {
             strategy: self.steering.asked(),
             running: self.current.schedule.strategy(),
             settled: self.is_settled(),
-            trials: self.steering.report(),
+            trials: self.trials(),
             tasks: self.recording.work().unrolled_len(),
             limits: limits(&mut explainer, &launches, self.current.schedule.on_host()),
             launches,
+            host_loops: self.current.schedule.on_host().iter().filter(|block| block.is_loop).count(),
             warnings: blind_kernels(&self.recording)
                 .chain(overrun_warnings(&self.recording, problem))
                 .chain(refuted_promises(&self.recording))
@@ -396,7 +397,12 @@ impl Plan {
 
     /// The strategy of its launches, and the trials that led to it.
     pub(crate) fn standing(&self) -> (Strategy, Vec<crate::Trial>) {
-        (self.current.schedule.strategy(), self.steering.report())
+        (self.current.schedule.strategy(), self.trials())
+    }
+
+    /// A plan with conditions or loops has no rivals.
+    fn trials(&self) -> Vec<crate::Trial> {
+        if self.current.schedule.flow().is_some() { Vec::new() } else { self.steering.report() }
     }
 
     /// The time to build its uber-kernels past every cache, and to load them from ours; `None` if it has none.

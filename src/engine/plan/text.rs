@@ -73,6 +73,10 @@ impl Explanation {
     fn overview(&self, room: Room) -> Vec<String> {
         let (tasks, launches) = (count(self.tasks, "task", "tasks"), count(self.launches.len(), "launch", "launches"));
         let mut lines = vec![format!("{tasks} in {launches} on {} ({})", self.device, self.strategy)];
+        if self.host_loops > 0 {
+            let loops = count(self.host_loops, "loop", "loops");
+            lines.push(format!("the host runs {loops}, whose launches count once here, and are made in every round"));
+        }
         if !self.trials.is_empty() {
             let standing = if self.settled { "settled on" } else { "not settled yet, and now on" };
             lines.push(format!("{standing} `{}`:", self.running));

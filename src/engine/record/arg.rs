@@ -104,7 +104,7 @@ impl Arg {
     }
 
     /// A scalar: the value that this element of a buffer or slice has when the task's turn comes.
-    /// The buffer must have the parameter's type.
+    /// The buffer must have the parameter's type, or its other signedness.
     pub fn element_of(buffer: impl Into<Region>, index: usize) -> Self {
         Self::new(Value::Fetched(buffer.into(), index))
     }
