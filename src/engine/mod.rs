@@ -26,8 +26,10 @@ mod transfer;
 pub use builder::EngineBuilder;
 pub use compile::KernelCheck;
 pub use facade::Engine;
+#[cfg(feature = "manifest")]
+pub(crate) use memory::RecordField;
 pub use memory::{AnyBuffer, Buffer, Element, Image, Region};
-pub(crate) use memory::{ImageObject, Memory, View};
+pub(crate) use memory::{Compound, ImageObject, Memory, View};
 pub use module::{Kernel, Module, Parameter, ParameterKind, Source};
 pub(crate) use module::{kernel_of_program, transfer_kernel};
 pub use plan::{Explanation, LaunchReport, Limit, Order, Plan, SoloTask, TaskReport, Trial, Wait};

@@ -138,13 +138,13 @@ impl Launches {
             .collect()
     }
 
-    /// A barrier between waves, or events where barriers are slow.
-    pub fn out_of_order(self: &Rc<Self>) -> Ways {
+    /// Of so many tasks from the first on: a barrier between waves, or events where barriers are slow.
+    pub fn out_of_order(self: &Rc<Self>, tasks: usize) -> Ways {
         const FEW_WAVES: u32 = 32;
         self.check_runs_each_once()?;
         self.check_can_reorder()?;
         let (this, mut queue) = (self.clone(), self.new_queue(false)?);
-        let mut order: Vec<usize> = (0..this.tasks.len()).collect();
+        let mut order: Vec<usize> = (0..tasks.min(this.tasks.len())).collect();
         order.sort_by_key(|&task| this.tasks[task].wave);
         let uses_events =
             self.device().profile().barriers_slow_queue && self.tasks.iter().any(|task| task.wave > FEW_WAVES);

@@ -188,10 +188,12 @@ unsafe fn enter_baselines(
     let reference_us = contest.set_reference(&mut in_order, apart)?;
     for name in BASELINES.into_iter().filter(|name| options.times(name)) {
         step(format!("checking {name}"));
+        let first_run_us = (name == "in-order").then_some(reference_us);
+        let entrant = Entrant { name, replica: apart, launches: launches.len(), is_baseline: true, first_run_us };
         let mut replica = apart.clone();
         let ways = match name {
             "in-order" => launches.in_order(),
-            "out-of-order" => launches.out_of_order(),
+            "out-of-order" => contest.unless_a_start_is_hopeless(entrant, |tasks| launches.out_of_order(tasks)),
             "multi-queue" => launches.multi_queue(),
             "command-buffer" => launches.command_buffer(),
             // SAFETY: the caller's promise.
@@ -204,9 +206,7 @@ unsafe fn enter_baselines(
                 Err(error) => Err(error.to_string()),
             },
         };
-        let first_run_us = (name == "in-order").then_some(reference_us);
-        let entrant = Entrant { name, replica: &replica, launches: launches.len(), is_baseline: true, first_run_us };
-        contest.enter(entrant, ways)?;
+        contest.enter(Entrant { replica: &replica, ..entrant }, ways)?;
     }
     Ok(())
 }

@@ -1,17 +1,17 @@
 //! Compares two sets of values of one buffer.
 
+use super::elements::{Elements, Part};
 use super::tolerance::{Tolerance, float};
-use crate::ScalarType;
-use crate::engine::{Memory, Recording};
-use crate::source::ParamKind;
-use crate::work::{Argument, By, Id, Resource, Span, Task};
+use crate::engine::{Compound, Recording};
+use crate::work::{Argument, Id, Resource, Span, Task};
 
 /// Values from here on tend to mean "none yet", and say nothing of the scale of the rest.
 const SENTINELS: f64 = 1e9;
 
-pub(super) struct Mismatch {
-    /// The first element that differs, and how many do.
+pub(super) struct Mismatch<'a> {
+    /// The first element that differs, its first number that does, and how many elements do.
     pub index: usize,
+    pub part: Part<'a>,
     pub count: usize,
     /// They are floats, and differ by no more than rounding in another order could explain.
     pub is_rounding: bool,
@@ -19,53 +19,62 @@ pub(super) struct Mismatch {
     pub largest: Option<f64>,
 }
 
-impl Mismatch {
+impl Mismatch<'_> {
     /// How far floats differ, as the end of a sentence.
     pub fn extent(&self) -> String {
         self.largest.map(|largest| format!(", by up to {largest:.1e}")).unwrap_or_default()
     }
 }
 
-pub(super) fn compare(scalar: ScalarType, expected: &[u8], actual: &[u8], tolerance: Tolerance) -> Option<Mismatch> {
+pub(super) fn compare<'a>(
+    elements: &'a Elements,
+    expected: &[u8],
+    actual: &[u8],
+    tolerance: Tolerance,
+) -> Option<Mismatch<'a>> {
     if expected == actual {
         return None;
     }
-    let pairs = || expected.chunks_exact(scalar.size()).zip(actual.chunks_exact(scalar.size())).enumerate();
-    let differing = || pairs().filter(|(_, (a, b))| a != b && !tolerance.allows(scalar, a, b));
-    let index = differing().next()?.0;
-    let is_rounding = scalar.is_float() && {
-        // After cancellation a last bit of the operands is many of the result, so a typical element sets the least scale.
-        let mut sizes: Vec<f64> = pairs()
-            .map(|(_, (a, _))| float(scalar, a).abs())
-            .filter(|size| size.is_normal() && *size < SENTINELS)
-            .collect();
-        let middle = sizes.len() / 2;
-        let typical =
-            if sizes.is_empty() { 0.0 } else { sizes.select_nth_unstable_by(middle, f64::total_cmp).1.to_owned() };
-        let share = [4e-3, 1e-5, 1e-13][scalar.size().ilog2() as usize - 1];
-        let is_near =
-            |a: f64, b: f64| (a - b).abs() <= share * a.abs().min(b.abs()).max(typical) || (a.is_nan() && b.is_nan());
-        differing().all(|(_, (a, b))| is_near(float(scalar, a), float(scalar, b)))
+    let (size, parts) = (elements.size(), &elements.parts());
+    let is_complex = matches!(elements.compound, Some(Compound::Complex));
+    // For each element, its numbers that differ.
+    let by_element = || {
+        let pairs = expected.chunks_exact(size).zip(actual.chunks_exact(size)).enumerate();
+        let suspects =
+            pairs.filter(|(_, (a, b))| a != b && !(is_complex && tolerance.allows_complex(elements.scalar, a, b)));
+        suspects.map(|(index, (a, b))| {
+            let numbers = parts.iter().map(move |&part| (index, part, part.of(a), part.of(b)));
+            numbers.filter(|(_, part, a, b)| a != b && !tolerance.allows(part.scalar, a, b))
+        })
     };
-    let gaps = differing().filter(|_| scalar.is_float()).map(|(_, (a, b))| (float(scalar, a) - float(scalar, b)).abs());
-    let largest = gaps.max_by(f64::total_cmp).filter(|gap| gap.is_finite());
-    Some(Mismatch { index, count: differing().count(), is_rounding, largest })
+    let (index, part, ..) = by_element().flatten().next()?;
+    let floats = || {
+        by_element().flatten().map(|(_, Part { scalar, .. }, a, b)| {
+            scalar.is_float().then(|| (scalar, float(scalar, a), float(scalar, b)))
+        })
+    };
+    let is_rounding = part.scalar.is_float() && {
+        let typical = typical_size(expected.chunks_exact(size), parts);
+        floats().all(|floats| {
+            floats.is_some_and(|(scalar, a, b)| {
+                let share = [4e-3, 1e-5, 1e-13][scalar.size().ilog2() as usize - 1];
+                (a - b).abs() <= share * a.abs().min(b.abs()).max(typical) || (a.is_nan() && b.is_nan())
+            })
+        })
+    };
+    let largest =
+        floats().flatten().map(|(_, a, b)| (a - b).abs()).max_by(f64::total_cmp).filter(|gap| gap.is_finite());
+    let count = by_element().filter_map(|mut numbers| numbers.next()).count();
+    Some(Mismatch { index, part, count, is_rounding, largest })
 }
 
-/// By resource, the type of its elements. That of a caller's buffer is taken from a kernel that uses it.
-pub(super) fn element_types(recording: &Recording) -> By<Resource, ScalarType> {
-    let work = recording.work();
-    let mut types = recording.memories().map(Memory::scalar);
-    for (id, task) in work.tasks().entries() {
-        for (argument, param) in work.arguments_of(task).iter().zip(&recording.kernel(id).info().params) {
-            if let (Some(span), ParamKind::Pointer { element: Some((scalar, _)), .. }) = (argument.buffer(), param.kind)
-                && work.resources()[span.resource].bytes.is_multiple_of(scalar.size() as u64)
-            {
-                types[span.resource].get_or_insert(scalar);
-            }
-        }
-    }
-    types.map(|scalar| scalar.unwrap_or(ScalarType::UChar))
+/// After cancellation a last bit of the operands is many of the result, so the median float sets the least scale.
+fn typical_size<'a>(elements: impl Iterator<Item = &'a [u8]>, parts: &[Part<'_>]) -> f64 {
+    let floats = || parts.iter().filter(|part| part.scalar.is_float());
+    let sizes = elements.flat_map(|element| floats().map(|part| float(part.scalar, part.of(element)).abs()));
+    let mut sizes: Vec<f64> = sizes.filter(|size| size.is_normal() && *size < SENTINELS).collect();
+    let middle = sizes.len() / 2;
+    if sizes.is_empty() { 0.0 } else { *sizes.select_nth_unstable_by(middle, f64::total_cmp).1 }
 }
 
 /// The last task that may write this byte, or failing that, the last that is given it.
@@ -86,10 +95,11 @@ pub(super) fn last_writer(recording: &Recording, resource: Id<Resource>, byte: u
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::ScalarType;
 
     fn floats(expected: &[f32], actual: &[f32], ulp: u64) -> Option<(usize, usize, bool)> {
         let tolerance = Tolerance { ulp, ..Tolerance::default() };
-        compare(ScalarType::Float, bytemuck::cast_slice(expected), bytemuck::cast_slice(actual), tolerance)
+        compare(&ScalarType::Float.into(), bytemuck::cast_slice(expected), bytemuck::cast_slice(actual), tolerance)
             .map(|found| (found.index, found.count, found.is_rounding))
     }
 
@@ -110,7 +120,8 @@ mod tests {
     fn integers_get_no_tolerance() {
         let tolerance = Tolerance { ulp: 10, relative: 10.0, absolute: 10.0 };
         assert!(
-            compare(ScalarType::Int, &[1, 0, 0, 0], &[2, 0, 0, 0], tolerance).is_some_and(|found| !found.is_rounding)
+            compare(&ScalarType::Int.into(), &[1, 0, 0, 0], &[2, 0, 0, 0], tolerance)
+                .is_some_and(|found| !found.is_rounding)
         );
     }
 }

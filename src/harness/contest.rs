@@ -4,14 +4,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::baselines::{Run, Ways};
-use super::compare::{compare, element_types};
+use super::compare::compare;
+use super::elements::Elements;
 use super::replica::{Contents, Replica, snapshot};
 use super::report::Timing;
 use super::settle::{settled_plan, time_us};
 use super::tolerance::Tolerance;
 use crate::engine::Recording;
 use crate::work::{By, Resource};
-use crate::{Engine, Error, Plan, Result, ScalarType, Strategy};
+use crate::{Engine, Error, Plan, Result, Strategy};
 
 const LEAST_SAMPLES: usize = 7;
 /// Unless a number of samples is asked for, a slow strategy gets about this long.
@@ -25,6 +26,8 @@ const HOPELESS_FACTOR: f64 = 4.0;
 const BURDEN_US: f64 = 500_000.0;
 /// A first run may include the driver's compiling.
 const FIRST_RUN_BURDEN_US: f64 = 20_000_000.0;
+/// In tasks.
+const SHORTEST_START: usize = 2048;
 
 /// A strategy that asks to enter.
 #[derive(Clone, Copy)]
@@ -67,7 +70,7 @@ pub(super) struct Contest<'a> {
     tolerance: Tolerance,
     drops_hopeless: bool,
     initial: Contents,
-    types: By<Resource, ScalarType>,
+    types: By<Resource, Elements>,
     is_written: By<Resource, bool>,
     /// `None` where two runs of the reference differ.
     reference: By<Resource, Option<Vec<u8>>>,
@@ -85,7 +88,7 @@ impl<'a> Contest<'a> {
             tolerance,
             drops_hopeless,
             initial: snapshot(engine, recording)?,
-            types: element_types(recording),
+            types: Elements::of_each(recording),
             is_written: recording.work().written_resources(),
             reference: By::default(),
             drifts: By::default(),
@@ -151,14 +154,15 @@ impl<'a> Contest<'a> {
             let Some(reference) = reference.as_ref().filter(|&reference| *reference != results[resource]) else {
                 continue;
             };
-            let how = match compare(self.types[resource], reference, &results[resource], self.tolerance) {
+            let how = match compare(&self.types[resource], reference, &results[resource], self.tolerance) {
                 None => "within the tolerance",
                 Some(found) if found.is_rounding => "in the last bits of floats, as contraction allows",
                 Some(found) => {
-                    let (buffer, index) = (self.recording.resource_name(resource), found.index);
+                    let place =
+                        self.types[resource].name(&self.recording.resource_name(resource), found.index, found.part);
                     let remedy = if found.largest.is_some() { ", which `--rtol` and `--atol` can allow" } else { "" };
                     return Err(Refusal::Wrong(format!(
-                        "`{name}` differs from `in-order` at {buffer}[{index}]{}{remedy}",
+                        "`{name}` differs from `in-order` at {place}{}{remedy}",
                         found.extent()
                     )));
                 }
@@ -212,6 +216,22 @@ impl<'a> Contest<'a> {
         let warm_up = (0..WARM_UP_RUNS).map(|_| self.sample(&mut contender)).collect::<Result<_>>()?;
         contender.estimate_us = Timing::of(warm_up, 0, false).median_us;
         Ok(contender)
+    }
+
+    /// Gives the ways to run all of a baseline, unless ever longer starts of it show that it is hopeless.
+    /// That spares a run that takes a driver the square of its tasks.
+    pub fn unless_a_start_is_hopeless(&self, entrant: Entrant, ways_of_first: impl Fn(usize) -> Ways) -> Ways {
+        let lengths = std::iter::successors(Some(SHORTEST_START), |tasks| Some(tasks + tasks / 2));
+        for tasks in lengths.take_while(|&tasks| tasks < entrant.launches && self.drops_hopeless) {
+            for mut run in ways_of_first(tasks)? {
+                let time_us = self.reset(entrant.replica).and_then(|()| time_us(&mut run));
+                let verdict = self.give_up_if_hopeless(entrant, time_us.map_err(|error| error.to_string())?, BURDEN_US);
+                if let Err(Refusal::Hopeless(reason)) = verdict {
+                    return Err(reason.replace("a run", &format!("a run of its first {tasks} tasks")));
+                }
+            }
+        }
+        ways_of_first(entrant.launches)
     }
 
     fn give_up_if_hopeless(&self, entrant: Entrant, time_us: f64, burden_us: f64) -> Result<(), Refusal> {

@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::compare::compare;
+use super::elements::Elements;
 use super::tolerance::Tolerance;
+use crate::Strategy;
 use crate::engine::Recording;
 use crate::source::{Param, ParamKind};
-use crate::{ScalarType, Strategy};
 
 /// What a [`Difference`] lies between.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
@@ -64,7 +65,7 @@ pub(super) struct Judge {
 pub(super) struct Comparison<'a> {
     pub kind: DifferenceKind,
     pub strategy: Strategy,
-    pub scalar: ScalarType,
+    pub elements: &'a Elements,
     pub expected: &'a [u8],
     pub actual: &'a [u8],
 }
@@ -88,14 +89,14 @@ impl Judge {
     /// `writer` gives the number and the label of the last task to write an element.
     pub fn difference(
         &self,
-        Comparison { kind, strategy, scalar, expected, actual }: Comparison,
+        Comparison { kind, strategy, elements, expected, actual }: Comparison,
         buffer: impl FnOnce() -> String,
         writer: impl FnOnce(usize) -> Option<(usize, String)>,
     ) -> Option<Difference> {
-        let found = compare(scalar, expected, actual, self.tolerance)?;
+        let found = compare(elements, expected, actual, self.tolerance)?;
         let (index, count) = (found.index, found.count);
         let [expected, actual] =
-            [expected, actual].map(|bytes| scalar.format(&bytes[index * scalar.size()..][..scalar.size()]));
+            [expected, actual].map(|bytes| found.part.scalar.format(found.part.of(&bytes[index * elements.size()..])));
         let (task, label) = writer(index).unzip();
         let cause = match kind {
             DifferenceKind::Nondeterministic => {
@@ -114,8 +115,8 @@ impl Judge {
         };
         let by = label.map(|label| format!("; last written by {label}")).unwrap_or_default();
         let (buffer, extent) = (buffer(), found.extent());
-        let message =
-            format!("{buffer}[{index}] is {actual} {against} (elements that differ: {count}{extent}{by}). {cause}");
+        let place = elements.name(&buffer, index, found.part);
+        let message = format!("{place} is {actual} {against} (elements that differ: {count}{extent}{by}). {cause}");
         Some(Difference { kind, strategy, task, buffer, index: index as i64, expected, actual, count, message })
     }
 }

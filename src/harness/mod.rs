@@ -21,6 +21,7 @@ mod bench;
 mod compare;
 mod contest;
 mod difference;
+mod elements;
 mod not_numbers;
 mod promises;
 mod replica;

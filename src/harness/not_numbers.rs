@@ -1,9 +1,9 @@
 //! Warns of NaNs in the results. Strategies that agree on them may still all be wrong, and hide a difference.
 
 use super::compare::last_writer;
+use super::elements::{Elements, Part};
 use super::replica::Contents;
 use super::tolerance::float;
-use crate::ScalarType;
 use crate::engine::Recording;
 use crate::work::{By, Id, Resource};
 
@@ -13,23 +13,26 @@ const MOST_NAMED: usize = 3;
 /// For the written buffers of `contents` that every strategy `shares`.
 pub(super) fn warnings(
     recording: &Recording,
-    types: &By<Resource, ScalarType>,
+    types: &By<Resource, Elements>,
     contents: &Contents,
     shares: impl Fn(Id<Resource>) -> bool,
 ) -> Vec<String> {
     let is_written = recording.work().written_resources();
-    let results = types.entries().filter(|&(resource, scalar)| scalar.is_float() && is_written[resource]);
-    let mut found = results.filter(|&(resource, _)| shares(resource)).filter_map(|(resource, &scalar)| {
-        let values = contents[resource].chunks_exact(scalar.size()).enumerate();
-        let mut places = values.filter(|(_, value)| float(scalar, value).is_nan());
-        Some((resource, places.next()?.0, 1 + places.count()))
+    let results = types.entries().filter(|&(resource, _)| is_written[resource] && shares(resource));
+    let mut found = results.filter_map(|(resource, elements)| {
+        let floats: Vec<Part> = elements.parts().into_iter().filter(|part| part.scalar.is_float()).collect();
+        floats.first()?;
+        let first_nan = |element| floats.iter().copied().find(|part| float(part.scalar, part.of(element)).is_nan());
+        let all = contents[resource].chunks_exact(elements.size()).enumerate();
+        let mut places = all.filter_map(|(index, element)| Some((index, first_nan(element)?)));
+        Some((resource, places.next()?, 1 + places.count()))
     });
-    let describe = |(resource, index, count): (Id<Resource>, usize, usize)| {
+    let describe = |(resource, (index, part), count): (Id<Resource>, (usize, Part), usize)| {
         let writer = last_writer(recording, resource, (index * types[resource].size()) as u64);
         let by = writer.map(|task| format!("; last written by {}", recording.label(task))).unwrap_or_default();
         format!(
-            "{}[{index}] is NaN under every strategy (elements that are: {count}{by}), so their agreement there shows little",
-            recording.resource_name(resource)
+            "{} is NaN under every strategy (elements that are: {count}{by}), so their agreement there shows little",
+            types[resource].name(&recording.resource_name(resource), index, part)
         )
     };
     let mut warnings: Vec<_> = found.by_ref().take(MOST_NAMED).map(describe).collect();

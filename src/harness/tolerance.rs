@@ -35,6 +35,16 @@ impl Tolerance {
         let is_close = are_finite && (found - wanted).abs() <= self.absolute + self.relative * wanted.abs();
         is_close || rank(expected).abs_diff(rank(actual)) <= self.ulp.into()
     }
+
+    /// For two pairs of floats, by their distance in the complex plane.
+    pub fn allows_complex(self, scalar: ScalarType, expected: &[u8], actual: &[u8]) -> bool {
+        let [wanted, found] =
+            [expected, actual].map(|pair| [0, scalar.size()].map(|at| float(scalar, &pair[at..][..scalar.size()])));
+        let distance = (found[0] - wanted[0]).hypot(found[1] - wanted[1]);
+        self != Self::default()
+            && distance.is_finite()
+            && distance <= self.absolute + self.relative * wanted[0].hypot(wanted[1])
+    }
 }
 
 pub(super) fn float(scalar: ScalarType, bytes: &[u8]) -> f64 {

@@ -4,8 +4,9 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::compare::{element_types, last_writer};
+use super::compare::last_writer;
 use super::difference::{Comparison, Difference, DifferenceKind, Judge};
+use super::elements::Elements;
 use super::replica::{Contents, Outcome, Placement, Replica, Trespass, snapshot};
 use super::tolerance::Tolerance;
 use super::unwritten::{self, Filling};
@@ -72,7 +73,7 @@ struct Verifier<'a> {
     engine: &'a Engine,
     recording: &'a Recording,
     initial: Contents,
-    types: By<Resource, ScalarType>,
+    types: By<Resource, Elements>,
     judge: Judge,
     differences: Vec<Difference>,
     warnings: Vec<String>,
@@ -92,7 +93,7 @@ pub unsafe fn verify(engine: &Engine, batch: &Batch, options: &VerifyOptions) ->
         engine,
         recording,
         initial: snapshot(engine, recording)?,
-        types: element_types(recording),
+        types: Elements::of_each(recording),
         judge: Judge::new(recording, options.tolerance.checked()?),
         differences: Vec::new(),
         warnings: Vec::new(),
@@ -274,10 +275,14 @@ impl Verifier<'_> {
             None => {
                 let mut actual = vec![0; known.len()];
                 view.read(self.engine.heap(), &mut actual)?;
+                let elements = Elements {
+                    scalar: view.scalar.unwrap_or(ScalarType::UChar),
+                    compound: view.memory.compound().cloned(),
+                };
                 let comparison = Comparison {
                     kind: DifferenceKind::Expected,
                     strategy: Strategy::Separate,
-                    scalar: view.scalar.unwrap_or(ScalarType::UChar),
+                    elements: &elements.within(view.start, known.len()),
                     expected: known,
                     actual: &actual,
                 };
@@ -296,15 +301,15 @@ impl Verifier<'_> {
         expected: &[u8],
         actual: &[u8],
     ) -> bool {
-        let (recording, scalar) = (self.recording, self.types[resource]);
+        let (recording, elements) = (self.recording, &self.types[resource].within(start, expected.len()));
         if self.differences.len() >= MAX_DIFFERENCES {
             return false;
         }
         let writer = |index: usize| {
-            last_writer(recording, resource, start + (index * scalar.size()) as u64)
+            last_writer(recording, resource, start + (index * elements.size()) as u64)
                 .map(|task| (task.index(), recording.label(task).to_string()))
         };
-        let comparison = Comparison { kind, strategy, scalar, expected, actual };
+        let comparison = Comparison { kind, strategy, elements, expected, actual };
         let found = self.judge.difference(comparison, || recording.resource_name(resource), writer);
         found.map(|difference| self.differences.push(difference)).is_some()
     }
@@ -322,11 +327,11 @@ fn first_that(len: usize, mut passes: impl FnMut(usize) -> Result<bool>) -> Resu
 
 impl fmt::Display for Verification {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { tasks, device, .. } = self;
+        let (tasks, device) = (format!("{} task{}", self.tasks, if self.tasks == 1 { "" } else { "s" }), &self.device);
         if self.equal {
-            write!(f, "equal: auto, stitched and separate give the same results for {tasks} tasks on {device}")?;
+            write!(f, "equal: auto, stitched and separate give the same results for {tasks} on {device}")?;
         } else {
-            write!(f, "not equal, for {tasks} tasks on {device}:")?;
+            write!(f, "not equal, for {tasks} on {device}:")?;
         }
         self.differences.iter().try_for_each(|difference| write!(f, "\n  {}", difference.message))?;
         self.warnings.iter().try_for_each(|warning| write!(f, "\nwarning: {warning}"))

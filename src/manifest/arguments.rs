@@ -127,6 +127,7 @@ pub fn flag(node: Node, scope: Scope) -> Checked<Region> {
 pub fn plain_slice<'a>(node: Node, scope: Scope<'a>) -> Checked<(AnyBuffer, &'a ElementType)> {
     match ["access", "touches"].into_iter().find_map(|key| Some((key, node.get(key)?))) {
         Some((key, promise)) => Err(promise.mistake(format!("`{key}` is for the arguments of kernels"))),
+        None if node.kind() == Kind::Object => slice(node.allow(keys::PLAIN_SLICE)?, scope),
         None => slice(node, scope),
     }
 }

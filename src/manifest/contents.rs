@@ -57,6 +57,9 @@ fn memory_for(engine: &Engine, array: &Array, is_under_image: bool, arrays: &Arr
         };
         let buffer = make(engine, array.scalar(), array.len() * array.element.scalars())?;
         buffer.set_name(&array.name);
+        if let Some(compound) = array.element.compound() {
+            buffer.set_compound(compound);
+        }
         return Ok(Memory::Buffer(buffer));
     };
     let image = match &layout.over {

@@ -11,6 +11,7 @@ use super::number::{Element, Number};
 use super::scope::Scope;
 use super::words;
 use crate::ScalarType;
+use crate::engine::Compound;
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum ElementType {
@@ -40,6 +41,14 @@ impl ElementType {
 
     pub fn size(&self) -> usize {
         self.scalars() * self.scalar().size()
+    }
+
+    pub fn compound(&self) -> Option<Compound> {
+        match self {
+            Self::Scalar(_) => None,
+            Self::Complex(_) => Some(Compound::Complex),
+            Self::Record(record) => Some(Compound::Record { size: record.size, fields: record.fields.clone() }),
+        }
     }
 
     /// One element as a person would write it.

@@ -45,6 +45,7 @@ pub const FILL: Keys = &["fill", "value", "name", "solo", "count", "repeat", "ea
 pub const COPY: Keys = &["copy", "to", "name", "solo", "count", "repeat", "each", "index", "when", "until", "while"];
 pub const GROUP: Keys = &["tasks", "name", "count", "repeat", "each", "index", "when", "until", "while"];
 pub const SLICE: Keys = &["buffer", "start", "len", "access", "touches"];
+pub const PLAIN_SLICE: Keys = &["buffer", "start", "len"];
 pub const ELEMENT: Keys = &["buffer", "at"];
 pub const TOUCHES: Keys = &["start", "len"];
 pub const IMAGE_ARGUMENT: Keys = &["image", "access"];

@@ -2,8 +2,9 @@
 //!
 //! NumPy packs fields unless it is asked to align them, and OpenCL C aligns them unless it is asked to pack them.
 
-use super::data::{Record, RecordField};
+use super::data::Record;
 use crate::ScalarType;
+use crate::engine::RecordField;
 use crate::source::{MemberType, Param, ParamKind, StructType};
 
 /// Of a field that is an array, only so many values from each end are looked at.
@@ -37,7 +38,7 @@ fn check_struct(record: &Record, layout: &StructType) -> Result<(), String> {
     if record.size != layout.size() {
         return Err(format!("its struct has {} bytes, but the file's records have {}", layout.size(), record.size));
     }
-    for field in &record.fields {
+    for field in record.fields.iter() {
         let RecordField { name, scalar, offset, .. } = field;
         let namesake = layout.members().iter().find(|member| member.name.as_ref() == Some(name));
         if let Some(member) = namesake.filter(|member| member.offset != *offset) {

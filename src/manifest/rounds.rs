@@ -41,7 +41,7 @@ pub fn stop(entry: Node<'_>) -> Checked<Option<(Node<'_>, bool)>> {
     }
 }
 
-/// Whether it is a `repeat` whose index nothing in it names. A word that only looks like the index counts too.
+/// Whether it is a `repeat` whose index nothing in it names. An argument that only looks like the index counts too.
 pub fn are_alike(entry: Node, rounds: &Loop) -> bool {
     entry.get("repeat").is_some() && !rounds.index_name().is_some_and(|index| entry_names(entry, index, Part::Body))
 }
@@ -63,15 +63,23 @@ fn entry_names(entry: Node, index: &str, part: Part) -> bool {
             let hides = is_loop && inner.get("index").map_or(DEFAULT_INDEX, Node::raw) == index;
             entry_names(inner, index, Part::Length) || (!hides && entry_names(inner, index, Part::Body))
         }),
+        // These are text, in which only braces hold an expression.
+        "kernel" | "name" | "fill" | "copy" | "to" | "when" | "until" | "while" if value.kind() == Kind::String => {
+            value.raw().split_once('{').is_some_and(|(_, rest)| has_word(rest, index))
+        }
         _ => names(value, index),
     })
 }
 
 fn names(node: Node, index: &str) -> bool {
     match node.kind() {
-        Kind::String => node.raw().split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == index),
+        Kind::String => has_word(node.raw(), index),
         Kind::List => node.one_or_many().any(|item| names(item, index)),
         Kind::Object => node.entries().into_iter().flatten().any(|(_, value)| names(value, index)),
         _ => false,
     }
+}
+
+fn has_word(text: &str, wanted: &str) -> bool {
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| word == wanted)
 }

@@ -101,9 +101,13 @@ fn a_promise_is_advised_only_where_the_source_speaks_for_it() {
         let task = |at| json!({"kernel": kernel, "global": 64, "args": ["x", at]});
         let text = explain(&job(code, json!([task(first), task(second)])), "off", &["--strategy", "waves"]).text();
         assert_contains(&text, &["waits for task 0 because of `x`", advised.unwrap_or_default()]);
-        assert_eq!(text.contains("access \""), advised.is_some(), "{text}");
+        assert_eq!(text.contains("access \""), advised.is_some() && kernel != "store", "{text}");
         assert_eq!(text.contains("`touches`"), (kernel, second) == ("store", 64), "{text}");
     }
+    // A promise is written once for a whole `count`, whose later tasks do write.
+    let tasks = json!([{"kernel": "maybe", "count": 9, "global": 64, "args": ["x", "i / 2"]}]);
+    let text = explain(&job(code, tasks), "off", &["--strategy", "waves"]).text();
+    assert!(!text.contains("access \""), "{text}");
 }
 
 #[test]

@@ -59,6 +59,27 @@ fn a_task_that_writes_its_own_scalar_gets_the_value_from_before() {
     run(&mut plan);
     assert!(x.read().unwrap().iter().all(|&x| x == 12));
     assert!(plan.solo()[0].reason.contains("the host must read its scalar"));
+    assert!(plan.explain().to_string().contains("2 reads: the host reads the scalars of"), "{}", plan.explain());
+}
+
+#[test]
+fn a_loop_stays_on_the_device_unless_it_writes_what_it_takes_as_constant() {
+    let (engine, _watchdog) = engine();
+    let code = "kernel void add(global int *x, constant int *by) { x[0] += by[0]; }";
+    let [add] = kernels(&engine, code, ["add"]);
+    for (second, launches, values) in [(2, 1, [5, 1, 5]), (1, 10, [31, 32, 0])] {
+        let pool = engine.buffer_from(&[0, 1, 0]).unwrap();
+        let [first, by, second] = [0, 1, second].map(|at| pool.slice(at..=at).unwrap());
+        let mut batch = Batch::new();
+        let round = |batch: &mut Batch| {
+            batch.push(add.task(1).arg(&first).arg(&by))?;
+            batch.push(add.task(1).arg(&second).arg(&by))
+        };
+        batch.repeat(Repeat::times(5), round).unwrap();
+        let mut plan = engine.plan_with(&batch, Strategy::Stitched).unwrap();
+        run(&mut plan);
+        assert_eq!((plan.launches(), pool.read().unwrap()), (launches, values.to_vec()), "{:#}", plan.explain());
+    }
 }
 
 #[test]

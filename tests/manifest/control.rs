@@ -84,6 +84,15 @@ fn a_loop_that_uses_its_index_ends_on_its_flag_or_at_its_most() {
 }
 
 #[test]
+fn a_name_that_looks_like_the_index_unrolls_nothing() {
+    let looping = |name| json!([with(add("x", -1), json!({"repeat": 50, "index": "add", "while": "x", "name": name}))]);
+    for (name, tasks) in [("add one", 1), ("round {add}", 50)] {
+        let job = Job::new(manifest(counters(&[("x", 3)]), looping(name)));
+        assert_eq!(check(&job, &[("x", 0)])["tasks"], tasks);
+    }
+}
+
+#[test]
 fn loops_with_no_rounds_or_no_tasks_do_nothing() {
     let tasks = json!([
         {"repeat": 100_000, "tasks": []},

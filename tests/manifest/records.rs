@@ -102,3 +102,22 @@ fn records_that_the_kernel_would_misread_are_refused() {
         mapping(kernel, json!({"file": "x.npy"})).write("x.npy", records(descr, 1, &vec![0; size])).refused(&words);
     }
 }
+
+#[test]
+fn verify_applies_tolerances_to_the_floats_within_and_names_them() {
+    let floats = |values: [f32; 4]| values.map(f32::to_le_bytes).concat();
+    let particle = |shape: i32, speed: f32| [[1, 0, 0, 0], shape.to_le_bytes(), [0; 4], speed.to_le_bytes()].concat();
+    let fields = "[('kind', '|i1'), ('', '|V3'), ('shape', '<i4'), ('speed', '<f4', (2,))]";
+    let second = |shape, speed| [particle(0, 0.), particle(shape, speed)].concat();
+    for (descr, held, known, place, is_close) in [
+        ("'<c8'", floats([1., 2., 3., 0.]), floats([1., 2., 3., 1e-7]), "x[1].imag is 0.0 but", true),
+        ("'<c8'", floats([1., 2., 3., 0.]), floats([1., 2., 4., 0.]), "x[1].real is 3.0 but 4.0", false),
+        (fields, second(7, 1.), second(7, 1.0001), "x[1].speed is 1.0 but 1.0001", true),
+        (fields, second(7000, 1.), second(7001, 1.), "x[1].shape is 7000 but 7001", false),
+    ] {
+        let job = Job::new(json!({"buffers": {"x": {"file": "x.npy", "expect": "known.npy"}}, "tasks": []}));
+        job.write("x.npy", records(descr, 2, &held)).write("known.npy", records(descr, 2, &known));
+        assert_contains(&job.call(&["verify", "job.json"]).stdout, &[place, "elements that differ: 1"]);
+        assert_eq!(job.call(&["verify", "job.json", "--rtol", "1e-3"]).status, Some(i32::from(!is_close)), "{place}");
+    }
+}

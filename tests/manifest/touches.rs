@@ -75,3 +75,21 @@ fn a_misplaced_or_impossible_promise_is_refused() {
         .refused(&["`image`", only_pointers]);
     job(json!([{"fill": with("buffer", "pool"), "value": 1}])).refused(&["`touches` is for the arguments of kernels"]);
 }
+
+#[test]
+fn verify_finds_a_far_stray_write_that_a_later_task_covers() {
+    let code = "kernel void put(global int *pool, global const int *places, int i) { pool[places[i]] = i + 1; }";
+    let pool = json!({"buffer": "pool", "touches": {"start": "100000 * i", "len": 100_000}});
+    for (places, stray) in
+        [([5, 100_005, 200_005], None), ([5, 200_005, 200_005], Some(200_005)), ([5, 9, 200_005], Some(9))]
+    {
+        let job = Job::new(json!({
+            "sources": {"k": {"code": code}},
+            "buffers": {"pool": {"type": "int", "len": 300_000}, "places": {"type": "int", "data": places}},
+            "tasks": [{"kernel": "put", "count": 3, "global": 1, "args": [pool, "places", "i"]}],
+        }));
+        let report: Value = serde_json::from_str(&job.call(&["verify", "job.json", "--json"]).stdout).unwrap();
+        let found = &report["differences"][0];
+        assert_eq!([&found["task"], &found["index"]], [&json!(stray.map(|_| 1)), &json!(stray)], "{report}");
+    }
+}

@@ -107,6 +107,12 @@ impl AnyBuffer {
     pub fn set_name(&self, name: &str) {
         *lock(&self.allocation.name) = Some(name.into());
     }
+
+    /// For a new buffer.
+    #[cfg(feature = "manifest")]
+    pub(crate) fn set_compound(&self, compound: super::Compound) {
+        self.allocation.compound.get_or_init(|| compound);
+    }
 }
 
 impl fmt::Debug for AnyBuffer {

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 
 use super::arenas::Arenas;
 pub(crate) use super::arenas::Contents;
+use super::compound::Compound;
 use super::free_list::Block;
 use super::staging::{Lease, Staging};
 use crate::device::{Device, Mem, Queue};
@@ -121,6 +122,7 @@ impl Heap {
             id,
             object: OnceLock::new(),
             name: Mutex::default(),
+            compound: OnceLock::new(),
             version: AtomicU64::new(0),
             is_watched: AtomicBool::new(false),
             is_exported: AtomicBool::new(false),
@@ -162,6 +164,7 @@ pub(crate) struct Allocation {
     /// Its sub-buffer, and the flag of that object's destruction.
     object: OnceLock<(Arc<Mem>, Arc<AtomicBool>)>,
     pub(super) name: Mutex<Option<String>>,
+    pub(super) compound: OnceLock<Compound>,
     /// Counts writes, once it is watched, so that a constant arena knows when its copy is old.
     pub(super) version: AtomicU64,
     is_watched: AtomicBool,

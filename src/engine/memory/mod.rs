@@ -7,6 +7,7 @@
 
 mod arenas;
 mod buffer;
+mod compound;
 mod element;
 mod free_list;
 mod heap;
@@ -16,6 +17,9 @@ mod staging;
 mod view;
 
 pub use buffer::{AnyBuffer, Buffer};
+pub(crate) use compound::Compound;
+#[cfg(feature = "manifest")]
+pub(crate) use compound::RecordField;
 pub use element::Element;
 pub(super) use element::ocl_type;
 pub(super) use heap::{Allocation, Contents, Heap};

@@ -4,6 +4,7 @@ use std::ops::{Bound, RangeBounds};
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, Mutex};
 
+use super::compound::Compound;
 use super::heap::{Allocation, Contents, Heap};
 use crate::device::{ImageShape, ImportedBuffer, ImportedImage, Mem, RootBuffer};
 use crate::engine::session::lock;
@@ -70,6 +71,10 @@ impl Memory {
             Self::Caller(_) => None,
             Self::Image(image) => image.scalar,
         }
+    }
+
+    pub fn compound(&self) -> Option<&Compound> {
+        if let Self::Own(allocation) = self { allocation.compound.get() } else { None }
     }
 
     pub fn forbidden(&self) -> Forbidden {

@@ -8,7 +8,7 @@ use super::fold::fold;
 use super::report::{LaunchReport, Limit, Order};
 use super::wording::{Wording, host_remedy, remedy, remedy_of_wait};
 use crate::schedule::{Flow, HostBlock, HostReason, LEAST_ROUND_US, Position, READ_LAUNCHES, Reason, WaveCause};
-use crate::work::{By, Case, Id, Task, Work};
+use crate::work::{Argument, By, Case, Id, Task, Work};
 
 /// What one launch, link or barrier is put down to.
 #[derive(Clone, Copy)]
@@ -35,6 +35,7 @@ pub(super) fn limits(explainer: &mut Explainer<'_>, launches: &[LaunchReport], o
     let count = |alike: &[Blame]| alike.iter().map(|blame| blame.times(runs)).fold(0, usize::saturating_add);
     let mut described: Vec<_> = kinds.iter().map(|alike| alike[0].describe(explainer, count(alike))).collect();
     described.extend(of_host_reads(explainer.wording, on_host));
+    described.extend(of_scalar_reads(explainer, launches, runs));
     let by_cause = fold(&described, |&limit| (limit.order, &limit.reasons, &limit.remedies));
     let mut limits: Vec<_> = by_cause.iter().map(|alike| merged(alike)).collect();
     let cost = |limit: &Limit| limit.count as f32 * cost_us(explainer, limit.order);
@@ -100,6 +101,26 @@ fn of_host_reads(wording: Wording<'_>, on_host: &[HostBlock]) -> Vec<Limit> {
         }
     };
     kinds.iter().map(describe).collect()
+}
+
+/// One for each kernel whose solo tasks take scalars from the device.
+fn of_scalar_reads(explainer: &Explainer<'_>, launches: &[LaunchReport], runs: &By<Task, usize>) -> Vec<Limit> {
+    let (wording, work) = (explainer.wording, explainer.inquiry.problem.work);
+    let scalars = |task| work.arguments_of(work.task(task)).iter().filter_map(Argument::fetched).count();
+    let reading = launches.iter().filter(|launch| !launch.stitched).flat_map(tasks).filter(|&task| scalars(task) > 0);
+    let describe = |alike: &Vec<Id<Task>>| {
+        let reason = explainer.positions[alike[0]].and_then(|position| position.solo).unwrap_or(Reason::NothingToShare);
+        Limit {
+            order: Order::Read,
+            count: alike.iter().map(|&task| runs[task].saturating_mul(scalars(task))).fold(0, usize::saturating_add),
+            depends_on_flags: work.control().flags().next().is_some(),
+            task: alike[0].index(),
+            subject: format!("the host reads the scalars of {}", wording.kernel(alike[0])),
+            reasons: vec![format!("it runs solo, because {}", wording.solo_reason(alike[0], reason))],
+            remedies: remedy(WaveCause::Solo(alike[0], reason)).map(String::from).into_iter().collect(),
+        }
+    };
+    fold(reading, |&task| work.task(task).case).iter().map(describe).collect()
 }
 
 fn tasks(launch: &LaunchReport) -> impl Iterator<Item = Id<Task>> {

@@ -54,7 +54,7 @@ pub struct Trial {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Limit {
-    /// What it costs: `Wave` for launches, `Read` for reads of a flag by the host, and `Link` or `Pipeline` for links or barriers, one after another.
+    /// What it costs: `Wave` for launches, `Read` for reads by the host, and `Link` or `Pipeline` for links or barriers, one after another.
     pub order: Order,
     /// How many of those, over all rounds of its loops.
     pub count: usize,

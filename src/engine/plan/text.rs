@@ -184,7 +184,7 @@ fn cost(limits: &[&Limit]) -> String {
         Order::Link => count(number, "link", "links in a row"),
         Order::Pipeline | Order::Chain => count(number, "barrier", "barriers in a row"),
     };
-    if limits[0].depends_on_flags { format!("up to {amount}") } else { amount }
+    if limits.iter().any(|limit| limit.depends_on_flags) { format!("up to {amount}") } else { amount }
 }
 
 /// There is at least one, and they are alike.

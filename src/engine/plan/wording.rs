@@ -8,7 +8,7 @@ use crate::schedule::{
 use crate::work::{Id, Task};
 
 const LET_AUTO_CHOOSE: &str = "let `auto` choose the strategy";
-const TIME_THE_OTHERS: &str = "`explain --settle` shows whether another strategy is faster than this guess";
+const TIME_THE_OTHERS: &str = "`bench` shows whether another strategy is faster than this guess";
 
 #[derive(Clone, Copy)]
 pub(super) struct Wording<'a> {
@@ -83,7 +83,9 @@ impl Wording<'_> {
                 format!("a pointer goes out of sight; if nothing is written through {writers}, give it access \"read\"")
             }
             Promise::OnlyReads => format!("with these arguments no item writes, so give {writers} access \"read\""),
-            Promise::Apart => "the two touch different elements, so pass slices, give each its range as `touches`, or give both access \"shared\"".into(),
+            Promise::Apart => {
+                "the two touch different elements, so pass slices, or give each its range as `touches`".into()
+            }
             Promise::Accumulates => {
                 "both change it only by atomics; if their order does not matter, give both access \"shared\"".into()
             }

@@ -39,7 +39,8 @@ impl Recording {
         let param = &self.kernel(task).info().params[parameter];
         let pointed_at = if let ParamKind::Pointer { element, .. } = param.kind { element } else { None };
         let scalar = self.memories()[span.resource].scalar().or(pointed_at.map(|(scalar, _)| scalar));
-        let size = scalar.map_or(1, |scalar| scalar.size() as u64);
+        let compound = self.memories()[span.resource].compound();
+        let size = scalar.map_or(1, |scalar| compound.map_or(scalar.size(), |compound| compound.size(scalar)) as u64);
         let promised = span.promised().unwrap_or(0..span.bytes);
         let buffer = self.resource_name(span.resource);
         let within = if span.bytes == self.work.resources()[span.resource].bytes { "" } else { "its slice of " };

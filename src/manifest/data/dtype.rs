@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::cause::Parsed;
 use super::python::{Entry, Literal};
 use crate::ScalarType;
+use crate::engine::RecordField;
 use crate::manifest::element_type::ElementType;
 use crate::manifest::fault::quoted;
 
@@ -18,16 +19,7 @@ pub struct Record {
     descr: String,
     pub size: usize,
     /// Those that hold numbers. Of an array of inner records, only the first is here.
-    pub fields: Vec<RecordField>,
-}
-
-#[derive(Debug, PartialEq)]
-pub struct RecordField {
-    pub name: String,
-    pub offset: usize,
-    pub scalar: ScalarType,
-    /// More than 1 for an array or a complex number.
-    pub count: usize,
+    pub fields: Arc<[RecordField]>,
 }
 
 impl PartialEq for Record {
@@ -63,7 +55,10 @@ pub fn read(descr: &Entry) -> Parsed<(ElementType, bool)> {
             if size == 0 {
                 return Err("its records have no bytes".into());
             }
-            Ok((ElementType::Record(Arc::new(Record { descr: descr.written.into(), size, fields })), false))
+            Ok((
+                ElementType::Record(Arc::new(Record { descr: descr.written.into(), size, fields: fields.into() })),
+                false,
+            ))
         }
         Literal::Word(_) => Err(DAMAGED.into()),
     }

@@ -11,7 +11,7 @@ pub mod npy;
 pub mod png;
 mod python;
 
-pub use dtype::{Record, RecordField};
+pub use dtype::Record;
 pub use file::{DataFile, FileValues};
 pub use foreign::Foreign;
 pub use format::Format;

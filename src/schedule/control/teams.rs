@@ -1,7 +1,5 @@
 //! Whether a team can run some items, and whether it should.
 
-use rustc_hash::FxHashSet;
-
 use super::Context;
 use super::flow::{Flow, Stretch};
 use super::launches;
@@ -13,7 +11,7 @@ use crate::schedule::command::{Reason, TEAM_LOCAL_BYTES};
 use crate::schedule::layout::{MAX_LAUNCH_GROUPS, most_groups};
 use crate::schedule::strategy::Strategy;
 use crate::schedule::{cost, solo, watchdog};
-use crate::work::{Argument, Block, Forbidden, Id, Item, Task};
+use crate::work::{Argument, Block, Forbidden, Id, Item, Span, Task};
 
 /// A team runs the blocks within its own one after another. With more than this many that could run side by side, the
 /// host runs the outer block, and each inner one gets a team.
@@ -143,10 +141,24 @@ fn check_memory(context: Context<'_>, tasks: &[Id<Task>], flow: &Flow) -> Result
     }
     let arguments =
         || tasks.iter().flat_map(|&id| work.arguments_of(work.task(id)).iter().map(move |argument| (id, argument)));
-    let written = arguments().filter_map(|(_, argument)| argument.span()).filter(|span| span.touch.writes());
-    let written: FxHashSet<_> = written.map(|span| span.resource).collect();
-    let stale = arguments().find(|(_, argument)| match argument {
-        Argument::Constant(span) | Argument::Image { span, .. } => written.contains(&span.resource),
+    let written = arguments().filter_map(|(_, argument)| argument.touched()).filter(|span| span.touch.writes());
+    let mut written: Vec<_> = written.map(|span| (span.resource, span.start, span.end())).collect();
+    written.sort_unstable();
+    // Each then ends where the furthest so far does.
+    for later in 1..written.len() {
+        if written[later - 1].0 == written[later].0 {
+            written[later].2 = written[later].2.max(written[later - 1].2);
+        }
+    }
+    let is_written = |span: Span| {
+        let starting_before_its_end =
+            written.partition_point(|&(resource, start, _)| (resource, start) < (span.resource, span.end()));
+        written[..starting_before_its_end]
+            .last()
+            .is_some_and(|&(resource, _, end)| resource == span.resource && end > span.start)
+    };
+    let stale = arguments().find(|(_, argument)| match **argument {
+        Argument::Constant(span) | Argument::Image { span, .. } => is_written(span),
         _ => false,
     });
     stale.map_or(Ok(()), |(task, _)| Err((HostReason::Cached, Some(task))))

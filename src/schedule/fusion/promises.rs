@@ -38,6 +38,22 @@ impl Surveyor<'_> {
         clashes.min_by_key(|clash| clash.promise.is_some())
     }
 
+    /// Whether no task of this one's kernel gets to a write. An `access` is often written once for many of them.
+    fn never_writes(&mut self, task: Id<Task>, parameter: usize) -> bool {
+        let (problem, case) = (self.problem, self.problem.work.task(task).case);
+        if let Some(&known) = self.unwritten.get(&(case, parameter)) {
+            return known;
+        }
+        let accesses = &problem.cases[case].kernel.indexing.accesses;
+        let never = problem.work.tasks().entries().filter(|(_, task)| task.case == case).all(|(task, _)| {
+            let survey = self.survey(task);
+            let mut made = survey.visits.iter().map(|visit| &accesses[visit.access]);
+            !matches!(survey.reaches[parameter], Reach::Unknown(_))
+                && made.all(|access| access.parameter != parameter || !access.is_write)
+        });
+        *self.unwritten.entry((case, parameter)).or_insert(never)
+    }
+
     fn promise(&mut self, tasks: [Id<Task>; 2], conflict: &Conflict) -> Option<Promise> {
         let Conflict { parameters, arguments, spans } = conflict;
         if arguments.iter().any(|argument| matches!(argument, Argument::Image { .. })) {
@@ -45,16 +61,14 @@ impl Surveyor<'_> {
         }
         let (problem, surveys) = (self.problem, tasks.map(|task| self.survey(task)));
         let kernels = tasks.map(|task| &problem.case(problem.work.task(task)).kernel);
-        let reaches = [0, 1].map(|side| surveys[side].reaches[parameters[side]]);
         let writes = |side: usize| kernels[side].params[parameters[side]].writes;
         let accesses = |side: usize| {
             let made = surveys[side].visits.iter().map(move |visit| &kernels[side].indexing.accesses[visit.access]);
             made.filter(move |access| access.parameter == parameters[side])
         };
-        let only_reads = |side: usize| {
-            let is_in_sight = !matches!(reaches[side], Reach::Unknown(_));
-            !spans[side].touch.writes() || (is_in_sight && accesses(side).all(|access| !access.is_write))
-        };
+        let only_reads =
+            [0, 1].map(|side| !spans[side].touch.writes() || self.never_writes(tasks[side], parameters[side]));
+        let only_reads = |side: usize| only_reads[side];
         let extent = |side: usize| {
             let extent = surveys[side].extents[parameters[side]].filter(|[start, end]| start < end)?;
             Some(extent.map(|bound| bound + i128::from(spans[side].start)))

@@ -57,11 +57,13 @@ type Key = (Id<Case>, NdRange, SmallVec<[u8; 32]>);
 pub(crate) struct Surveyor<'a> {
     pub(super) problem: Problem<'a>,
     known: FxHashMap<Key, Rc<Survey>>,
+    /// By case and parameter, whether no task writes through it.
+    pub(super) unwritten: FxHashMap<(Id<Case>, usize), bool>,
 }
 
 impl<'a> Surveyor<'a> {
     pub fn new(problem: Problem<'a>) -> Self {
-        Self { problem, known: FxHashMap::default() }
+        Self { problem, known: FxHashMap::default(), unwritten: FxHashMap::default() }
     }
 
     /// Whether one item may take long. A loop that strides over the range does not count.
