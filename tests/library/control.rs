@@ -67,7 +67,7 @@ fn a_loop_stays_on_the_device_unless_it_writes_what_it_takes_as_constant() {
     let (engine, _watchdog) = engine();
     let code = "kernel void add(global int *x, constant int *by) { x[0] += by[0]; }";
     let [add] = kernels(&engine, code, ["add"]);
-    for (second, launches, values) in [(2, 1, [5, 1, 5]), (1, 10, [31, 32, 0])] {
+    for (second, launches, values) in [(2, 1, [5, 1, 5]), (1, 5, [31, 32, 0])] {
         let pool = engine.buffer_from(&[0, 1, 0]).unwrap();
         let [first, by, second] = [0, 1, second].map(|at| pool.slice(at..=at).unwrap());
         let mut batch = Batch::new();
