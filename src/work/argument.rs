@@ -129,15 +129,17 @@ impl Value {
 
 /// Bytes of a resource, and what a task does to them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+// With `margins` first, as Rust would have it, to record an argument stalls the processor.
+#[repr(C)]
 pub(crate) struct Span {
     pub resource: Id<Resource>,
     pub touch: Touch,
+    /// The kernel's source shows the promise of `margins` to be false, so it counts for nothing.
+    pub is_refuted: bool,
     pub start: u64,
     pub bytes: u64,
     /// How many bytes at its start and at its end the task has promised not to touch.
     pub margins: [u64; 2],
-    /// The kernel's source shows that promise to be false, so it counts for nothing.
-    pub is_refuted: bool,
 }
 
 impl Span {

@@ -176,10 +176,17 @@ impl Shape {
             (a.root, a.bytes, a.forbidden, a.is_temporary) == (b.root, b.bytes, b.forbidden, b.is_temporary)
                 && (a.base == b.base || alignment(a.base) == alignment(b.base))
         };
-        (self.roots, self.resources.len()) == (work.roots, work.resources.len())
+        // The commonest kinds are spared a call.
+        let is_same = |pair| match pair {
+            (&Argument::Global(a), &Argument::Global(b)) => a == b,
+            (&Argument::Value(a), &Argument::Value(b)) => a == b,
+            (a, b) => a == b,
+        };
+        (self.roots, self.resources.len(), self.arguments.len())
+            == (work.roots, work.resources.len(), work.arguments.len())
             && *self.tasks == *work.tasks
             && *self.images == *work.images
-            && self.arguments == work.arguments
+            && self.arguments.iter().zip(&work.arguments).all(is_same)
             && self.control == work.control
             && self.resources.iter().zip(work.resources.iter()).all(is_alike)
     }

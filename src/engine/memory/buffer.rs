@@ -111,7 +111,7 @@ impl AnyBuffer {
     /// For a new buffer.
     #[cfg(feature = "manifest")]
     pub(crate) fn set_compound(&self, compound: super::Compound) {
-        self.allocation.compound.get_or_init(|| compound);
+        self.allocation.compound.get_or_init(|| compound.into());
     }
 }
 

@@ -164,7 +164,7 @@ pub(crate) struct Allocation {
     /// Its sub-buffer, and the flag of that object's destruction.
     object: OnceLock<(Arc<Mem>, Arc<AtomicBool>)>,
     pub(super) name: Mutex<Option<String>>,
-    pub(super) compound: OnceLock<Compound>,
+    pub(super) compound: OnceLock<Box<Compound>>,
     /// Counts writes, once it is watched, so that a constant arena knows when its copy is old.
     pub(super) version: AtomicU64,
     is_watched: AtomicBool,

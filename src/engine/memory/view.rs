@@ -74,7 +74,7 @@ impl Memory {
     }
 
     pub fn compound(&self) -> Option<&Compound> {
-        if let Self::Own(allocation) = self { allocation.compound.get() } else { None }
+        if let Self::Own(allocation) = self { allocation.compound.get().map(Box::as_ref) } else { None }
     }
 
     pub fn forbidden(&self) -> Forbidden {

@@ -83,7 +83,8 @@ impl Value {
 pub struct Arg {
     pub(super) value: Value,
     pub(super) access: Option<Access>,
-    pub(super) touches: Option<(Bound<usize>, Bound<usize>)>,
+    /// It is rare, and every byte of an argument costs time in recording.
+    pub(super) touches: Option<Box<(Bound<usize>, Bound<usize>)>>,
 }
 
 impl Arg {
@@ -162,7 +163,7 @@ impl Arg {
     /// ```
     #[must_use]
     pub fn touches(self, elements: impl RangeBounds<usize>) -> Self {
-        Self { touches: Some((elements.start_bound().cloned(), elements.end_bound().cloned())), ..self }
+        Self { touches: Some(Box::new((elements.start_bound().cloned(), elements.end_bound().cloned()))), ..self }
     }
 }
 

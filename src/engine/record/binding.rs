@@ -68,7 +68,7 @@ impl Recording {
                 ParamKind::Pointer { space: space @ (Space::Global | Space::Constant), is_written, .. },
                 Value::Buffer(region),
             ) => {
-                let margins = touches.map_or(Ok([0; 2]), |elements| region.margins(elements))?;
+                let margins = touches.map_or(Ok([0; 2]), |elements| region.margins(*elements))?;
                 let view = region.view_in(heap)?;
                 check_pointer(kind, view.scalar, view.start)?;
                 let span = Span { margins, ..self.objects.span(&mut self.work, view, touch(access, is_written)) };

@@ -32,7 +32,9 @@ impl ScriptedTask {
         for arg in &self.args {
             // A program knows each argument's kind when it is compiled, and pays for no general clone.
             task = match &arg.value {
-                Value::Own(buffer) => task.arg_with(|| Arg { value: Value::Own(buffer.clone()), ..*arg }),
+                Value::Own(buffer) if arg.touches.is_none() => {
+                    task.arg_with(|| Arg { access: arg.access, ..Arg::new(Value::Own(buffer.clone())) })
+                }
                 Value::Scalar(scalar, bits) => task.arg_with(|| Arg::new(Value::Scalar(*scalar, *bits))),
                 _ => task.arg(arg.clone()),
             };
