@@ -46,7 +46,7 @@ unsafe extern "system" fn device_info(device: Raw, name: u32, room: usize, value
             && name == ffi::CL_DEVICE_EXTENSIONS
             && !value.is_null()
         {
-            *value.cast() = 0u8;
+            value.cast::<u8>().write_bytes(0, room);
         }
         status
     }
