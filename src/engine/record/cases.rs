@@ -64,6 +64,8 @@ impl PartialEq for CaseKernel {
 pub(super) struct Cases {
     all: By<Case, CaseKernel>,
     by_kernel: FxHashMap<usize, SmallVec<[Id<Case>; 2]>>,
+    /// A short cut for the commonest.
+    plain_by_kernel: FxHashMap<usize, Id<Case>>,
 }
 
 impl Cases {
@@ -75,10 +77,17 @@ impl Cases {
     /// The case of a kernel that has no samplers and fetches nothing.
     #[inline(always)]
     pub fn id_of_plain(&mut self, kernel: &Kernel) -> Id<Case> {
-        match self.by_kernel.get(&kernel.key()).and_then(|ids| ids.first()) {
-            Some(&id) if self.all[id].fetching.is_none() => id,
-            _ => self.id_of(CaseKernel::new(kernel.clone(), Samplers::new())),
+        match self.plain_by_kernel.get(&kernel.key()) {
+            Some(&id) => id,
+            None => self.add_plain(kernel),
         }
+    }
+
+    #[cold]
+    fn add_plain(&mut self, kernel: &Kernel) -> Id<Case> {
+        let id = self.id_of(CaseKernel::new(kernel.clone(), Samplers::new()));
+        self.plain_by_kernel.insert(kernel.key(), id);
+        id
     }
 
     pub fn id_of(&mut self, case: CaseKernel) -> Id<Case> {
@@ -93,5 +102,6 @@ impl Cases {
     pub fn clear(&mut self) {
         self.all.truncate(0);
         self.by_kernel.clear();
+        self.plain_by_kernel.clear();
     }
 }
