@@ -7,7 +7,7 @@ use uberkernel::{Batch, Engine, Kernel, LoopId, Repeat, Result, Strategy, TaskId
 use crate::batches::Generator;
 use crate::support::{run, watchdog};
 use crate::world::{CALLER, ENGINE, Slice, Step, Task, World};
-use crate::{Trial, setting};
+use crate::{Trial, over_sources};
 
 #[derive(Debug)]
 enum Node {
@@ -238,14 +238,7 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
 
 #[test]
 fn generated_conditions_and_loops_give_the_results_of_a_host_that_reads_the_flags() {
-    let (batches, per_source) = (setting("UBERKERNEL_BATCHES", 40), setting("UBERKERNEL_BATCHES_PER_SOURCE", 1000));
-    let mut seen = Seen::default();
-    for seed in setting("UBERKERNEL_SEED", 1).. {
-        if seen.batches == batches {
-            break;
-        }
-        compare_one_source(seed, per_source.min(batches - seen.batches), &mut seen);
-    }
+    let seen = over_sources(compare_one_source);
     let Seen { teams, launches_of_several_teams, host_loops, stitched_fetches, loops_ended_by_flags, .. } = seen;
     assert!(
         ![teams, launches_of_several_teams, host_loops, stitched_fetches, loops_ended_by_flags].contains(&0),

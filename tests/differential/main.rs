@@ -35,6 +35,16 @@ struct Seen {
     fan_ins: usize,
 }
 
+/// Calls `compare` with one seed after another, and the number of batches to make from each.
+fn over_sources<S: Default>(compare: fn(u64, u64, &mut S)) -> S {
+    let (batches, per_source) = (setting("UBERKERNEL_BATCHES", 40), setting("UBERKERNEL_BATCHES_PER_SOURCE", 1000));
+    let mut seen = S::default();
+    for (seed, done) in (setting("UBERKERNEL_SEED", 1)..).zip((0..batches).step_by(per_source as usize)) {
+        compare(seed, per_source.min(batches - done), &mut seen);
+    }
+    seen
+}
+
 /// Generated kernels, and the same memory twice over.
 struct Trial {
     engine: Engine,
@@ -107,14 +117,7 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
 
 #[test]
 fn generated_batches_give_the_results_of_separate_launches() {
-    let (batches, per_source) = (setting("UBERKERNEL_BATCHES", 40), setting("UBERKERNEL_BATCHES_PER_SOURCE", 1000));
-    let mut seen = Seen::default();
-    for seed in setting("UBERKERNEL_SEED", 1).. {
-        if seen.batches == batches {
-            break;
-        }
-        compare_one_source(seed, per_source.min(batches - seen.batches), &mut seen);
-    }
+    let seen = over_sources(compare_one_source);
     assert!(seen.pipeline_steps > 0 && seen.image_tasks > 0 && seen.tasks_with_touches > 0, "{seen:?}");
     assert!(seen.linked_tasks == 0 || seen.wide_steps > 0 && seen.fan_ins > 0, "{seen:?}");
 }
