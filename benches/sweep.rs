@@ -28,7 +28,7 @@ const COLUMNS: &[&str] = &[
     "`auto` µs",
     "`fresh` µs",
     "best baseline µs",
-    "best graph µs (chains)",
+    "best graph µs (lines)",
     "`auto` / floor",
     "baseline / `auto`",
     "baseline / `fresh`",
