@@ -21,7 +21,9 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use doors::driver::functions;
 pub use doors::own_path;
 pub use failure::{Failure, Status, guard};
-use uberkernel::foreign::Handle;
+
+/// Any OpenCL object.
+pub type Handle = *mut std::ffi::c_void;
 
 /// An object's handle as a number, which threads can share.
 type Key = usize;

@@ -15,11 +15,12 @@ struct Job {
     plan: Plan,
 }
 
-type Shared = Mutex<Job>;
+struct SharedJob(Mutex<Job>);
 
-unsafe fn with_job(job: *const Shared, body: impl FnOnce(&mut Job) -> Result<(), Failure>) -> Status {
+unsafe fn with_job(job: *const SharedJob, body: impl FnOnce(&mut Job) -> Result<(), Failure>) -> Status {
     guard(|| {
-        let mut job = unsafe { &*job }.lock().map_err(|_| Failure::invalid("an earlier call left this job broken"))?;
+        let mut job =
+            unsafe { &*job }.0.lock().map_err(|_| Failure::invalid("an earlier call left this job broken"))?;
         body(&mut job)
     })
 }
@@ -35,7 +36,7 @@ unsafe extern "C" fn ukPyLoadJob(
     folder: *const c_char,
     params: *const c_char,
     device: *const c_char,
-    job: *mut *mut Shared,
+    job: *mut *mut SharedJob,
 ) -> Status {
     guard(|| unsafe {
         let builder = Engine::builder().functions(functions()?);
@@ -46,13 +47,13 @@ unsafe extern "C" fn ukPyLoadJob(
         let folder = OsStr::from_bytes(c_str(folder, "the folder")?.to_bytes());
         let manifest = loader.load_text(&engine, &text(manifest)?, folder)?;
         let plan = engine.plan(manifest.batch())?;
-        *job = Box::into_raw(Box::new(Mutex::new(Job { manifest, plan })));
+        *job = Box::into_raw(Box::new(SharedJob(Mutex::new(Job { manifest, plan }))));
         Ok(())
     })
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ukPyReleaseJob(job: *mut Shared) -> Status {
+unsafe extern "C" fn ukPyReleaseJob(job: *mut SharedJob) -> Status {
     guard(|| {
         drop(unsafe { Box::from_raw(job) });
         Ok(())
@@ -60,18 +61,18 @@ unsafe extern "C" fn ukPyReleaseJob(job: *mut Shared) -> Status {
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ukPyRunJob(job: *const Shared) -> Status {
+unsafe extern "C" fn ukPyRunJob(job: *const SharedJob) -> Status {
     unsafe { with_job(job, |job| Ok(job.plan.run()?)) }
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ukPyExplainJob(job: *const Shared, report: *mut *mut c_char) -> Status {
+unsafe extern "C" fn ukPyExplainJob(job: *const SharedJob, report: *mut *mut c_char) -> Status {
     unsafe { report_on(job, report, |job| Ok(job.plan.explain().to_string())) }
 }
 
 /// As JSON: `{"tasks", "launches", "outputs"}`.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ukPyJobFacts(job: *const Shared, report: *mut *mut c_char) -> Status {
+unsafe extern "C" fn ukPyJobFacts(job: *const SharedJob, report: *mut *mut c_char) -> Status {
     let facts = |Job { manifest, plan }: &Job| {
         let outputs: Vec<&str> = manifest.output_names().collect();
         Ok(json!({"tasks": manifest.batch().len(), "launches": plan.launches(), "outputs": outputs}).to_string())
@@ -81,7 +82,7 @@ unsafe extern "C" fn ukPyJobFacts(job: *const Shared, report: *mut *mut c_char) 
 
 /// As a JSON list.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ukPyJobRounds(job: *const Shared, name: *const c_char, report: *mut *mut c_char) -> Status {
+unsafe extern "C" fn ukPyJobRounds(job: *const SharedJob, name: *const c_char, report: *mut *mut c_char) -> Status {
     unsafe {
         report_on(job, report, |job| {
             let rounds = job.manifest.loops(&text(name)?)?.into_iter().map(|id| job.plan.rounds(id));
@@ -92,7 +93,7 @@ unsafe extern "C" fn ukPyJobRounds(job: *const Shared, name: *const c_char, repo
 
 /// As a Python literal: the type as a `.npy` header has it, and the shape.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ukPyJobLayout(job: *const Shared, name: *const c_char, report: *mut *mut c_char) -> Status {
+unsafe extern "C" fn ukPyJobLayout(job: *const SharedJob, name: *const c_char, report: *mut *mut c_char) -> Status {
     unsafe {
         report_on(job, report, |job| {
             let (descr, shape) = job.manifest.layout(&text(name)?)?;
@@ -102,7 +103,7 @@ unsafe extern "C" fn ukPyJobLayout(job: *const Shared, name: *const c_char, repo
 }
 
 unsafe fn report_on(
-    job: *const Shared,
+    job: *const SharedJob,
     report: *mut *mut c_char,
     make: impl FnOnce(&Job) -> Result<String, Failure>,
 ) -> Status {
@@ -110,7 +111,7 @@ unsafe fn report_on(
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ukPyReadJob(job: *const Shared, name: *const c_char, to: *mut u8, size: usize) -> Status {
+unsafe extern "C" fn ukPyReadJob(job: *const SharedJob, name: *const c_char, to: *mut u8, size: usize) -> Status {
     unsafe {
         with_job(job, |job| {
             std::slice::from_raw_parts_mut(to, size).copy_from_slice(&job.manifest.read::<u8>(&text(name)?)?);
@@ -120,6 +121,6 @@ unsafe extern "C" fn ukPyReadJob(job: *const Shared, name: *const c_char, to: *m
 }
 
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ukPyWriteJob(job: *const Shared, name: *const c_char, from: *const u8, size: usize) -> Status {
+unsafe extern "C" fn ukPyWriteJob(job: *const SharedJob, name: *const c_char, from: *const u8, size: usize) -> Status {
     unsafe { with_job(job, |job| Ok(job.manifest.write(&text(name)?, std::slice::from_raw_parts(from, size))?)) }
 }

@@ -1,5 +1,5 @@
 //! The Python package's shared library: all of `bindings/c`, and these functions, which only the package calls.
-//! `uberkernel/_library.py` declares them, and passes live pointers.
+//! It passes live pointers, and raises an exception for each `Status` that is not 0.
 
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the note above holds for all")]
 #![allow(non_snake_case, reason = "the names follow those of the C library")]
@@ -26,11 +26,11 @@ unsafe extern "C" fn ukPyPlanWarnings(plan: PlanId, text: *mut *mut c_char) -> S
 
 /// The `uberkernel` command. It gives the exit status.
 #[unsafe(no_mangle)]
-unsafe extern "C" fn ukPyCommand(count: usize, words: *const *const c_char) -> i32 {
+unsafe extern "C" fn ukPyCommand(count: usize, words: *const *const c_char) -> u8 {
     /// What a Rust program gives after a panic.
     const PANICKED: u8 = 101;
     let word = |index| OsStr::from_bytes(unsafe { CStr::from_ptr(*words.add(index)) }.to_bytes()).to_owned();
     let unobserved = || functions().map_err(|failure| Error::NoDevice(failure.to_string()));
     let host = Host { functions: Some(unobserved), library: own_path() };
-    std::panic::catch_unwind(|| cli::main((0..count).map(word), host)).unwrap_or(PANICKED).into()
+    std::panic::catch_unwind(|| cli::main((0..count).map(word), host)).unwrap_or(PANICKED)
 }

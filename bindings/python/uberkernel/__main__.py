@@ -3,9 +3,8 @@
 import os
 import signal
 import sys
-from ctypes import c_char_p
 
-from ._library import library
+from ._library import ffi, library
 
 
 def main() -> int:
@@ -13,8 +12,8 @@ def main() -> int:
     # Python's own handler would wait for the command to return.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
-    words = [b"uberkernel", *map(os.fsencode, sys.argv[1:])]
-    return int(library.ukPyCommand(len(words), (c_char_p * len(words))(*words)))
+    words = [ffi.new("char[]", os.fsencode(word)) for word in ["uberkernel", *sys.argv[1:]]]
+    return int(library.ukPyCommand(len(words), words))
 
 
 if __name__ == "__main__":

@@ -9,18 +9,17 @@ import warnings
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from ctypes import c_size_t, c_void_p
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 
 from ._errors import CaptureWarning, Error, InputError
-from ._library import c_text, library, report
+from ._library import c_text, ffi, library, report
 
 if TYPE_CHECKING:
     import pyopencl
 
-_EVERY_LAUNCH = c_size_t(-1).value
+_EVERY_LAUNCH = int(ffi.cast("size_t", -1))
 
 
 class _Wrapper(Protocol):
@@ -30,15 +29,14 @@ class _Wrapper(Protocol):
     def int_ptr(self) -> int: ...
 
 
-def _handle(given: _Wrapper | int, what: str) -> int:
+def _handle(given: _Wrapper | int, what: str) -> Any:
     handle = getattr(given, "int_ptr", given)
     if not isinstance(handle, numbers.Integral):
         raise InputError(f"expected a pyopencl.{what} or its int_ptr, not a {type(given).__name__}")
-    return int(handle)
+    return ffi.cast("Handle", int(handle))
 
 
 def _count(value: int, name: str) -> int:
-    """ctypes would wrap what is out of range."""
     if not 0 <= operator.index(value) < _EVERY_LAUNCH:
         raise InputError(f"{name} cannot be {value}")
     return operator.index(value)
@@ -60,17 +58,17 @@ def capture(queue: _Wrapper | int) -> Iterator[Plan]:
     except BaseException:
         # The program's own exception is the one to report.
         with suppress(Error):
-            library.ukEndCapture(handle, None)
+            library.ukEndCapture(handle, ffi.NULL)
         raise
     library.ukEndCapture(handle, plan._id)
     # At exit the driver may be gone already.
     weakref.finalize(plan, _release, plan._id).atexit = False
-    for warning in report(library.ukPyPlanWarnings, plan._id).splitlines():
+    for warning in report(library.ukPyPlanWarnings, plan._ready).splitlines():
         warnings.warn(warning, CaptureWarning, stacklevel=3)
 
 
-def _release(plan: c_void_p) -> None:
-    released, plan.value = plan.value, None
+def _release(plan: Any) -> None:
+    released, plan[0] = plan[0], 0
     if released:
         library.ukReleasePlan(released)
 
@@ -82,13 +80,13 @@ class Plan:
     """
 
     def __init__(self) -> None:
-        self._id = c_void_p()
+        self._id = ffi.new("PlanId *")
 
     @property
-    def _ready(self) -> c_void_p:
-        if not self._id:
+    def _ready(self) -> int:
+        if not self._id[0]:
             raise InputError("this plan is not ready: its capture has not ended or has failed, or it was released")
-        return self._id
+        return int(self._id[0])
 
     @property
     def tasks(self) -> int:
@@ -110,10 +108,10 @@ class Plan:
 
         # The list keeps the events alive during the call.
         events = list(wait_for or ())
-        waits = (c_void_p * len(events))(*(_handle(event, "Event") for event in events))
-        end = c_void_p()
-        library.ukEnqueuePlan(self._ready, len(events), waits if events else None, end)
-        return pyopencl.Event.from_int_ptr(end.value or 0, retain=False)
+        waits = [_handle(event, "Event") for event in events]
+        end = ffi.new("Handle *")
+        library.ukEnqueuePlan(self._ready, len(events), waits or ffi.NULL, end)
+        return pyopencl.Event.from_int_ptr(int(ffi.cast("uintptr_t", end[0])), retain=False)
 
     def set_scalar(self, kernel: str, parameter: str, value: object, *, launch: int | None = None) -> None:
         """Change a by-value argument, from the next run on.
@@ -121,7 +119,7 @@ class Plan:
         :arg value: a number, which takes the parameter's type; for a vector or a struct, a NumPy value or bytes.
         :arg launch: which of the kernel's launches to change, counted from 0. By default all are.
         """
-        number = data = None
+        number = data = ffi.NULL
         if isinstance(value, (numbers.Integral, np.bool_)):
             number = str(int(value)).encode()
         elif isinstance(value, numbers.Real):
@@ -161,5 +159,5 @@ class Plan:
         raise TypeError("a plan cannot be copied or pickled")
 
     def __repr__(self) -> str:
-        state = f"{self.tasks} tasks in {self.launches} launches" if self._id else "not ready"
+        state = f"{self.tasks} tasks in {self.launches} launches" if self._id[0] else "not ready"
         return f"<uberkernel.Plan: {state}>"

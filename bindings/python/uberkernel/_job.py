@@ -9,7 +9,6 @@ import os
 import tempfile
 import weakref
 from collections.abc import Mapping
-from ctypes import c_void_p
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +16,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ._errors import InputError
-from ._library import c_text, library, report
+from ._library import c_text, ffi, library, report
 
 
 class Job:
@@ -41,11 +40,12 @@ class Job:
         folder: str | os.PathLike[str] = ".",
     ) -> None:
         overrides = c_text("\n".join(f"{name}={value}" for name, value in (params or {}).items()))
-        selector = None if device is None else c_text(str(device))
-        self._job = c_void_p()
+        selector = ffi.NULL if device is None else c_text(str(device))
+        job = ffi.new("SharedJob **")
         with tempfile.TemporaryDirectory() as scratch:
             text = json.dumps(_plain(_with_files(manifest, Path(scratch))), indent=1)
-            library.ukPyLoadJob(text.encode(), c_text(folder), overrides, selector, self._job)
+            library.ukPyLoadJob(text.encode(), c_text(folder), overrides, selector, job)
+        self._job = job[0]
         weakref.finalize(self, library.ukPyReleaseJob, self._job).atexit = False
 
     def _fact(self, name: str) -> Any:
@@ -83,7 +83,7 @@ class Job:
 
     def __getitem__(self, name: str) -> NDArray[Any]:
         values = self._empty(name)
-        library.ukPyReadJob(self._job, c_text(name), values.ctypes.data, values.nbytes)
+        library.ukPyReadJob(self._job, c_text(name), _address(values), values.nbytes)
         return values
 
     def __setitem__(self, name: str, values: ArrayLike) -> None:
@@ -92,7 +92,7 @@ class Job:
             np.copyto(converted, values, casting="same_kind")
         except (TypeError, ValueError, OverflowError) as error:
             raise InputError(f"`{name}`: {error}") from error
-        library.ukPyWriteJob(self._job, c_text(name), converted.ctypes.data, converted.nbytes)
+        library.ukPyWriteJob(self._job, c_text(name), _address(converted), converted.nbytes)
 
     def __reduce__(self) -> str:
         raise TypeError("a job cannot be copied or pickled")
@@ -109,6 +109,10 @@ def run(
     job = Job(manifest, params=params, device=device, folder=folder)
     job.run()
     return job.outputs()
+
+
+def _address(array: NDArray[Any]) -> Any:
+    return ffi.cast("uint8_t *", array.ctypes.data)
 
 
 def _with_files(manifest: Mapping[str, Any], scratch: Path) -> dict[str, Any]:
