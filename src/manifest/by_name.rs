@@ -1,10 +1,9 @@
 //! A loaded manifest's tasks, loops, values and parameters, by their names.
 
-use super::Manifest;
-use super::arrays::Memory;
-use super::data::dtype;
-use super::expression::Wanted;
-use super::fault::quoted;
+use super::eval::{Memory, Wanted};
+use super::formats::dtype;
+use super::loaded::Manifest;
+use super::syntax::quoted;
 use crate::{Element, Error, LoopId, Result, TaskId, suggest};
 
 impl Manifest {

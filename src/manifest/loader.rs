@@ -4,17 +4,12 @@ use std::fmt::Display;
 use std::io::Read;
 use std::path::Path;
 
-use super::arrays::Arrays;
-use super::fault::{Checked, Locate};
-use super::folder::Folder;
-use super::json::{Document, Node};
-use super::originals::Originals;
-use super::params::Params;
-use super::scope::Scope;
-use super::sources::Kernels;
-use super::tasks::{NamedTasks, Recorder};
-use super::text::Text;
-use super::{Manifest, contents, declare, invalid_bytes, keys, selection, tasks, text};
+use super::buffers::{contents, declare};
+use super::eval::{Arrays, Folder, Params, Scope};
+use super::loaded::Manifest;
+use super::outputs::{Originals, selection};
+use super::syntax::{Checked, Document, Locate, Node, Text, invalid_bytes, keys, text};
+use super::tasks::{Kernels, NamedTasks, Recorder, size};
 use crate::{Batch, Engine, Result, suggest};
 
 const VERSION: usize = 1;
@@ -34,6 +29,16 @@ const UNNAMED: &str = "<manifest>";
 #[derive(Clone, Debug, Default)]
 pub struct Loader {
     overrides: Vec<(String, String)>,
+}
+
+impl Manifest {
+    /// Loads the manifest at `path` on an engine. Nothing runs. A [`Loader`] has more ways to load one.
+    ///
+    /// # Errors
+    /// A mistake in the manifest or in a data file is an [`Error::Input`](crate::Error::Input) that shows its place and its cause.
+    pub fn load(engine: &Engine, path: impl AsRef<Path>) -> Result<Self> {
+        Loader::new().load(engine, path)
+    }
 }
 
 impl Loader {
@@ -94,7 +99,7 @@ impl Loader {
         let params = Params::read(root.get("params"), &self.overrides)?;
         let declarations = declare::declare(root, folder, &params, engine.device(), arrays)?;
         let scope = Scope::new(folder, &params, arrays);
-        let size = tasks::size(tasks, scope)?;
+        let size = size::size(tasks, scope)?;
         let listed = root.get("outputs").map(|list| selection::listed(list, &declarations, scope)).transpose()?;
         let kernels = Kernels::register(engine, root.get("sources"), scope)?;
 

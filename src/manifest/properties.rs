@@ -7,14 +7,9 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::arrays::{Array, Arrays, Role, Shape};
-use super::data::{self, DataFile};
-use super::expression::{Wanted, evaluate};
-use super::fault::Checked;
-use super::folder::Folder;
-use super::number::{Number, encode_literal};
-use super::params::Params;
-use super::scope::Scope;
+use super::eval::{Arrays, Folder, Params, Scope, Wanted, evaluate};
+use super::formats::{Array, DataFile, Role, Shape, npy};
+use super::syntax::{Checked, Number, encode_literal};
 use crate::ScalarType;
 
 fn seeded() -> ProptestConfig {
@@ -84,7 +79,7 @@ proptest! {
         let path = folder.path().join("a.npy");
         let mut header = Vec::new();
         let element = scalar.into();
-        data::npy::write_header(&element, &shape, &mut header).unwrap();
+        npy::write_header(&element, &shape, &mut header).unwrap();
         fs::write(&path, [&header[..], &values].concat()).unwrap();
 
         let file = DataFile { path, ..DataFile::default() };

@@ -10,8 +10,8 @@ mod tests {
     use serde_json::Value;
 
     use super::SCHEMA;
-    use crate::manifest::keys::*;
-    use crate::manifest::words;
+    use crate::manifest::eval::words;
+    use crate::manifest::syntax::keys::*;
 
     #[test]
     fn the_schema_has_the_parsers_keys() {

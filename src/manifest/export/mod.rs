@@ -13,8 +13,8 @@ use serde_json::{Value, json};
 
 use self::memory::Declared;
 use self::names::Names;
-use super::replace::Replacement;
-use super::words::Words;
+use super::eval::words::Words;
+use super::outputs::Replacement;
 use crate::error::Invariant;
 use crate::{Batch, Engine, Error, Kernel, Result};
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::manifest::arrays::check_name;
+use crate::manifest::eval::check_name;
 
 #[derive(Default)]
 pub struct Names {

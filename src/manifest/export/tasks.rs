@@ -6,7 +6,7 @@ use super::memory::Declared;
 use super::word;
 use crate::engine::Recording;
 use crate::error::Invariant;
-use crate::manifest::words::{ADDRESSING, FILTERS};
+use crate::manifest::eval::words::{ADDRESSING, FILTERS};
 use crate::source::{ImageAccess, ParamKind, ValueType};
 use crate::work::{Argument, Id, Span, Task, Touch};
 use crate::{Error, Kernel, Result, Sampler, ScalarType};

@@ -1,0 +1,14 @@
+//! A manifest's text: its JSON, keys, numbers and limits, and errors that point into it.
+
+mod fault;
+pub mod invalid_bytes;
+mod json;
+pub mod keys;
+pub mod limits;
+pub mod number;
+pub mod text;
+
+pub use fault::{Checked, Fault, Locate, listing, quoted};
+pub use json::{Document, Kind, Node};
+pub use number::{Element, Number, encode_literal, hex_digits};
+pub use text::Text;
