@@ -83,6 +83,11 @@ pub unsafe fn on_own_program(engine: &Engine, module: &Module, program: Handle) 
     module.on_program(unsafe { Program::retain(engine.heap().device().functions(), program) })
 }
 
+/// Whether something keeps the kernel out of every uber-kernel.
+pub fn has_obstacle(kernel: &Kernel) -> bool {
+    kernel.obstacle().is_some()
+}
+
 /// By the driver's account.
 pub fn parameter_count(kernel: &Kernel) -> usize {
     kernel.facts().param_count()

@@ -2,19 +2,23 @@
 //!
 //! Wherever a function takes a [`Handle`], it must be of a live object of the stated kind, in the engine's context.
 
+mod headers;
 mod kernels;
 mod memory;
+mod sources;
 
 use std::ffi::c_void;
 
 pub use kernels::{
-    Takes, headers, kernel_of_program, launch, needs_own_program, on_own_program, parameter_count, source,
-    transfer_kernel,
+    Takes, has_obstacle, headers, kernel_of_program, launch, needs_own_program, on_own_program, parameter_count,
+    source, transfer_kernel,
 };
 pub use memory::{Memory, copy, sampler};
+pub use sources::{BuiltSource, Usage};
 
 use crate::device::{Cache, Event};
 pub use crate::device::{ImageTransfer, Pixels};
+pub use crate::harness::verify_against;
 use crate::{Engine, Functions, Plan, Result};
 
 /// Any OpenCL object.
@@ -34,6 +38,15 @@ pub unsafe fn engine(functions: &'static Functions, queue: Handle) -> Result<Eng
 unsafe fn events(engine: &Engine, handles: &[Handle]) -> Vec<Event> {
     // SAFETY: the caller's promise.
     handles.iter().map(|&event| unsafe { Event::retain(engine.heap().device().functions(), event) }).collect()
+}
+
+/// Makes all the engine's later commands wait for these events.
+///
+/// # Safety
+/// Each of `waits` is a live event.
+pub unsafe fn wait_for(engine: &Engine, waits: &[Handle]) -> Result<()> {
+    // SAFETY: the caller's promise.
+    engine.heap().session().queue().after(unsafe { events(engine, waits) }, |queue| queue.barrier())
 }
 
 /// Starts a run of one of the engine's plans after these events. The event of its end is the caller's to release.

@@ -28,6 +28,8 @@ pub enum DifferenceKind {
     Unwritten,
     /// What a task does and what its `touches` promises.
     OutsidePromise,
+    /// `separate` and the kernel objects of the program that was captured.
+    Program,
 }
 
 /// The first element of a buffer that differs.
@@ -102,6 +104,9 @@ impl Judge {
             DifferenceKind::Nondeterministic => {
                 "The kernels themselves are nondeterministic (a race, the order of atomics, or memory that nothing wrote), so this is not due to stitching"
             }
+            DifferenceKind::Program if !found.is_rounding => {
+                "The source that uberkernel recorded does not behave as the program's own build does"
+            }
             _ if found.is_rounding => &self.about_rounding,
             DifferenceKind::Expected => "The kernels or the known values are wrong; stitching has no part in this",
             _ => {
@@ -111,6 +116,7 @@ impl Judge {
         let against = match kind {
             DifferenceKind::Nondeterministic => format!("in one run of `separate` but {expected} in another"),
             DifferenceKind::Expected => format!("but {expected} is expected"),
+            DifferenceKind::Program => format!("in the plan but {expected} with the program's own kernels"),
             _ => format!("under `{strategy}` but {expected} under `separate`"),
         };
         let by = label.map(|label| format!("; last written by {label}")).unwrap_or_default();

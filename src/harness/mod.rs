@@ -35,4 +35,6 @@ pub use bench::{BenchOptions, Progress, bench};
 pub use difference::{Difference, DifferenceKind};
 pub use report::{Benchmark, BuildTimes, KernelTime, Timing};
 pub use settle::{Settled, settle};
+#[doc(hidden)]
+pub use verify::verify_against;
 pub use verify::{Verification, VerifyOptions, verify};

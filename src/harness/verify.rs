@@ -72,6 +72,8 @@ pub struct Verification {
 struct Verifier<'a> {
     engine: &'a Engine,
     recording: &'a Recording,
+    /// The same tasks on the kernel objects of a captured program.
+    original: Option<&'a Recording>,
     initial: Contents,
     types: By<Resource, Elements>,
     judge: Judge,
@@ -87,11 +89,26 @@ struct Verifier<'a> {
 /// As for [`Plan::run`](crate::Plan::run). The bands catch a write that strays by less than the
 /// buffer's own size, from 1 to 64 KiB.
 pub unsafe fn verify(engine: &Engine, batch: &Batch, options: &VerifyOptions) -> Result<Verification> {
+    // SAFETY: the caller's promise.
+    unsafe { verify_against(engine, batch, None, options) }
+}
+
+/// Like [`verify`], and also compares with `original`, which has the same tasks and memory but other kernels.
+///
+/// # Safety
+/// As for [`verify`].
+pub unsafe fn verify_against(
+    engine: &Engine,
+    batch: &Batch,
+    original: Option<&Batch>,
+    options: &VerifyOptions,
+) -> Result<Verification> {
     let recording = engine.recording_of(batch)?;
     log_overruns(engine.heap(), recording);
     let mut verifier = Verifier {
         engine,
         recording,
+        original: original.map(|batch| engine.recording_of(batch)).transpose()?,
         initial: snapshot(engine, recording)?,
         types: Elements::of_each(recording),
         judge: Judge::new(recording, options.tolerance.checked()?),
@@ -165,9 +182,27 @@ impl Verifier<'_> {
                 return Ok(());
             }
         }
+        // SAFETY: as above.
+        unsafe { self.compare_with_original(&reference.contents, &is_settled)? };
         if self.differences.len() < MAX_DIFFERENCES {
             self.warnings =
                 not_numbers::warnings(self.recording, &self.types, &reference.contents, |resource| is_shared[resource]);
+        }
+        Ok(())
+    }
+
+    unsafe fn compare_with_original(&mut self, separate: &Contents, varies: &By<Resource, bool>) -> Result<()> {
+        let Some(original) = self.original else { return Ok(()) };
+        let ours = original.memories().map(|memory| self.recording.find(memory));
+        let initial = ours.map(|ours| ours.map(|resource| self.initial[resource].clone()).unwrap_or_default());
+        let replica = Replica::new(self.engine, original, Placement::Apart)?;
+        replica.reset(&initial, |_| true)?;
+        // SAFETY: the caller's promise.
+        unsafe { self.engine.plan_recording(replica.recording.clone(), Strategy::Separate)?.run()? };
+        for (theirs, expected) in replica.outcome()?.contents.entries() {
+            if let Some(resource) = ours[theirs].filter(|&resource| !varies[resource]) {
+                self.note(DifferenceKind::Program, Strategy::Separate, (resource, 0), expected, &separate[resource]);
+            }
         }
         Ok(())
     }

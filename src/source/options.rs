@@ -10,6 +10,8 @@ use super::token::{Kind, Symbols};
 pub(crate) struct Options {
     /// `#define` and `#undef` lines. As text they need no quoting, which drivers disagree on.
     pub definitions: String,
+    /// The name of each macro that is defined, with its parameters.
+    pub macros: Vec<String>,
     pub include_dirs: Vec<PathBuf>,
     pub for_driver: Vec<String>,
 }
@@ -43,6 +45,7 @@ impl Options {
     }
 
     pub fn define(&mut self, name: &str, value: &str) -> Result<(), String> {
+        self.macros.push(name.to_owned());
         self.directive("define", name, value)
     }
 

@@ -20,6 +20,8 @@ pub(super) use kernel::limit_groups;
 pub use kernel::{Kernel, Module};
 pub(crate) use opaque::{kernel_of_program, transfer_kernel};
 pub use parameter::{Parameter, ParameterKind};
+pub(crate) use register::preprocess_for;
 pub(super) use register::register;
 pub use source::Source;
+pub(crate) use source::read as read_source_file;
 pub(super) use tuning::Obstacle;

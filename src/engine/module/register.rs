@@ -16,7 +16,8 @@ use crate::engine::announce;
 use crate::engine::memory::Heap;
 use crate::error::{Error, Mistake, Result};
 use crate::source::{
-    Answers, Input, KernelInfo, Options, ParamKind, Preprocessed, Unit, Uses, parse, preprocess, probe_text, read_probe,
+    Answers, File, Input, KernelInfo, Options, ParamKind, Preprocessed, Unit, Uses, parse, preprocess, probe_text,
+    read_probe,
 };
 use crate::stitch::CONSTANT_AXES;
 use crate::work::Profile;
@@ -41,7 +42,12 @@ pub(crate) fn register(heap: &Arc<Heap>, source: &Source) -> Result<Module> {
     let (device, profile) = (heap.device(), heap.profile());
     let (name, input, options) = source.load()?;
     let stitch_options = without_warnings(&options);
-    let Preprocessed { tokens, mut flattened, files, questions } = preprocess_for(device, &input, &stitch_options)?;
+    let mut on_disk = FxHashMap::default();
+    let mut load = |path: &Path| {
+        let read = || path.is_file().then(|| source::read(path).ok()).flatten();
+        on_disk.entry(path.to_owned()).or_insert_with(read).clone()
+    };
+    let Preprocessed { tokens, mut flattened, files, questions } = preprocess_for(device, &input, &options, &mut load)?;
     if profile.needs_constant_axes && memchr::memmem::find(&flattened, b"get_group_id").is_some() {
         flattened = [CONSTANT_AXES, &flattened].concat();
     }
@@ -101,22 +107,20 @@ fn without_warnings(options: &Options) -> String {
 }
 
 /// Preprocesses, and asks the driver for the macros that only it knows.
-fn preprocess_for(device: &Device, input: &Input, options: &str) -> Result<Preprocessed> {
+pub(crate) fn preprocess_for(
+    device: &Device,
+    input: &Input,
+    options: &Options,
+    load: &mut dyn FnMut(&Path) -> Option<File>,
+) -> Result<Preprocessed> {
     let mut answers = Answers::default();
-    let mut files = FxHashMap::default();
-    let mut load = |path: &Path| {
-        files
-            .entry(path.to_owned())
-            .or_insert_with(|| path.is_file().then(|| source::read(path).ok()).flatten())
-            .clone()
-    };
-    let mut result = preprocess(input, &answers, &mut load);
+    let mut result = preprocess(input, &answers, load);
     for _ in 0..MAX_PROBE_ROUNDS {
         if result.questions.is_empty() {
             break;
         }
-        ask(device, &result.questions, options, &mut answers)?;
-        result = preprocess(input, &answers, &mut load);
+        ask(device, &result.questions, &without_warnings(options), &mut answers)?;
+        result = preprocess(input, &answers, load);
     }
     Ok(result)
 }

@@ -139,7 +139,7 @@ fn ready_text(wanted: &str) -> Result<&'static str, Mistake> {
 }
 
 /// Stops once it is past the limit in any encoding, which the preprocessor then reports.
-pub(super) fn read(path: &Path) -> Result<File> {
+pub(crate) fn read(path: &Path) -> Result<File> {
     let mut bytes = Vec::new();
     let read = fs::File::open(path).and_then(|file| file.take(2 * MAX_SOURCE_BYTES as u64 + 4).read_to_end(&mut bytes));
     read.map_err(|source| Error::Io { path: path.to_owned(), source })?;
