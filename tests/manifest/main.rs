@@ -13,6 +13,7 @@ mod large;
 mod library;
 mod mistakes;
 mod params;
+mod random;
 mod raw;
 mod records;
 mod structs;

@@ -6,7 +6,7 @@ use crate::manifest::formats::Array;
 use crate::manifest::syntax::{Checked, Locate, Node, Number, keys, number};
 
 pub struct Random {
-    generator: fastrand::Rng,
+    generator: Generator,
     scalar: ScalarType,
     bounds: Bounds,
 }
@@ -17,10 +17,33 @@ enum Bounds {
     Reals { min: f64, max: f64 },
 }
 
+/// Wang Yi's wyrand. It is written out here, since a crate may change its numbers in any release.
+struct Generator(u64);
+
+impl Generator {
+    fn next(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x2d35_8dcc_aa6c_78a5);
+        let product = u128::from(self.0) * u128::from(self.0 ^ 0x8bb8_4b93_962e_acc9);
+        (product >> 64) as u64 ^ product as u64
+    }
+
+    /// From 0 to `most`, by Lemire's method: scale a draw, and draw again if it is one of the few that would bias it.
+    fn up_to(&mut self, most: u64) -> u64 {
+        let Some(choices) = most.checked_add(1) else { return self.next() };
+        let biased = choices.wrapping_neg() % choices;
+        loop {
+            let scaled = u128::from(self.next()) * u128::from(choices);
+            if scaled as u64 >= biased {
+                return (scaled >> 64) as u64;
+            }
+        }
+    }
+}
+
 impl Random {
     pub fn new(node: Node, array: &Array, scope: Scope) -> Checked<Self> {
         node.allow(keys::RANDOM)?;
-        let generator = fastrand::Rng::with_seed(seed(node, array, scope)?);
+        let generator = Generator(seed(node, array, scope)?);
         Ok(Self { generator, scalar: array.scalar(), bounds: bounds(node, array.scalar(), scope)? })
     }
 
@@ -29,11 +52,14 @@ impl Random {
         for slot in piece.chunks_exact_mut(self.scalar.size()) {
             let element = match self.bounds {
                 Bounds::Integers { min, spread } => {
-                    number::encode_bits(min + i128::from(self.generator.u64(..=spread)), self.scalar)
+                    number::encode_bits(min + i128::from(self.generator.up_to(spread)), self.scalar)
                 }
                 Bounds::Reals { min, max } => {
-                    let share = (self.generator.u64(..) >> 11) as f64 / (1u64 << 53) as f64;
-                    number::encode_real((min * (1.0 - share) + max * share).clamp(min, max), self.scalar)
+                    let share = (self.generator.next() >> 11) as f64 / (1u64 << 53) as f64;
+                    let value = (min * (1.0 - share) + max * share).clamp(min, max);
+                    // From a double, the `half` crate rounds once on some processors and twice on others.
+                    let value = if self.scalar == ScalarType::Half { f64::from(value as f32) } else { value };
+                    number::encode_real(value, self.scalar)
                 }
             };
             slot.copy_from_slice(&element);
