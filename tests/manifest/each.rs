@@ -54,3 +54,11 @@ fn a_match_whose_name_is_not_utf8_is_an_error() {
     write(b"caf\xe9.bin");
     job.refused(&[r"caf\xE9.bin", "not UTF-8"]);
 }
+
+#[test]
+fn a_wildcard_stands_for_a_character_and_braces_for_themselves() {
+    let files = ["in/café.bin", "in/cafe.bin", "in/{a,b}.bin", "in/a.bin"];
+    assert_eq!(found(with_files("in/caf?.bin", &files, &[])), ["cafe", "café"]);
+    assert_eq!(found(with_files("in/caf[é].bin", &files, &[])), ["café"]);
+    assert_eq!(found(with_files("in/{a,b}*.bin", &files, &[])), ["_a_b_"]);
+}

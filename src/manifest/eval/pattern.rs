@@ -1,15 +1,14 @@
 //! Finds the files that a pattern matches.
 //!
-//! The `glob` crate matches each name, but the walk is ours: the crate's own follows links in circles, and passes over
-//! names that are not UTF-8.
+//! `walkdir` lists the folders, and `glob` matches each name. `globset` would match bytes, so that `caf?.png` would pass
+//! over `café.png` without a word.
 
 use std::collections::VecDeque;
-use std::fs::{self, DirEntry};
-use std::io;
 use std::path::{Path, PathBuf};
 
 use glob::{Pattern, PatternError};
 use rustc_hash::{FxHashMap, FxHashSet};
+use walkdir::{DirEntry, WalkDir};
 
 pub const WILDCARDS: [char; 3] = ['*', '?', '['];
 
@@ -34,12 +33,6 @@ enum Part {
 enum Visits {
     ByEveryPath,
     Once,
-}
-
-/// A folder by the path that the walk took to it, and by its path without links.
-struct Visit {
-    path: PathBuf,
-    real: PathBuf,
 }
 
 impl FilePattern {
@@ -79,9 +72,9 @@ impl FilePattern {
                 Ok(is_match.then_some(path).into_iter().collect())
             }
             Part::Wild(pattern) => {
-                let mut entries = self.entries(folder)?;
-                entries.retain(|entry| pattern.matches(&entry.file_name().to_string_lossy()));
-                Ok(entries.iter().map(DirEntry::path).collect())
+                let is_match = |entry: &DirEntry| pattern.matches(&entry.file_name().to_string_lossy());
+                let entries = self.walk(WalkDir::new(folder).min_depth(1).max_depth(1), is_match);
+                entries.map(|entry| entry.map(DirEntry::into_path)).collect()
             }
             Part::AnyFolders => match self.folders_from(folder, Visits::ByEveryPath)? {
                 Some(folders) => Ok(folders),
@@ -92,49 +85,61 @@ impl FilePattern {
 
     /// `start` and all the folders below it, or none if there is no end to their paths.
     fn folders_from(&self, start: &Path, visits: Visits) -> Result<Option<Vec<PathBuf>>, String> {
-        let real_start = start.canonicalize().map_err(|error| about(start, error))?;
-        let mut waiting = VecDeque::from([Visit { path: start.to_owned(), real: real_start.clone() }]);
+        let real_start = without_links(start)?;
+        // A link waits until the tree that holds it is done, so that a folder is first seen under its own name.
+        let mut trees = VecDeque::from([(start.to_owned(), real_start.clone())]);
         let mut seen = FxHashSet::default();
         let mut uses_of_link = FxHashMap::<PathBuf, usize>::default();
         let mut found = Vec::new();
-        while let Some(Visit { path, real }) = waiting.pop_front() {
-            if visits == Visits::Once && !seen.insert(real.clone()) {
+        while let Some((tree, real_tree)) = trees.pop_front() {
+            let mut is_new = |folder: &Path| visits == Visits::ByEveryPath || seen.insert(folder.to_owned());
+            if !is_new(&real_tree) {
                 continue;
             }
-            for entry in self.entries(&real)? {
-                let kind = entry.file_type().map_err(|error| about(&entry.path(), error))?;
-                if kind.is_dir() {
-                    // Ahead of all links, so that a folder is first seen under its own name.
-                    waiting.push_front(Visit { path: path.join(entry.file_name()), real: entry.path() });
-                } else if kind.is_symlink() && entry.path().is_dir() {
-                    let target = entry.path().canonicalize().map_err(|error| about(&entry.path(), error))?;
-                    let leads_to_parent = real.starts_with(&target) || real_start.starts_with(&target);
-                    if leads_to_parent {
-                        continue;
-                    }
-                    let uses = uses_of_link.entry(entry.path()).or_default();
+            let leads_on = |entry: &DirEntry| {
+                if entry.path_is_symlink() {
+                    entry.path().is_dir()
+                } else {
+                    entry.file_type().is_dir() && is_new(entry.path())
+                }
+            };
+            // Sorted, so that the walk is the same on every file system.
+            for entry in self.walk(WalkDir::new(&real_tree).min_depth(1).sort_by_file_name(), leads_on) {
+                let entry = entry?;
+                let path = tree.join(entry.path().strip_prefix(&real_tree).unwrap_or(entry.path()));
+                if !entry.path_is_symlink() {
+                    found.push(path);
+                    continue;
+                }
+                let target = without_links(entry.path())?;
+                let leads_to_parent = entry.path().starts_with(&target) || real_start.starts_with(&target);
+                if !leads_to_parent {
+                    let uses = uses_of_link.entry(entry.into_path()).or_default();
                     *uses += 1;
                     if *uses > MOST_USES_OF_A_LINK {
                         return Ok(None);
                     }
-                    waiting.push_back(Visit { path: path.join(entry.file_name()), real: target });
+                    trees.push_back((path, target));
                 }
             }
-            found.push(path);
+            found.push(tree);
         }
         Ok(Some(found))
     }
 
-    /// Sorted, so that the walk is the same on every file system.
-    fn entries(&self, folder: &Path) -> Result<Vec<DirEntry>, String> {
-        let listed = fs::read_dir(folder).and_then(Iterator::collect);
-        let mut entries: Vec<DirEntry> = listed.map_err(|error| about(folder, error))?;
-        entries.retain(|entry| self.matches_hidden || !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        entries.sort_by_cached_key(DirEntry::file_name);
-        Ok(entries)
+    /// The entries to keep, but for hidden ones.
+    fn walk(
+        &self,
+        walk: WalkDir,
+        mut keep: impl FnMut(&DirEntry) -> bool,
+    ) -> impl Iterator<Item = Result<DirEntry, String>> {
+        let is_shown =
+            |entry: &DirEntry| self.matches_hidden || !entry.file_name().as_encoded_bytes().starts_with(b".");
+        let entries = walk.into_iter().filter_entry(move |entry| is_shown(entry) && keep(entry));
+        entries.map(|entry| entry.map_err(|error| error.to_string()))
     }
 }
 
-fn about(path: &Path, error: io::Error) -> String {
-    format!("{}: {error}", path.display())
+fn without_links(path: &Path) -> Result<PathBuf, String> {
+    path.canonicalize().map_err(|error| format!("{}: {error}", path.display()))
 }
