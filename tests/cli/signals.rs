@@ -90,10 +90,18 @@ fn an_ignored_signal_stays_ignored() {
 }
 
 #[test]
-fn a_later_run_clears_what_a_killed_one_left() {
-    let job = with_old_outputs();
-    let (mut child, _output) = signalled(&job, libc::SIGKILL, libc::SIG_DFL, is_staging);
-    assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGKILL));
-    job.run();
-    assert!(!is_staging(&job));
+fn a_killed_run_leaves_all_old_or_all_new_and_a_later_one_clears_up() {
+    let is_diverting = |job: &Job| job.path("out/x0.npy").is_symlink();
+    for moment in [is_staging, is_diverting, has_begun_to_replace] {
+        let job = with_old_outputs();
+        let (mut child, _output) = signalled(&job, libc::SIGKILL, libc::SIG_DFL, moment);
+        assert_eq!(child.wait().unwrap().signal(), Some(libc::SIGKILL));
+        let new = count_new(&job);
+        assert!([0, OUTPUTS].contains(&new), "{new} are new");
+
+        // This run has no outputs of its own, so it only finishes what the killed one began.
+        job.write("job.json", r#"{"tasks": []}"#).run();
+        assert!(!is_staging(&job) && [new, OUTPUTS].contains(&count_new(&job)));
+        assert!(job.list("out").iter().all(|name| !job.path("out").join(name).is_symlink()));
+    }
 }

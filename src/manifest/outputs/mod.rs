@@ -7,6 +7,7 @@ mod replace;
 pub mod save;
 pub mod selection;
 mod staging;
+mod switch;
 
 pub use fetched::{Fetched, Output, Outputs};
 pub use originals::Originals;

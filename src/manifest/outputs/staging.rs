@@ -5,86 +5,72 @@
 
 use std::fs::{self, DirEntry, File};
 use std::io::{self, ErrorKind};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use tempfile::TempDir;
+use super::switch::{ENTRIES, Switch};
 
 const PREFIX: &str = ".uberkernel-";
 const RANDOM_CHARACTERS: usize = 6;
-const NEW: &str = "new-";
-const OLD: &str = "old-";
 
+/// When it is dropped, the earlier files are put back, unless the switch was decided.
 pub struct Staging {
-    // First, so that it is removed before the lock is dropped.
-    folder: TempDir,
+    pub switch: Switch,
     _lock: Option<File>,
 }
 
 impl Staging {
     pub fn new(parent: &Path) -> io::Result<Self> {
-        clear_abandoned(parent);
+        settle_abandoned(parent);
         loop {
             let folder = tempfile::Builder::new().prefix(PREFIX).rand_bytes(RANDOM_CHARACTERS).tempdir_in(parent)?;
             let lock = try_lock(folder.path());
             // Before it was locked, another run may have taken it for abandoned.
             let is_being_cleared = lock.as_ref().is_err_and(|error| error.kind() == ErrorKind::WouldBlock);
             if !is_being_cleared && folder.path().is_dir() {
+                let switch = Switch::new(parent, folder.keep().file_name().unwrap_or_default());
                 // Where there are no locks, no run clears anything either.
-                return Ok(Self { folder, _lock: lock.ok() });
+                let staging = Self { switch, _lock: lock.ok() };
+                return staging.switch.begin().map(|()| staging);
             }
         }
     }
+}
 
-    /// Where an output waits.
-    pub fn new_file(&self, index: usize) -> PathBuf {
-        self.folder.path().join(format!("{NEW}{index}"))
-    }
-
-    /// Where the file that it replaces is kept, until all are replaced.
-    pub fn old_file(&self, index: usize) -> PathBuf {
-        self.folder.path().join(format!("{OLD}{index}"))
-    }
-
-    /// Leaves the folder for the user.
-    pub fn keep(&mut self) -> &Path {
-        self.folder.disable_cleanup(true);
-        // A file of any other name stops later runs from clearing it.
-        if let Err(error) = File::create(self.folder.path().join("keep")) {
-            log::warn!("the next run will clear {}: {error}", self.folder.path().display());
+impl Drop for Staging {
+    fn drop(&mut self) {
+        let hidden = self.switch.hidden_folder();
+        if hidden.exists()
+            && let Err(error) = self.switch.settle()
+        {
+            log::error!("files are left in {}, which the next run will put in place: {error}", hidden.display());
         }
-        self.folder.path()
     }
 }
 
-/// A folder that cannot be cleared does no harm, so nothing here is an error.
-fn clear_abandoned(parent: &Path) {
+/// A folder that cannot be settled does this run no harm, so nothing here is an error.
+fn settle_abandoned(parent: &Path) {
     for entry in fs::read_dir(parent).into_iter().flatten().flatten().filter(is_staging_folder) {
-        if let Err(error) = clear_if_abandoned(&entry.path()) {
+        if let Err(error) = settle_if_abandoned(&Switch::new(parent, &entry.file_name())) {
             log::debug!("{} stays: {error}", entry.path().display());
         }
     }
 }
 
-fn clear_if_abandoned(folder: &Path) -> io::Result<()> {
-    let _lock = try_lock(folder)?;
-    let entries: Vec<_> = fs::read_dir(folder)?.collect::<io::Result<_>>()?;
-    if !entries.iter().all(is_staged_file) {
-        return Err(io::Error::other("it holds other files than outputs"));
+fn settle_if_abandoned(switch: &Switch) -> io::Result<()> {
+    let _lock = try_lock(&switch.hidden_folder())?;
+    for entry in fs::read_dir(switch.hidden_folder())? {
+        let name = entry?.file_name();
+        if !ENTRIES.iter().any(|&own| name == own) {
+            return Err(io::Error::other("it holds other files than outputs"));
+        }
     }
-    entries.iter().try_for_each(|entry| fs::remove_file(entry.path()))?;
-    fs::remove_dir(folder)
+    switch.settle()
 }
 
 fn is_staging_folder(entry: &DirEntry) -> bool {
     let name = entry.file_name();
     let random = name.to_str().and_then(|name| name.strip_prefix(PREFIX));
     random.is_some_and(|random| random.len() == RANDOM_CHARACTERS) && entry.file_type().is_ok_and(|kind| kind.is_dir())
-}
-
-fn is_staged_file(entry: &DirEntry) -> bool {
-    let name = entry.file_name();
-    let index = name.to_str().and_then(|name| name.strip_prefix(NEW).or(name.strip_prefix(OLD)));
-    index.is_some_and(|index| index.parse::<usize>().is_ok())
 }
 
 #[cfg(unix)]
@@ -108,21 +94,20 @@ mod tests {
         let parent = tempfile::tempdir().unwrap();
         let plant = |folder: &str, file: &str| {
             let folder = parent.path().join(folder);
-            fs::create_dir(&folder).unwrap();
+            fs::create_dir_all(&folder).unwrap();
             fs::write(folder.join(file), "").unwrap();
             folder.join(file)
         };
         let live = Staging::new(parent.path()).unwrap();
-        fs::write(live.new_file(0), "").unwrap();
-        let kept = Staging::new(parent.path()).unwrap().keep().to_owned();
-        let abandoned = plant(".uberkernel-abc123", "new-0");
+        fs::write(live.switch.new_file("x"), "").unwrap();
+        let abandoned = plant(".uberkernel-abc123/new", "x");
         let foreign = plant(".uberkernel-config", "notes");
-        let linked = plant("elsewhere", "new-0");
+        let linked = plant("elsewhere/new", "x");
         std::os::unix::fs::symlink("elsewhere", parent.path().join(".uberkernel-linked")).unwrap();
 
         drop(Staging::new(parent.path()).unwrap());
-        assert!(!abandoned.parent().unwrap().exists());
-        for path in [live.new_file(0), kept, foreign, linked] {
+        assert!(!abandoned.ancestors().nth(2).unwrap().exists());
+        for path in [live.switch.new_file("x"), foreign, linked] {
             assert!(path.exists(), "{path:?}");
         }
     }
