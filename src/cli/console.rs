@@ -1,4 +1,6 @@
 //! Results go to standard output, and everything else to standard error. A closed pipe is no failure.
+//!
+//! Names come from files that others may have written, so no control character in them reaches the terminal.
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, ErrorKind, Write};
@@ -7,6 +9,7 @@ use crate::{Error, Result};
 use serde::Serialize;
 
 use crate::cli::progress;
+use crate::manifest::{is_unprintable, printable};
 
 pub struct Console {
     out: BufWriter<Box<dyn Write>>,
@@ -24,14 +27,14 @@ impl Console {
         if !self.json {
             return self.text(text());
         }
-        let written = serde_json::to_writer_pretty(&mut self.out, json).map_err(io::Error::from);
+        let written = serde_json::to_writer_pretty(PrintableJson(&mut self.out), json).map_err(io::Error::from);
         self.end_line(written)
     }
 
     pub fn text(&mut self, text: impl Display) -> Result<()> {
         progress::aside(|| {
             flush_driver_output();
-            let written = self.out.write_all(text.to_string().trim_end().as_bytes());
+            let written = self.out.write_all(printable(text.to_string().trim_end()).as_bytes());
             self.end_line(written)
         })
     }
@@ -43,6 +46,25 @@ impl Console {
             }
             _ => Ok(()),
         }
+    }
+}
+
+/// Escapes the control characters that JSON lets stand in a string, such as the one-character form of `ESC [`.
+struct PrintableJson<W>(W);
+
+impl<W: Write> Write for PrintableJson<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        // The serialiser writes whole characters.
+        let mut rest = std::str::from_utf8(bytes).map_err(io::Error::other)?;
+        while let Some((at, c)) = rest.char_indices().find(|&(_, c)| is_unprintable(c)) {
+            write!(self.0, "{}\\u{:04x}", &rest[..at], u32::from(c))?;
+            rest = &rest[at + c.len_utf8()..];
+        }
+        self.0.write_all(rest.as_bytes()).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
     }
 }
 
@@ -73,7 +95,7 @@ pub fn report(error: &Error) {
     let message = error.to_string();
     let lead = if message.starts_with("error") { "" } else { "error: " };
     // With standard error closed there is no one left to tell.
-    let _ = progress::aside(|| writeln!(io::stderr(), "{lead}{}", message.trim_end()));
+    let _ = progress::aside(|| writeln!(io::stderr(), "{lead}{}", printable(message.trim_end())));
 }
 
 /// `1 task`, `1,024 tasks`.

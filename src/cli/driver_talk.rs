@@ -5,6 +5,7 @@ use std::io::{self, Write};
 use crate::{Error, Result};
 
 use crate::cli::progress;
+use crate::manifest::printable;
 
 /// Runs `build`, and passes on afterwards what was printed meanwhile: behind a compile error, if there is one.
 pub fn held_back<T>(build: impl FnOnce() -> Result<T>) -> Result<T> {
@@ -17,7 +18,7 @@ pub fn held_back<T>(build: impl FnOnce() -> Result<T>) -> Result<T> {
         Err(Error::Compile(message)) if !talk.is_empty() => Err(Error::Compile(format!("{message}\n{talk}"))),
         result => {
             // With standard error closed there is no one left to tell.
-            let _ = progress::aside(|| io::stderr().write_all(talk.as_bytes()));
+            let _ = progress::aside(|| io::stderr().write_all(printable(&talk).as_bytes()));
             result
         }
     }

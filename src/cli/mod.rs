@@ -19,6 +19,7 @@ use log::LevelFilter;
 
 use self::args::Cli;
 use self::status::Status;
+use crate::manifest::printable;
 use crate::{Functions, Result};
 
 /// What differs where the command is part of the capture library.
@@ -32,7 +33,7 @@ pub struct Host {
 
 /// Runs a command line, whose first word is the program's name, and gives the exit status. Bad usage ends the process.
 pub fn main(words: impl IntoIterator<Item = OsString>, host: Host) -> u8 {
-    let mut cli = Cli::parse_from(words);
+    let mut cli = parse(&Vec::from_iter(words));
     cli.options.host = host;
     let mut logger = env_logger::Builder::from_env(env_logger::Env::default().default_filter_or("warn"));
     if cli.options.verbose > 0 {
@@ -44,5 +45,13 @@ pub fn main(words: impl IntoIterator<Item = OsString>, host: Host) -> u8 {
     commands::execute(cli).unwrap_or_else(|error| {
         console::report(&error);
         Status::of(&error) as u8
+    })
+}
+
+fn parse(words: &[OsString]) -> Cli {
+    Cli::try_parse_from(words).unwrap_or_else(|error| {
+        // Clap quotes the word at fault, which may be a file's name from a wildcard, amid colour codes of its own.
+        let shown = words.iter().map(|word| printable(&word.to_string_lossy()).into_owned());
+        Cli::try_parse_from(shown).err().unwrap_or(error).exit()
     })
 }

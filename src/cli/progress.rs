@@ -6,6 +6,8 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 use log::{LevelFilter, Log, Metadata, Record};
 
+use crate::manifest::printable;
+
 /// The library logs the start and the end of each build to this target.
 const BUILDS: &str = "uberkernel::build";
 const TICK: Duration = Duration::from_millis(100);
@@ -23,7 +25,9 @@ pub struct Stage(ProgressBar);
 impl Stage {
     pub fn begin(what: String) -> Self {
         log::info!("{what}");
-        let bar = ProgressBar::with_draw_target(None, terminal()).with_style(style("")).with_prefix(what);
+        let bar = ProgressBar::with_draw_target(None, terminal())
+            .with_style(style(""))
+            .with_prefix(printable(&what).into_owned());
         if !bar.is_hidden() {
             bar.tick();
             bar.enable_steady_tick(TICK);
@@ -38,7 +42,7 @@ impl Stage {
         }
         self.0.set_length(total as u64);
         self.0.set_position(done as u64);
-        self.0.set_message(what);
+        self.0.set_message(printable(&what).into_owned());
     }
 
     /// Ends the thread that redraws the line, which could disturb a timing.
@@ -106,11 +110,13 @@ impl Log for Logger {
     }
 
     fn log(&self, record: &Record) {
+        let message = || printable(&record.args().to_string()).into_owned();
         if let Some(bar) = line().as_ref().filter(|_| record.target() == BUILDS) {
-            bar.set_message(record.args().to_string());
+            bar.set_message(message());
         }
         if self.0.matches(record) {
-            aside(|| self.0.log(record));
+            let metadata = record.metadata().clone();
+            aside(|| self.0.log(&Record::builder().metadata(metadata).args(format_args!("{}", message())).build()));
         }
     }
 

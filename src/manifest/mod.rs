@@ -32,3 +32,5 @@ pub use loaded::Manifest;
 pub use loader::Loader;
 pub use outputs::{Output, Outputs};
 pub use schema::SCHEMA;
+#[doc(hidden)]
+pub use syntax::{is_unprintable, printable};

@@ -2,6 +2,8 @@
 
 #![cfg(feature = "cli")]
 
+#[cfg(unix)]
+mod escapes;
 mod explain;
 #[cfg(unix)]
 mod originals;

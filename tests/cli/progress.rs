@@ -12,7 +12,7 @@ use crate::small;
 use crate::support::{Job, assert_contains};
 
 /// The end that a person reads, and the one that a program writes to.
-fn terminal() -> (File, OwnedFd) {
+pub fn terminal() -> (File, OwnedFd) {
     let (mut screen, mut device) = (0, 0);
     let mut size = libc::winsize { ws_row: 24, ws_col: 120, ws_xpixel: 0, ws_ypixel: 0 };
     // SAFETY: the pointers are valid or null, and the two new descriptors are ours.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
+use super::printable::printable;
 use crate::Error;
 
 pub type Checked<T> = Result<T, Fault>;
@@ -85,11 +86,18 @@ impl Fault {
 
     pub fn into_error(self, path: &Path, text: &str) -> Error {
         match self {
-            Self::Engine(error) => *error,
-            Self::Mistake(mistake) => Error::Input(match mistake.span {
-                Some(span) => show(&mistake.message, path, text, span),
-                None => format!("{}: {}", path.display(), mistake.message),
-            }),
+            Self::Engine(error) => match *error {
+                Error::Input(message) => Error::Input(printable(&message).into()),
+                Error::Compile(message) => Error::Compile(printable(&message).into()),
+                other => other,
+            },
+            Self::Mistake(mistake) => {
+                let message = match mistake.span {
+                    Some(span) => show(&mistake.message, path, text, span),
+                    None => format!("{}: {}", path.display(), mistake.message),
+                };
+                Error::Input(printable(&message).into())
+            }
         }
     }
 }
