@@ -9,7 +9,7 @@ use super::eval::{Arrays, Folder, Params, Scope};
 use super::loaded::Manifest;
 use super::outputs::{Originals, selection};
 use super::syntax::{Checked, Document, Locate, Node, Text, invalid_bytes, keys, text};
-use super::tasks::{Kernels, NamedTasks, Recorder, size};
+use super::tasks::{Kernels, NamedTasks, Recorder, hiding, size};
 use crate::{Batch, Engine, Result, suggest};
 
 const VERSION: usize = 1;
@@ -100,6 +100,7 @@ impl Loader {
         let declarations = declare::declare(root, folder, &params, engine.device(), arrays)?;
         let scope = Scope::new(folder, &params, arrays);
         let size = size::size(tasks, scope)?;
+        hiding::check(tasks, scope)?;
         let listed = root.get("outputs").map(|list| selection::listed(list, &declarations, scope)).transpose()?;
         let kernels = Kernels::register(engine, root.get("sources"), scope)?;
 

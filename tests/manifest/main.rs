@@ -9,6 +9,7 @@ mod encoding;
 mod examples;
 mod files;
 mod format;
+mod hiding;
 mod large;
 mod library;
 mod mistakes;

@@ -3,6 +3,8 @@
 mod action;
 mod arguments;
 mod fields;
+pub mod hiding;
+mod mentions;
 mod record_check;
 mod recorder;
 mod rounds;
