@@ -1,6 +1,6 @@
 //! A loaded manifest's tasks, loops, values and parameters, by their names.
 
-use super::eval::{Memory, Wanted};
+use super::eval::Memory;
 use super::formats::dtype;
 use super::loaded::Manifest;
 use super::syntax::quoted;
@@ -49,7 +49,7 @@ impl Manifest {
 
     /// The value of one of the `params`.
     pub fn param(&self, name: &str) -> Option<f64> {
-        self.params.number(name, Wanted::Real).map(|number| number.real())
+        self.params.value(name)
     }
 
     /// The values of a buffer or an image, after everything that the engine has enqueued so far.

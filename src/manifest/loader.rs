@@ -112,6 +112,7 @@ impl Loader {
             Recorder { engine, kernels: &kernels, batch: &mut batch, named: &mut named_tasks, loops: &mut loops };
         recorder.record(tasks, scope, size.copies())?;
         let files = contents::upload(engine, &declarations, scope)?;
+        params.check_uses()?;
         let outputs = listed.unwrap_or_else(|| selection::written_by(&batch, arrays));
         let originals = Originals {
             manifest: path.map(Into::into),

@@ -3,6 +3,7 @@
 #![cfg(feature = "cli")]
 
 mod control;
+mod division;
 #[cfg(unix)]
 mod each;
 mod encoding;

@@ -6,13 +6,13 @@ use serde_json::{Value, json};
 
 use crate::support::{Ended, Job, assert_contains, manifest};
 
-fn run_with(job: &Job, settings: &[&str]) -> Ended {
+pub fn run_with(job: &Job, settings: &[&str]) -> Ended {
     let settings = settings.iter().flat_map(|setting| ["--set", setting]);
     job.call(&["run", "job.json", "--out", "out"].into_iter().chain(settings).collect::<Vec<_>>())
 }
 
 /// A manifest whose output `x` holds these values.
-fn holding(params: Value, scalar: &str, values: Value) -> Job {
+pub fn holding(params: Value, scalar: &str, values: Value) -> Job {
     let buffers = json!({"x": {"type": scalar, "data": values}});
     Job::new(json!({"params": params, "buffers": buffers, "tasks": [], "outputs": ["x"]}))
 }
@@ -34,7 +34,7 @@ fn parameters_reach_sizes_loops_names_and_defines() {
 
 #[test]
 fn a_parameter_keeps_the_type_that_the_manifest_gives_it() {
-    let job = holding(json!({"dt": 0.5, "n": 4, "k": 1e3}), "double", json!(["dt / 2", "n / 2", "1 / k"]));
+    let job = holding(json!({"dt": 0.5, "n": 4, "k": 1e3}), "double", json!(["dt / 2", "div(n, 2)", "1 / k"]));
     run_with(&job, &["dt=1", "n=5"]).text();
     assert_eq!(job.output("x").values::<f64>(), [0.5, 2.0, 0.001]);
 

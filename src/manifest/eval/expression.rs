@@ -1,10 +1,12 @@
 //! Arithmetic in strings, by C's rules but checked: `round_up(len(x), 64) + 2 * i`.
 
+use super::division::Truncation;
 use crate::manifest::formats::Array;
 use crate::manifest::syntax::{Checked, Fault, Number, hex_digits, limits, quoted};
 use crate::{ScalarType, suggest};
 
-const FUNCTIONS: [&str; 10] = ["len", "shape", "width", "height", "depth", "round_up", "min", "max", "sqrt", "pow"];
+const FUNCTIONS: [&str; 11] =
+    ["len", "shape", "width", "height", "depth", "round_up", "div", "min", "max", "sqrt", "pow"];
 
 /// What the names in an expression stand for.
 pub trait Names {
@@ -35,21 +37,43 @@ pub fn can_name_variable(name: &str) -> bool {
     is_word && !["name", "file", "nan", "inf", "infinity"].iter().any(|taken| taken.eq_ignore_ascii_case(name))
 }
 
+/// What `/` does with two integers on the way to a floating-point value.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Division {
+    AsInC,
+    Exact,
+}
+
 pub fn evaluate(text: &str, wanted: Wanted, names: &dyn Names) -> Checked<Number> {
+    match evaluate_with(Division::AsInC, text, wanted, names)? {
+        (value, None) => Ok(value),
+        (_, Some(truncation)) => Err(format!("in {}, {truncation}", quoted(text)).into()),
+    }
+}
+
+/// The value, with the first remainder that was dropped on the way to a floating-point one.
+pub fn evaluate_with(
+    division: Division,
+    text: &str,
+    wanted: Wanted,
+    names: &dyn Names,
+) -> Checked<(Number, Option<Truncation>)> {
     if text.len() > limits::EXPRESSION_BYTES {
         return Err(format!("the expression is longer than the limit of {} bytes", limits::EXPRESSION_BYTES).into());
     }
-    let mut reader = Reader { text, rest: text, wanted, names, depth: 0 };
+    let mut reader = Reader { text, rest: text, wanted, division, names, depth: 0, truncation: None };
     let value = reader.expression()?;
-    if reader.rest.trim().is_empty() { Ok(value) } else { Err(reader.expected("an operator")) }
+    if reader.rest.trim().is_empty() { Ok((value, reader.truncation)) } else { Err(reader.expected("an operator")) }
 }
 
 struct Reader<'a> {
     text: &'a str,
     rest: &'a str,
     wanted: Wanted,
+    division: Division,
     names: &'a dyn Names,
     depth: usize,
+    truncation: Option<Truncation>,
 }
 
 impl<'a> Reader<'a> {
@@ -81,11 +105,14 @@ impl<'a> Reader<'a> {
 
     /// Shifts bind least, as in C.
     fn expression(&mut self) -> Checked<Number> {
+        let earlier = self.truncation;
         let mut value = self.sum()?;
         while let Some((operator @ ("<<" | ">>"), rest)) = self.rest.trim_start().split_at_checked(2) {
             self.rest = rest;
             let bits = self.sum()?.whole_if_exact().integer()?;
             value = self.shift(value.whole_if_exact().integer()?, operator, bits)?;
+            // Only integers can be shifted, so any division in them is meant.
+            self.truncation = earlier;
         }
         Ok(value)
     }
@@ -116,12 +143,33 @@ impl<'a> Reader<'a> {
     }
 
     fn product(&mut self) -> Checked<Number> {
+        let earlier = self.truncation;
         let mut value = self.operand()?;
         while let Some(operator) = self.symbol("*/%") {
             let right = self.operand()?;
-            value = self.apply(value, operator, right)?;
+            value = match (value, operator, right) {
+                (Number::Integer(dividend), '/', Number::Integer(divisor)) => self.divide(dividend, divisor)?,
+                // C has `%` only for integers, so the division in `i / 8 % 2` is meant.
+                (Number::Integer(_), '%', Number::Integer(_)) => {
+                    self.truncation = earlier;
+                    self.apply(value, operator, right)?
+                }
+                _ => self.apply(value, operator, right)?,
+            };
         }
         Ok(value)
+    }
+
+    fn divide(&mut self, dividend: i128, divisor: i128) -> Checked<Number> {
+        let quotient = self.apply(Number::Integer(dividend), '/', Number::Integer(divisor))?;
+        if self.wanted == Wanted::Integer || dividend % divisor == 0 {
+            return Ok(quotient);
+        }
+        if self.division == Division::Exact {
+            return Ok(Number::Real(dividend as f64 / divisor as f64));
+        }
+        self.truncation.get_or_insert(Truncation { dividend, divisor });
+        Ok(quotient)
     }
 
     fn apply(&self, left: Number, operator: char, right: Number) -> Checked<Number> {
@@ -220,6 +268,12 @@ impl<'a> Reader<'a> {
                 self.require(",")?;
                 let exponent = self.expression()?;
                 self.power(base, exponent)?
+            }
+            "div" => {
+                let dividend = self.integer()?;
+                self.require(",")?;
+                let divisor = self.integer()?;
+                self.apply(Number::Integer(dividend), '/', Number::Integer(divisor))?
             }
             "round_up" => {
                 let value = self.integer()?;

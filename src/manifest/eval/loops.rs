@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use super::expression::{self, Wanted};
+use super::expression;
 use super::folder::Match;
 use super::scope::{Round, Scope};
 use crate::manifest::syntax::{Checked, Locate, Node, keys, limits, quoted};
@@ -56,11 +56,14 @@ impl<'a> Loop<'a> {
 
 fn index_name<'a>(node: Node<'a>, scope: Scope) -> Checked<&'a str> {
     let name = node.string()?;
-    if scope.params.number(name, Wanted::Integer).is_some() {
+    if scope.params.value(name).is_some() {
         Err(node.mistake(format!("`{name}` is one of the `params`, so it cannot name an index too")))
     } else if expression::can_name_variable(name) {
         Ok(name)
     } else {
-        Err(node.mistake(format!("{} cannot name an index; try `t`", quoted(name))))
+        Err(node.mistake(format!(
+            "{} cannot name an index; use a word such as `t`, other than `name`, `file`, `nan` and `inf`",
+            quoted(name)
+        )))
     }
 }

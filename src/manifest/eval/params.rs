@@ -1,33 +1,54 @@
 //! `params`: numbers with names, which the caller may override.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use super::expression::{self, Names, Wanted, evaluate};
+use super::division::{Doubt, Truncation, Uses};
+use super::expression::{self, Division, Names, Wanted, evaluate, evaluate_with};
 use crate::manifest::formats::Array;
-use crate::manifest::syntax::{Checked, Kind, Locate, Node, Number, limits, listing, quoted};
+use crate::manifest::syntax::{Checked, Kind, Locate, Node, Number, Placed, limits, listing, quoted};
 use crate::suggest;
 
-#[derive(Default)]
-pub struct Params(BTreeMap<String, Param>);
+/// Keeps the memory linear where each of many parameters is a quotient of the one before.
+const MOST_INHERITED_DOUBTS: usize = 32;
 
-#[derive(Clone, Copy)]
+#[derive(Default)]
+pub struct Params {
+    by_name: BTreeMap<String, Param>,
+    doubts: Vec<Doubt>,
+}
+
 struct Param {
     value: Number,
     /// Whether a whole value is real in a floating-point expression, as `2.0` and `1e3` are.
     is_real: bool,
     /// Whether a whole value is real in OpenCL C too, as `2.0` is.
     has_point: bool,
+    /// What a floating-point value gets in place of `value`, if the caller has set this integer to `1/4`.
+    exact: Option<f64>,
+    /// The positions of the doubts in it and in the parameters that it is made from.
+    doubts: Vec<usize>,
+}
+
+impl Param {
+    fn number(&self, wanted: Wanted) -> Number {
+        if self.is_real && wanted == Wanted::Real { Number::Real(self.value.real()) } else { self.value }
+    }
 }
 
 impl Params {
     /// `overrides` are names and values from the caller, of which the last for a name counts.
     pub fn read(section: Option<Node>, overrides: &[(String, String)]) -> Checked<Self> {
         let mut waiting: Vec<_> = section.map(Node::entries).transpose()?.into_iter().flatten().collect();
-        let mut resolver = Resolver { known: Self::default(), declared: Vec::new(), must_wait: Cell::new(false) };
+        let mut resolver = Resolver {
+            known: Self::default(),
+            declared: Vec::new(),
+            must_wait: Cell::new(false),
+            inherited: RefCell::default(),
+        };
         for (key, _) in &waiting {
             if !expression::can_name_variable(key.raw()) || key.raw() == "i" {
-                return Err(key.mistake(format!("{} cannot name a parameter; try `n`", quoted(key.raw()))));
+                return Err(key.mistake(format!("{} cannot name a parameter; use a word such as `n`, other than `i`, `name`, `file`, `nan` and `inf`", quoted(key.raw()))));
             }
             resolver.declared.push(key.raw());
         }
@@ -41,7 +62,7 @@ impl Params {
             for (key, node) in std::mem::take(&mut waiting) {
                 let given = overrides.iter().rfind(|(name, _)| name == key.raw()).map(|(_, value)| value.as_str());
                 match resolver.resolve(key.raw(), node, given) {
-                    Ok(param) => drop(resolver.known.0.insert(key.raw().to_owned(), param)),
+                    Ok(param) => drop(resolver.known.by_name.insert(key.raw().to_owned(), param)),
                     Err(_) if resolver.must_wait.take() => waiting.push((key, node)),
                     Err(fault) => return Err(fault),
                 }
@@ -50,7 +71,7 @@ impl Params {
         match waiting.first() {
             None => Ok(resolver.known),
             Some((key, _)) => Err(key.mistake(format!(
-                "parameter `{}` depends on a ring of parameters, or on more later ones than the limit of {}",
+                "parameter `{}` depends on itself through a ring of other parameters, or on a sequence of more than {} that each come later",
                 key.raw(),
                 limits::FORWARD_REFERENCES
             ))),
@@ -58,22 +79,48 @@ impl Params {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.by_name.is_empty()
     }
 
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.0.keys().map(String::as_str)
+        self.by_name.keys().map(String::as_str)
     }
 
+    pub fn value(&self, name: &str) -> Option<f64> {
+        let param = self.by_name.get(name)?;
+        let is_integer = param.doubts.iter().any(|&doubt| self.doubts[doubt].uses.get().contains(Uses::AS_INTEGER));
+        Some(param.exact.filter(|_| !is_integer).unwrap_or(param.value.real()))
+    }
+
+    /// Its value in an expression. The use is noted for [`Self::check_uses`].
     pub fn number(&self, name: &str, wanted: Wanted) -> Option<Number> {
-        let param = self.0.get(name)?;
-        Some(if param.is_real && wanted == Wanted::Real { Number::Real(param.value.real()) } else { param.value })
+        let param = self.by_name.get(name)?;
+        let (number, used) = match (wanted, param.exact) {
+            (Wanted::Integer, _) => (param.value, Uses::AS_INTEGER),
+            (Wanted::Real, None) => (param.number(wanted), Uses::TRUNCATED),
+            (Wanted::Real, Some(exact)) => (Number::Real(exact), Uses::EXACT),
+        };
+        self.note(param, used);
+        Some(number)
     }
 
     /// Its value as a literal of OpenCL C.
     pub fn literal(&self, name: &str) -> Option<String> {
-        let param = self.0.get(name)?;
+        let param = self.by_name.get(name)?;
+        // The type that the kernel wants is unknown, but no one writes a quotient in order to get 0.
+        if param.has_point || param.exact.is_some() || param.value == Number::Integer(0) {
+            self.note(param, Uses::TRUNCATED);
+        }
         Some(if param.has_point { Number::Real(param.value.real()) } else { param.value }.to_string())
+    }
+
+    fn note(&self, param: &Param, used: Uses) {
+        param.doubts.iter().for_each(|&doubt| self.doubts[doubt].note(used));
+    }
+
+    /// Once the whole manifest is read, refuses a parameter such as `1 / 4` that has served only as a float.
+    pub fn check_uses(&self) -> Checked<()> {
+        self.doubts.iter().try_for_each(Doubt::check)
     }
 }
 
@@ -84,6 +131,8 @@ struct Resolver<'a> {
     declared: Vec<&'a str>,
     /// The last failure was only that a parameter has no value yet.
     must_wait: Cell<bool>,
+    /// The doubts of the parameters that the last expression has used.
+    inherited: RefCell<Vec<usize>>,
 }
 
 impl Resolver<'_> {
@@ -99,20 +148,33 @@ impl Resolver<'_> {
         format!("the manifest's `params` are {}{hint}", listing(&self.declared, ", "))
     }
 
-    fn resolve(&self, name: &str, node: Node, given: Option<&str>) -> Checked<Param> {
+    fn resolve(&mut self, name: &str, node: Node, given: Option<&str>) -> Checked<Param> {
         let own = match node.kind() {
-            Kind::Number | Kind::String => self.evaluate(node.raw()).at(node),
+            Kind::Number | Kind::String => self.evaluate(Division::AsInC, node.raw()).at(node),
             _ => Err(node.expected("a number")),
         };
-        let own = own.about(|| format!("parameter `{name}`"))?;
-        let Some(given) = given else { return Ok(own) };
-        let Param { value, .. } = self.evaluate(given).about(|| format!("cannot set `{name}`"))?;
-        // The manifest decides the type: `dt=1` for a `dt` of 0.5 must not turn `dt / 2` into 0.
-        Ok(Param { value, ..own })
+        let mut subject = format!("parameter `{name}`");
+        let (mut param, mut truncation) = own.about(|| &subject)?;
+        if let Some(given) = given {
+            subject = format!("cannot set `{name}`");
+            // The manifest decides the type: for a `dt` of 0.5, `dt=1/4` is 0.25, and `dt=1` leaves `dt / 2` real.
+            let division = if param.has_point { Division::Exact } else { Division::AsInC };
+            (Param { value: param.value, doubts: param.doubts, .. }, truncation) =
+                self.evaluate(division, given).about(|| &subject)?;
+            let exact = truncation.and_then(|_| self.evaluate(Division::Exact, given).ok());
+            param.exact = exact.map(|(exact, _)| exact.value.real());
+        }
+        if let Some(truncation) = truncation {
+            param.doubts.push(self.known.doubts.len());
+            let place = given.is_none().then(|| node.span());
+            self.known.doubts.push(Doubt { subject, place, truncation, uses: Cell::default() });
+        }
+        Ok(param)
     }
 
-    fn evaluate(&self, text: &str) -> Checked<Param> {
-        let as_real = evaluate(text, Wanted::Real, self)?;
+    fn evaluate(&self, division: Division, text: &str) -> Checked<(Param, Option<Truncation>)> {
+        self.inherited.take();
+        let (as_real, truncation) = evaluate_with(division, text, Wanted::Real, self)?;
         if !as_real.real().is_finite() {
             return Err(format!("{} is out of range", quoted(text)).into());
         }
@@ -121,18 +183,26 @@ impl Resolver<'_> {
         let value = Number::parse(text.trim()).unwrap_or(as_real.whole_if_exact());
         let is_fraction = matches!(value, Number::Real(_));
         let has_point = is_fraction || matches!(evaluate(text, Wanted::Integer, self), Ok(Number::Real(_)));
-        Ok(Param { value, is_real, has_point })
+        let mut doubts = self.inherited.take();
+        doubts.sort_unstable();
+        doubts.dedup();
+        doubts.truncate(MOST_INHERITED_DOUBTS);
+        Ok((Param { value, is_real, has_point, exact: None, doubts }, truncation))
     }
 }
 
 impl Names for Resolver<'_> {
     fn variable(&self, name: &str, wanted: Wanted) -> Checked<Number> {
-        // What is worked out from `2.0` is real too, whatever it is for.
-        let has_point = self.known.0.get(name).is_some_and(|param| param.has_point);
-        self.known.number(name, if has_point { Wanted::Real } else { wanted }).ok_or_else(|| {
+        let Some(param) = self.known.by_name.get(name) else {
             self.must_wait.set(self.declares(name));
-            format!("{} is not a number or a parameter: {}", quoted(name), self.no_such_parameter(name)).into()
-        })
+            let known = self.no_such_parameter(name);
+            return Err(format!("{} is not a number or a parameter: {known}", quoted(name)).into());
+        };
+        if wanted == Wanted::Real {
+            self.inherited.borrow_mut().extend(&param.doubts);
+        }
+        // What is worked out from `2.0` is real too, whatever it is for.
+        Ok(param.number(if param.has_point { Wanted::Real } else { wanted }))
     }
 
     fn array(&self, _: &str) -> Checked<&Array> {
