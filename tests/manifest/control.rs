@@ -84,6 +84,19 @@ fn a_loop_that_uses_its_index_ends_on_its_flag_or_at_its_most() {
 }
 
 #[test]
+fn a_flag_may_be_spelt_as_a_scalar_is() {
+    let buffers = json!({"sum": {"type": "int", "len": 1}, "flags": {"type": "int", "data": [0, 1, 0]}});
+    let flag = |at| json!({"buffer": "flags", "at": at});
+    let tasks = json!([
+        with(add("sum", 1), json!({"when": flag(1)})),
+        with(add("sum", 10), json!({"when": flag(2)})),
+        with(add("sum", 100), json!({"repeat": 3, "until": flag(1)})),
+        with(add("sum", 1000), json!({"repeat": 3, "while": flag(1)})),
+    ]);
+    check(&Job::new(manifest(buffers, tasks)), &[("sum", 3101)]);
+}
+
+#[test]
 fn a_name_that_looks_like_the_index_unrolls_nothing() {
     let looping = |name| json!([with(add("x", -1), json!({"repeat": 50, "index": "add", "while": "x", "name": name}))]);
     for (name, tasks) in [("add one", 1), ("round {add}", 50)] {
@@ -161,6 +174,8 @@ fn mistakes_name_their_cause() {
         (with(add("x", 1), json!({"when": "real"})), &["integers", "job.json:1:"]),
         (with(add("x", 1), json!({"when": "y"})), &["`y`"]),
         (with(add("x", 1), json!({"when": {"buffer": "x", "start": 2}})), &["a flag needs an element"]),
+        (with(add("x", 1), json!({"when": {"buffer": "x", "at": 2}})), &["no element 2"]),
+        (with(add("x", 1), json!({"when": {"buffer": "x", "at": 0, "start": 1}})), &["unknown key `start`"]),
         (with(add("x", 1), json!({"repeat": 1e10, "until": "x"})), &["4294967295"]),
         (with(add("x", "i"), json!({"repeat": 1e7, "until": "x"})), &["5000000"]),
         (add("x", json!({"buffer": "real"})), &["`amount`", "int", "float"]),

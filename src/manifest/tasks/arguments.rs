@@ -105,16 +105,27 @@ fn pointer(node: Node, parameter: &Parameter, scope: Scope) -> Checked<Arg> {
 fn element(node: Node, scope: Scope) -> Checked<Arg> {
     let (buffer, element) = slice(node.allow(keys::ELEMENT)?.require("buffer")?, scope)?;
     if element.scalars() != 1 || matches!(element, ElementType::Record(_)) {
-        return Err(
-            node.mistake("a scalar can be taken from a buffer of plain numbers, not of complex ones or records")
-        );
+        return Err(node.mistake(
+            "a scalar can only be taken from a buffer of plain numbers, and this one holds complex numbers or records",
+        ));
     }
     Ok(Arg::element_of(&buffer, node.get("at").map_or(Ok(0), |at| scope.size(at))?))
 }
 
 /// The value of `when`, `until` or `while`.
 pub fn flag(node: Node, scope: Scope) -> Checked<Region> {
-    match plain_slice(node, scope)? {
+    let flag = match node.get("at") {
+        Some(at) => {
+            let name = node.allow(keys::ELEMENT)?.require("buffer")?;
+            let ((buffer, element), index) = (plain_slice(name, scope)?, scope.size(at)?);
+            if index >= buffer.len() {
+                return Err(at.mistake(format!("there is no element {index} in a buffer of {}", buffer.len())));
+            }
+            (buffer.slice(index..=index).at(at)?, element)
+        }
+        None => plain_slice(node, scope)?,
+    };
+    match flag {
         (_, ElementType::Record(_)) => Err(node.mistake("a flag must be a buffer of integers, not of records")),
         (buffer, _) => Ok((&buffer).into()),
     }
