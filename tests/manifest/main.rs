@@ -18,6 +18,7 @@ mod params;
 mod random;
 mod raw;
 mod records;
+mod saving;
 mod structs;
 #[path = "../support/mod.rs"]
 mod support;

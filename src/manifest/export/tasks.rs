@@ -7,6 +7,7 @@ use super::word;
 use crate::engine::Recording;
 use crate::error::Invariant;
 use crate::manifest::eval::words::{ADDRESSING, FILTERS};
+use crate::manifest::syntax::encode_literal;
 use crate::source::{ImageAccess, ParamKind, ValueType};
 use crate::work::{Argument, Id, Span, Task, Touch};
 use crate::{Error, Kernel, Result, Sampler, ScalarType};
@@ -150,20 +151,15 @@ fn by_value(kind: ParamKind, bytes: &[u8]) -> Value {
     readable.unwrap_or_else(|| json!({"bytes": bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>()}))
 }
 
-/// `None` where no JSON number is sure to give back the same bits.
+/// `None` where no JSON number gives back the same bits.
 fn number(scalar: ScalarType, bytes: &[u8]) -> Option<Value> {
     if bytes.len() != scalar.size() {
         return None;
     }
-    let is_zero = bytes.iter().all(|&byte| byte == 0);
-    let is_exact = match scalar {
-        ScalarType::Half => false,
-        ScalarType::Float => bytemuck::pod_read_unaligned::<f32>(bytes).is_normal(),
-        ScalarType::Double => bytemuck::pod_read_unaligned::<f64>(bytes).is_normal(),
-        _ => true,
-    };
-    let text = (is_zero || is_exact).then(|| scalar.format(bytes))?;
-    if scalar.is_float() { text.parse::<f64>().ok().map(Value::from) } else { text.parse().ok() }
+    let text = scalar.format(bytes);
+    let number: Value = if scalar.is_float() { text.parse::<f64>().ok()?.into() } else { text.parse().ok()? };
+    // A float is read through a double, so for a few its shortest decimal rounds to the neighbour.
+    (encode_literal(&number.to_string(), scalar)?.ok()?[..] == *bytes).then_some(number)
 }
 
 fn sampler(sampler: Sampler) -> Result<Value> {
