@@ -20,9 +20,9 @@ use crate::Strategy;
 Examples:
   uberkernel run job.json --out results   run a manifest and save its outputs
   uberkernel verify job.json              check that stitching changes no result
-  uberkernel bench job.json               time it against one launch a task
+  uberkernel bench job.json               compare its speed with plain launches
   uberkernel check kernels/*.cl           see which kernels can be stitched
-  uberkernel trace -- python solver.py    see whether a program would gain
+  uberkernel trace -- python solver.py    see whether a program would get faster
 
 Exit status: 0 for success, 1 when results differ or the device fails, 2 for bad input."
 )]
@@ -36,10 +36,10 @@ pub struct Cli {
 #[derive(Args)]
 #[command(next_help_heading = "Options for every command")]
 pub struct Options {
-    /// An index from `devices`, `gpu`, `cpu` or part of a name [default: UBERKERNEL_DEVICE, or a GPU if there is one]
+    /// The device: its index in `devices`, `gpu`, `cpu`, or part of its name [default: UBERKERNEL_DEVICE, or a GPU if there is one]
     #[arg(long, global = true)]
     pub device: Option<String>,
-    /// Pad tasks to this many work-items [default: the device's warp width]
+    /// Pad each task to a multiple of this many work-items [default: the device's warp width]
     #[arg(long, global = true, value_name = "N", value_parser = value_parser!(u32).range(1..))]
     pub warp: Option<u32>,
     /// Print the result as JSON
@@ -60,38 +60,38 @@ Examples:
   uberkernel run job.json --set n=2048
   uberkernel run job.json --out results --strategy separate")]
     Run(Run),
-    /// Run every strategy from the same inputs and compare the results
+    /// Check that a manifest gives the same results with and without stitching
     #[command(after_help = "\
 Examples:
   uberkernel verify job.json
   uberkernel verify job.json --rtol 1e-5 --atol 1e-8 --json")]
     Verify(Verify),
-    /// Check, then time, every strategy
+    /// Time a manifest with stitching, and with one launch for each task
     #[command(after_help = "\
 Examples:
   uberkernel bench job.json --only auto,in-order
   uberkernel bench job.json --samples 200 --per-kernel --svg times.svg")]
     Bench(Bench),
-    /// Show the plan and its reasons
+    /// Show which launches a manifest becomes, and what slows it down
     #[command(after_help = "\
 Examples:
   uberkernel explain job.json --svg plan.svg
   uberkernel explain job.json --settle --all
   uberkernel explain job.json --strategy stitched --source")]
     Explain(Explain),
-    /// Stitch all the kernels of some OpenCL C files, and build that on the device
+    /// Tell which kernels of some OpenCL C files can be stitched, and test that they build together
     #[command(after_help = "\
 Examples:
   uberkernel check kernels/*.cl
   uberkernel check fft.cl -D N=256 -I include --prelude types.h --option -cl-std=CL2.0")]
     Check(Check),
-    /// Run an unchanged program, count its launches between waits, and save the longest run of them
+    /// Run an unchanged OpenCL program, and count the launches between its waits for the device
     #[command(after_help = "\
 Examples:
   uberkernel trace -- python solver.py
   uberkernel trace --out job -- ./solver 1024 && uberkernel bench job/manifest.json
 
-The exit status is the program's.")]
+The exit status is that of the program.")]
     Trace(Trace),
     /// List the OpenCL devices and their limits
     #[command(after_help = "Example:\n  uberkernel devices --json")]
@@ -112,7 +112,7 @@ pub struct Job {
     /// The JSON file that describes the batch, or `-` for standard input
     #[arg(value_hint = ValueHint::FilePath)]
     pub manifest: PathBuf,
-    /// Override one of the manifest's `params`
+    /// Override one of the manifest's `params` with a number or an expression
     #[arg(long = "set", value_name = "NAME=VALUE", value_parser = assignment)]
     pub overrides: Vec<(String, String)>,
 }
@@ -124,7 +124,8 @@ fn assignment(text: &str) -> Result<(String, String), &'static str> {
 
 #[derive(Args)]
 pub struct Planning {
-    /// `auto` finds the fastest plan, `stitched` has the fewest launches, `separate` has one a task; the rest pin one of `auto`'s
+    /// How tasks become launches: `auto` aims for speed, `stitched` makes the fewest launches, and `separate` makes one
+    /// for each task. The others are the candidates that `auto` chooses from
     #[arg(long, default_value = "auto")]
     #[arg(value_parser = PossibleValuesParser::new(["auto", "stitched", "separate", "waves", "pipelines", "links", "mixed", "queues", "chains"]).try_map(|name| name.parse::<Strategy>()))]
     pub strategy: Strategy,
@@ -134,7 +135,7 @@ pub struct Planning {
 pub struct Run {
     #[command(flatten)]
     pub job: Job,
-    /// Write each output to DIR/NAME.npy, in place of a preview
+    /// Save each output as DIR/NAME.npy instead of printing a preview
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub out: Option<PathBuf>,
     #[command(flatten)]
@@ -154,10 +155,10 @@ pub struct Tolerance {
     /// Let floats differ by this many units in the last place
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub ulp: u64,
-    /// Let floats differ by atol + rtol * |expected|, as NumPy's isclose does
+    /// The relative tolerance: floats may differ by atol + rtol * |expected|, as in NumPy's isclose
     #[arg(long, value_name = "X", default_value_t = 0.0, allow_hyphen_values = true)]
     pub rtol: f64,
-    /// See --rtol
+    /// The absolute tolerance, which is added to the relative one
     #[arg(long, value_name = "X", default_value_t = 0.0, allow_hyphen_values = true)]
     pub atol: f64,
 }
@@ -186,16 +187,16 @@ pub struct Bench {
 pub struct Explain {
     #[command(flatten)]
     pub job: Job,
-    /// First run it until `auto` has settled, and show the times that decided
+    /// First run the tasks until autotuning has finished, and show the plan that won
     #[arg(long, conflicts_with = "strategy")]
     pub settle: bool,
-    /// List every task, limit and warning, in place of a summary that fits a screen
+    /// List every task, warning and cause of slowness instead of a summary that fits the screen
     #[arg(long)]
     pub all: bool,
     /// Also print the generated OpenCL C
     #[arg(long)]
     pub source: bool,
-    /// Draw the launches and their ranges
+    /// Draw the launches and the dependencies between their tasks
     #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
     pub svg: Option<PathBuf>,
     #[command(flatten)]
@@ -204,13 +205,13 @@ pub struct Explain {
 
 #[derive(Args)]
 pub struct Check {
-    /// OpenCL C files, each a source of its own
+    /// OpenCL C files, each of which is compiled as a source of its own
     #[arg(value_name = "FILE", required = true, value_hint = ValueHint::FilePath)]
     pub files: Vec<PathBuf>,
-    /// Define a macro; a name alone is 1
+    /// Define a macro, whose value is 1 unless you give one
     #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
     pub defines: Vec<String>,
-    /// Look here for included files
+    /// Look for included files in this folder
     #[arg(short = 'I', long = "include-dir", value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub include_dirs: Vec<PathBuf>,
     /// Put this file before each source
@@ -223,7 +224,7 @@ pub struct Check {
 
 #[derive(Args)]
 pub struct Trace {
-    /// Write the longest run to DIR/manifest.json, with its sources and the contents that it starts from
+    /// Save the longest sequence of launches as DIR/manifest.json, with its sources and its buffers' contents
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub out: Option<PathBuf>,
     /// The program and its arguments

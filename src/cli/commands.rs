@@ -198,7 +198,7 @@ fn explain(args: &Explain, options: &Options, console: &mut Console) -> Result<(
     }
     // SAFETY: as in `run`.
     let settle = || unsafe { harness::settle(&engine, manifest.batch()) };
-    let settled = args.settle.then(|| progress::during(doing("settling", &manifest), settle)).transpose()?;
+    let settled = args.settle.then(|| progress::during(doing("autotuning", &manifest), settle)).transpose()?;
     let plan = plan(&engine, &manifest, settled.as_ref().map_or(args.planning.strategy, |settled| settled.strategy))?;
     let explanation = progress::during(doing("explaining", &manifest), || plan.explain());
     let mut report = Report { plan: explanation, sources: args.source.then(|| plan.sources()) };
@@ -270,8 +270,8 @@ fn describe_device(device: &DeviceInfo) -> String {
     let DeviceInfo { index, name, kind, platform, driver, compute_units, warp, max_group_size, .. } = device;
     format!(
         "{index}: {name} ({kind})\n   {platform}, driver {driver}\n   \
-         {compute_units} compute units, warp width {warp}, groups of up to {max_group_size}, {}\n   \
-         memory: {} global, {} a buffer, {} local, {} constant, {} of parameters\n",
+         {compute_units} compute units, warp width {warp}, work-groups of up to {max_group_size}, {}\n   \
+         memory: {} global, {} for one buffer, {} local, {} constant, {} of kernel arguments\n",
         if device.images { "images" } else { "no images" },
         HumanBytes(device.global_memory),
         HumanBytes(device.max_buffer_bytes),

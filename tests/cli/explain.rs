@@ -120,7 +120,7 @@ fn a_range_is_told_in_work_items_that_run_and_that_idle() {
 }
 
 #[test]
-fn the_picture_shows_dependencies_and_labels_pipelines() {
+fn the_picture_shows_dependencies_and_labels_sequences() {
     let job = solver();
     let picture = |n: &str| {
         let sizes = ["--set", n, "--set", "systems=2", "--set", "rounds=2"];
@@ -128,8 +128,8 @@ fn the_picture_shows_dependencies_and_labels_pipelines() {
         String::from_utf8(job.read("plan.svg")).unwrap()
     };
     let small = picture("n=256");
-    assert_eq!(small.matches(">pipeline of 12 tasks<").count(), 2);
-    assert_contains(&small, &["4 tasks wait at a pipeline's barrier, first because of q0"]);
+    assert_eq!(small.matches(">sequence of 12 tasks<").count(), 2);
+    assert_contains(&small, &["4 tasks wait at a work-group barrier, first because of q0"]);
     let large = picture("n=32768");
     assert_contains(&large, &["4 tasks wait for an earlier launch", "the wait of task 1 for task 0, because of q0"]);
 }

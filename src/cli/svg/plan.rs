@@ -1,4 +1,4 @@
-//! A plan as rows of tiles, read like lines of text: a tile is one task's range, or one pipeline's with a stripe a step.
+//! A plan as rows of tiles, read like lines of text: a tile is one task, or has a stripe for each of a sequence.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -89,11 +89,10 @@ fn stitched<'a>(svg: &mut Svg, number: usize, launch: &'a LaunchReport) -> Vec<T
     let (count, items) = (counted(tasks.len(), "task", "tasks"), HumanCount(*work_items));
     svg.line(
         Style::Strong,
-        &format!("launch {number}, stitched, wave {wave}: {count} on {items} work-items in groups of {group_size}"),
+        &format!("launch {number}, stitched, dependency level {wave}: {count} on {items} work-items in work-groups of {group_size}"),
     );
     let has_steps = tasks.iter().any(|task| task.pipeline.is_some());
-    let stripes =
-        if has_steps { "; a striped tile is a pipeline or a chain, which runs from the top down" } else { "" };
+    let stripes = if has_steps { "; the tasks of a striped tile run in turn, from the top down" } else { "" };
     svg.line(Style::Faint, &format!("each row starts at the get_global_id(0) beside it{stripes}"));
     let mut tasks: Vec<_> = tasks.iter().collect();
     tasks.sort_by_key(|task| (task.start, task.task));
@@ -135,7 +134,7 @@ fn solo<'a>(svg: &mut Svg, first: usize, launches: &'a [LaunchReport]) -> Vec<Ti
 fn lay_out(svg: &mut Svg, tiles: Vec<Tile>, palette: &[(&str, &'static str)]) -> Vec<(usize, Area)> {
     let merged = tiles.len().div_ceil(MOST_TILES).max(1);
     if merged > 1 {
-        svg.line(Style::Faint, &format!("a tile stands for {merged} ranges, and shows the first"));
+        svg.line(Style::Faint, &format!("a tile stands for {merged} NDRanges, and shows the first"));
     }
     let total: f64 = tiles.iter().map(|tile| tile.width as f64).sum();
     let rows = tiles.len().div_ceil(16).clamp(1, 41) as f64;
@@ -167,11 +166,11 @@ fn lay_out(svg: &mut Svg, tiles: Vec<Tile>, palette: &[(&str, &'static str)]) ->
     areas
 }
 
-/// Above a tile of several tasks, as much as fits of `pipeline of 12 tasks`.
+/// Above a tile of several tasks, as much as fits of `sequence of 12 tasks`.
 fn label_steps(svg: &mut Svg, tile: &Tile, area: Area) {
     let [first, _, ..] = tile.tasks[..] else { return };
-    let is_chain = first.chain.is_some() && tile.tasks.iter().all(|task| task.chain == first.chain);
-    let (kind, count) = (if is_chain { "chain" } else { "pipeline" }, HumanCount(tile.tasks.len() as u64));
+    let is_fused = first.chain.is_some() && tile.tasks.iter().all(|task| task.chain == first.chain);
+    let (kind, count) = (if is_fused { "fusion" } else { "sequence" }, HumanCount(tile.tasks.len() as u64));
     let labels = [format!("{kind} of {count} tasks"), format!("{kind} ×{count}"), kind.into(), format!("×{count}")];
     if let Some(label) = labels.iter().find(|label| CHARACTER * label.chars().count() as f64 <= area.width) {
         svg.text(area.x, area.y - 3.0, Style::Faint, label);
@@ -184,8 +183,9 @@ fn draw_tile(svg: &mut Svg, tile: &Tile, area: Area, palette: &[(&str, &'static 
         let area = Area { y: area.y + height * stripe as f64, height, ..area };
         let TaskReport { task: number, name, kernel, items, width, padding, .. } = task;
         let busy = width.saturating_sub(*padding);
-        let mut tooltip =
-            format!("task {number}, {name}: {items} items of {kernel}; work-items: {busy} busy, {padding} idle");
+        let mut tooltip = format!(
+            "task {number}, {name}: {kernel} on an NDRange of {items}; work-items: {busy} busy, {padding} idle"
+        );
         if let Some(wait) = &task.waits {
             tooltip += &format!("; waits for task {} on {}", wait.task, wait.buffer);
         }

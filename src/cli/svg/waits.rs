@@ -20,9 +20,9 @@ fn tasks(plan: &Explanation) -> impl Iterator<Item = &TaskReport> {
 
 fn way(order: Order) -> &'static str {
     match order {
-        Order::Chain => "within a chain",
-        Order::Pipeline => "at a pipeline's barrier",
-        Order::Link => "on a link",
+        Order::Chain => "within a fused kernel",
+        Order::Pipeline => "at a work-group barrier",
+        Order::Link => "for other work-groups of the launch",
         _ => "for an earlier launch",
     }
 }
@@ -63,7 +63,7 @@ pub fn by_kernel(svg: &mut Svg, plan: &Explanation, colour: impl Fn(&TaskReport)
     svg.y += 10.0;
 }
 
-/// `tiles` has the area of each task that is drawn. The steps of a pipeline need no arrow, since they share a tile.
+/// `tiles` has the area of each task that is drawn. Tasks that share a tile need no arrow.
 pub fn by_task(svg: &mut Svg, plan: &Explanation, tiles: &HashMap<usize, Area>) {
     let waits = tasks(plan).filter_map(|task| Some((task.task, task.waits.as_ref()?)));
     let waits: Vec<_> = waits.filter(|(_, wait)| !matches!(wait.order, Order::Chain | Order::Pipeline)).collect();

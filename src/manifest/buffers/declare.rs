@@ -65,7 +65,7 @@ fn check_plain_counts<'a>(entries: impl Iterator<Item = Node<'a>>, scope: Scope)
         total = total.saturating_add(scope.size(count).about(|| "`count`")?);
         if total > limits::ENTRIES {
             return Err(count
-                .mistake(format!("with this `count` there are more buffers than the limit of {}", limits::ENTRIES)));
+                .mistake(format!("this `count` brings the number of buffers above the limit of {}", limits::ENTRIES)));
         }
     }
     Ok(())
@@ -136,7 +136,7 @@ impl Declarer<'_> {
             let total = u128::from(self.total.bytes) + u128::from(bytes) * to_come as u128;
             if total > u128::from(*global_memory) {
                 return Err(format!(
-                    "with it the buffers need {total} bytes, and the limit on {name} is its memory of {global_memory}"
+                    "all the buffers up to this one need {total} bytes, and the limit is the {global_memory} bytes of memory on {name}"
                 )
                 .into());
             }
@@ -172,7 +172,9 @@ fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -> Ch
             (element, Some(shape))
         }
         Some((key @ ("data" | "random"), node)) if matches!(stated_type, Some(ElementType::Record(_))) => {
-            return Err(node.mistake(format!("records take no `{key}`; their values come from a `.npy` file")));
+            return Err(node.mistake(format!(
+                "a buffer of records cannot have `{key}`, since their values come from a `.npy` file"
+            )));
         }
         Some(("data", list)) => {
             let element = require_type(stated_type)?;
@@ -182,7 +184,7 @@ fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -> Ch
         _ => (require_type(stated_type)?, None),
     };
     if let Some(channels) = entry.get("channels").filter(|_| !from_png) {
-        return Err(channels.mistake("`channels` is for a PNG `file`"));
+        return Err(channels.mistake("a buffer takes `channels` only if its `file` is a PNG"));
     }
 
     let mut shape = found;

@@ -19,7 +19,9 @@ pub fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -
     let is_raw = entry.flag("raw")?;
     let mut over = None;
     let found = match (entry.one_of(keys::CONTENTS)?, entry.get("buffer")) {
-        (Some((key, node)), Some(_)) => return Err(node.mistake(format!("`{key}` belongs on the image's buffer"))),
+        (Some((key, node)), Some(_)) => {
+            return Err(node.mistake(format!("this image uses the memory of a buffer, so put `{key}` on that buffer")));
+        }
         (None, Some(node)) => {
             let buffer = scope.arrays.named("buffer", &scope.text(node)?).at(node)?;
             if buffer.image().is_some() {
@@ -58,7 +60,8 @@ pub fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -
         (None, Some((ScalarType::Half, _))) => ChannelType::Half,
         _ => {
             return Err(
-                "`type` is missing: `unorm_int8` or `float` suits `read_imagef`, `uchar` suits `read_imageui`".into()
+                "`type` is missing; use `unorm_int8` or `float` for `read_imagef`, or `uchar` for `read_imageui`"
+                    .into(),
             );
         }
     };
@@ -79,7 +82,7 @@ pub fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -
     let len = checked_bytes(1, &shape)?;
     if let Some((_, found)) = found.filter(|(_, found)| !fits(found, &shape)) {
         return Err(format!(
-            "size {size:?} with {lanes} channels takes {len} values in shape {shape:?}, but they have shape {found:?}"
+            "an image of size {size:?} with {lanes} channels needs {len} values in shape {shape:?}, but the values have shape {found:?}"
         )
         .into());
     }

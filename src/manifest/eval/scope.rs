@@ -148,7 +148,7 @@ impl<'a> Scope<'a> {
     /// A length, a count or a position.
     pub fn size(self, node: Node) -> Checked<usize> {
         let value = self.number(node, Wanted::Integer)?.integer().at(node)?;
-        let cause = if value < 0 { "negative" } else { "past the limit of 64 bits" };
+        let cause = if value < 0 { "negative" } else { "above the limit of 64 bits" };
         usize::try_from(value).map_err(|_| node.mistake(format!("expected a size, found {value}, which is {cause}")))
     }
 
@@ -177,7 +177,7 @@ impl Names for Scope<'_> {
             let indices: Vec<_> = self.rounds().filter_map(|round| round.name).collect();
             let mut advice = match name {
                 _ if self.arrays.find(name).is_some() => format!("it is a buffer, whose length is `len({name})`"),
-                "name" | "file" => "that is text, and only under `each`".into(),
+                "name" | "file" => "`{name}` and `{file}` are text, and exist only under an `each`".into(),
                 _ if indices.is_empty() => "no `count`, `repeat` or `each` gives an index here".into(),
                 _ => format!("the indices here are {}", listing(&indices, ", ")),
             };

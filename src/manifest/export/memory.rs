@@ -120,7 +120,7 @@ fn stage_contents(
 fn format_of(shape: &ImageShape) -> Result<ImageFormat> {
     let with_channels = |&(_, channels)| CHANNEL_TYPES.iter().map(move |&(_, kind)| ImageFormat::new(channels, kind));
     let found = CHANNELS.iter().flat_map(with_channels).find(|&format| shape.has_format(format));
-    found.ok_or_else(|| Error::Input("a manifest has no words for its pixel format".into()))
+    found.ok_or_else(|| Error::Input("a manifest cannot describe its pixel format".into()))
 }
 
 fn image_entry(shape: &ImageShape, format: ImageFormat) -> Result<Value> {
@@ -135,7 +135,9 @@ fn image_entry(shape: &ImageShape, format: ImageFormat) -> Result<Value> {
 fn entry_over_buffer(image: &ImageObject, view: &View, buffer: &str) -> Result<Value> {
     let shape = image.shape();
     if shape.kind != ImageKind::Image1dBuffer || view.start != 0 || shape.bytes() != view.memory.bytes() {
-        return Err(Error::Input("an image lies over it that is not an `image1d_buffer_t` over all of it".into()));
+        return Err(Error::Input(
+            "an image uses its memory, and is not an `image1d_buffer_t` that covers all of it".into(),
+        ));
     }
     let mut entry = image_entry(shape, format_of(shape)?)?;
     entry["buffer"] = buffer.into();

@@ -105,7 +105,7 @@ impl Sources {
         let module = kernel.module();
         if !self.by_module.contains_key(&module.key()) {
             let cause = if kernel.transfer().is_some() {
-                "a manifest has no fills and copies of images"
+                "a manifest cannot describe a fill or a copy of an image"
             } else {
                 "its source is not known"
             };

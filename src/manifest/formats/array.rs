@@ -72,7 +72,7 @@ impl Array {
 /// The bytes in an array, if they can be counted. An axis of 0 does not excuse the others.
 pub fn checked_bytes(element_bytes: usize, shape: &[usize]) -> Result<usize, String> {
     let bytes = shape.iter().try_fold(element_bytes, |bytes, &extent| bytes.checked_mul(extent.max(1)));
-    let bytes = bytes.ok_or_else(|| format!("shape {shape:?} is past the limit of any memory"))?;
+    let bytes = bytes.ok_or_else(|| format!("shape {shape:?} is above the limit of any memory"))?;
     Ok(if shape.contains(&0) { 0 } else { bytes })
 }
 

@@ -120,7 +120,9 @@ impl DataFile {
                 if let Some(format) = self.foreign_format(&mut file, size, stated)? {
                     return Err(format.refusal_to_read().into());
                 }
-                let element = stated.ok_or("a file that is not read as `.npy` or `.png` is raw, and needs a `type`")?;
+                let element = stated.ok_or(
+                    "this file is read as raw values, since it is no `.npy` or `.png` file, so it needs a `type`",
+                )?;
                 let size = usize::try_from(size)?;
                 if size % element.size() != 0 {
                     return Err(format!("its {size} bytes are not a whole number of `{element}` values").into());

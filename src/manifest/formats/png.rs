@@ -54,7 +54,9 @@ impl Reader {
         }
         let pixel = pixel.unwrap_or(colour.samples());
         if pixel < 3 && colour.samples() >= 3 {
-            return Err("it is in colour, so it needs `rgba` channels".into());
+            return Err(
+                "it is a colour picture, so it cannot be read with fewer than three channels; use `rgba`".into()
+            );
         }
         Ok(Self { scalar, reader, pixel, stored: Vec::new(), pixels_read: 0 })
     }

@@ -98,7 +98,10 @@ impl<'a> Parser<'a> {
     fn value(&mut self, token: Option<Token<'a>>, depth: usize) -> Checked<()> {
         let index = self.document.cells.len();
         if index >= limits::JSON_VALUES {
-            return Err(self.mistake(format!("the limit is {} values; put data in `.npy` files", limits::JSON_VALUES)));
+            return Err(self.mistake(format!(
+                "the manifest has more JSON values than the limit of {}; put the data in `.npy` files",
+                limits::JSON_VALUES
+            )));
         }
         let mut escaped = false;
         let kind = match token {

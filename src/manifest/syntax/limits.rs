@@ -18,5 +18,5 @@ pub const NAME_BYTES: usize = 240;
 pub const DIMENSIONS: usize = 32;
 pub const NPY_HEADER_BYTES: usize = 1 << 20;
 pub const PNG_PIXELS: u64 = 1 << 28;
-/// How long a chain of buffers may be in which each is sized by one declared after it.
+/// How long a sequence of buffers may be in which each is sized by one declared after it.
 pub const FORWARD_REFERENCES: usize = 32;

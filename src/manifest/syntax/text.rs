@@ -61,7 +61,7 @@ fn check_size(bytes: u64, name: &Path) -> Result<()> {
     }
     let limit = limits::MANIFEST_BYTES >> 20;
     Err(Error::Input(format!(
-        "{} is larger than the limit of {limit} MiB; use `count`, and data files",
+        "{} is larger than the limit of {limit} MiB; use `count` for similar entries, and put the data in `.npy` files",
         name.display()
     )))
 }

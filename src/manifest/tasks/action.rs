@@ -27,7 +27,9 @@ impl<'a> Action<'a> {
                         return Err(key.mistake(format!("unknown key {}; did you mean `{meant}`?", quoted(key.raw()))));
                     }
                 }
-                return Err(entry.mistake("a task needs `kernel`, `fill` or `copy`, and a group needs `tasks`"));
+                return Err(
+                    entry.mistake("a task needs `kernel`, `fill` or `copy`, and a group of tasks needs `tasks`")
+                );
             }
         };
         entry.allow(keys)?;

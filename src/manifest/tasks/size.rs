@@ -23,7 +23,7 @@ pub fn size(list: Node, scope: Scope) -> Checked<Size> {
             let limits = [(total.least, limits::ENTRIES), (total.unrolled, limits::UNROLLED_TASKS)];
             match limits.into_iter().find(|(tasks, limit)| tasks > limit) {
                 Some((_, limit)) => {
-                    Err(entry.mistake(format!("with this there are more tasks than the limit of {limit}")))
+                    Err(entry.mistake(format!("this entry brings the number of tasks above the limit of {limit}")))
                 }
                 None => Ok(()),
             }

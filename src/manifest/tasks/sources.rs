@@ -77,20 +77,22 @@ impl Kernels {
 }
 
 fn describe(name: &str, entry: Node, scope: Scope) -> Checked<Source> {
-    let mut source = match entry.one_of(&["path", "code", "ready"])?.ok_or("it needs `path`, `code` or `ready`")? {
-        ("path", paths) => {
-            let paths: Vec<_> = paths.one_or_many().map(|path| scope.relative_path(path)).collect::<Checked<_>>()?;
-            if paths.is_empty() {
-                return Err("`path` is an empty list".into());
+    let mut source =
+        match entry.one_of(&["path", "code", "ready"])?.ok_or("a source needs `path`, `code` or `ready`")? {
+            ("path", paths) => {
+                let paths: Vec<_> =
+                    paths.one_or_many().map(|path| scope.relative_path(path)).collect::<Checked<_>>()?;
+                if paths.is_empty() {
+                    return Err("`path` is an empty list".into());
+                }
+                Source::files(paths).name(name)
             }
-            Source::files(paths).name(name)
-        }
-        ("code", lines) => {
-            let lines: Vec<_> = lines.one_or_many().map(Node::string).collect::<Checked<_>>()?;
-            Source::code(scope.code(&lines.join("\n"))).name(name)
-        }
-        (_, ready) => Source::ready(scope.text(ready)?),
-    };
+            ("code", lines) => {
+                let lines: Vec<_> = lines.one_or_many().map(Node::string).collect::<Checked<_>>()?;
+                Source::code(scope.code(&lines.join("\n"))).name(name)
+            }
+            (_, ready) => Source::ready(scope.text(ready)?),
+        };
     source = source.base_dir(&scope.folder.path);
     for (key, value) in entry.get("defines").map(Node::entries).transpose()?.into_iter().flatten() {
         let text = match value.kind() {
