@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::sync::Mutex;
 
 use serde_json::json;
-use uberkernel::manifest::{Loader, Manifest};
+use uberkernel::manifest::{Loader, Manifest, printable};
 use uberkernel::{Engine, Plan};
 use uberkernel_c::api::{c_str, hand_over};
 use uberkernel_c::{Failure, Status, functions, guard};
@@ -67,7 +67,7 @@ unsafe extern "C" fn ukPyRunJob(job: *const SharedJob) -> Status {
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ukPyExplainJob(job: *const SharedJob, report: *mut *mut c_char) -> Status {
-    unsafe { report_on(job, report, |job| Ok(job.plan.explain().to_string())) }
+    unsafe { report_on(job, report, |job| Ok(printable(&job.plan.explain().to_string()).into())) }
 }
 
 /// As JSON: `{"tasks", "launches", "outputs"}`.
