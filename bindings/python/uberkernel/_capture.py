@@ -11,10 +11,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Protocol
 
-import numpy as np
-
 from ._errors import CaptureWarning, Error, InputError
 from ._library import c_text, ffi, library, report
+from ._scalars import scalar_arguments
 
 if TYPE_CHECKING:
     import pyopencl
@@ -116,20 +115,11 @@ class Plan:
     def set_scalar(self, kernel: str, parameter: str, value: object, *, launch: int | None = None) -> None:
         """Change a by-value argument, from the next run on.
 
-        :arg value: a number, which takes the parameter's type; for a vector or a struct, a NumPy value or bytes.
+        :arg value: a number, or those of a vector, which take the parameter's type; for a struct, a NumPy value or bytes.
         :arg launch: which of the kernel's launches to change, counted from 0. By default all are.
         """
-        number = data = ffi.NULL
-        if isinstance(value, (numbers.Integral, np.bool_)):
-            number = str(int(value)).encode()
-        elif isinstance(value, numbers.Real):
-            number = repr(float(value)).encode()
-        if isinstance(value, (np.generic, np.ndarray)):
-            data = value.tobytes()
-        elif isinstance(value, (bytes, bytearray, memoryview)):
-            data = bytes(value)
         which = _EVERY_LAUNCH if launch is None else _count(launch, "launch")
-        library.ukPySetPlanScalar(self._ready, c_text(kernel), c_text(parameter), which, number, data, len(data or b""))
+        library.ukPySetPlanScalar(self._ready, c_text(kernel), c_text(parameter), which, *scalar_arguments(value))
 
     def explain(self) -> str:
         """Return the launches, the reasons for them, and anything that a replay does otherwise than the program."""
