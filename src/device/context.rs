@@ -81,7 +81,7 @@ impl Device {
     pub fn set_links(&mut self, are_on: bool) -> Result<(), Mistake> {
         if !are_on {
             self.profile.links = None;
-        } else if !vendors::force_links(&self.targets[0], &self.info, &mut self.profile) {
+        } else if !vendors::force_links(&self.targets[0], &mut self.profile) {
             return Err(Mistake::NoAtomicsForLinks(self.info.name.clone()));
         }
         Ok(())

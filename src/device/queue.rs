@@ -146,11 +146,20 @@ impl Queue {
 
     /// Runs commands of which the first, and so all, wait for `events`. If none is enqueued, no later one waits.
     pub fn after<T>(&mut self, events: Vec<Event>, commands: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        self.wait_for_all(events);
+        let outcome = commands(self);
+        self.forget_waits();
+        outcome
+    }
+
+    /// The next command waits for these events of the caller's, unless [`Self::forget_waits`] comes first.
+    pub fn wait_for_all(&mut self, events: Vec<Event>) {
         self.may_be_gated |= !events.is_empty();
         self.waits.extend(events);
-        let outcome = commands(self);
+    }
+
+    pub fn forget_waits(&mut self) {
         self.waits.clear();
-        outcome
     }
 
     /// Says that [`Self::event`] will be called after the next command, which saves a marker.

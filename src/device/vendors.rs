@@ -70,13 +70,16 @@ pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
         needs_constant_axes: is_new_pocl,
         calls_keep_locals: is_nvidia,
         binary_compiles_all: is_pocl_cpu,
+        compiles_at_first_launch: is_pocl_cpu,
         keeps_sub_groups: is_pocl_cpu,
         missing_integer_alpha: (!is_pocl_cpu).into(),
         renamed_kernel_prefix: is_pocl.then_some("_cl_"),
         whole_text_name: is_nvidia.then_some("<kernel>"),
         register_report: is_nvidia.then(|| nvidia_register_report(id)),
         private_bytes_per_group: (is_cpu || is_pocl_cpu).then_some(1 << 20),
-        has_watchdog: is_nvidia && id.info(KERNEL_EXEC_TIMEOUT_NV).value::<u32>().is_ok_and(|limited| limited != 0),
+        // Only NVIDIA's driver tells. Those of AMD and Intel reset a GPU after some seconds, or less if it is wanted.
+        has_watchdog: info.kind == DeviceKind::Gpu
+            && !(is_nvidia && id.info(KERNEL_EXEC_TIMEOUT_NV).value::<u32>().is_ok_and(|limited| limited == 0)),
         links: default_links(id, info),
         has_chains: true,
         delay: None,
@@ -100,7 +103,7 @@ fn default_links(id: &DeviceId, info: &DeviceInfo) -> Option<Atomics> {
 }
 
 /// Turns links on where they are not by default. False if the device lacks the atomics.
-pub(super) fn force_links(id: &DeviceId, info: &DeviceInfo, profile: &mut Profile) -> bool {
+pub(super) fn force_links(id: &DeviceId, profile: &mut Profile) -> bool {
     const ACQUIRE_RELEASE_AT_DEVICE_SCOPE: u64 = 1 << 1 | 1 << 5;
     if profile.links.is_none() {
         let capabilities = id.info(ATOMIC_MEMORY_CAPABILITIES).value::<u64>();
@@ -109,8 +112,6 @@ pub(super) fn force_links(id: &DeviceId, info: &DeviceInfo, profile: &mut Profil
             Ok(bits) => (!bits & ACQUIRE_RELEASE_AT_DEVICE_SCOPE == 0).then_some(Atomics::Scoped(3)),
             Err(_) => language.starts_with("OpenCL C 2").then_some(Atomics::Scoped(2)),
         };
-        // Other GPUs do not say whether they have one, and most do.
-        profile.has_watchdog |= info.kind == DeviceKind::Gpu;
     }
     profile.links.is_some()
 }

@@ -294,7 +294,7 @@ impl Engine {
     /// `queue` is a live queue, which `functions` can work on.
     pub(crate) unsafe fn on_raw_queue(functions: &'static Functions, queue: Raw) -> Result<Self> {
         // SAFETY: the caller's promise.
-        Self::of(unsafe { Self::builder().functions(functions).open_on(Some(queue))? }, Builds::Here)
+        Self::of(unsafe { Self::builder().functions(functions).open_on(Some(queue))? }, Builds::OutsideRuns)
     }
 
     /// A copy between views of one size that do not overlap, whose buffers no plan will change.

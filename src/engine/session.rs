@@ -39,13 +39,16 @@ impl Session {
         lock(&self.queue)
     }
 
+    /// The queue, for commands between which the caller may have to wait.
+    pub fn hold_queue(&self) -> HeldQueue<'_> {
+        HeldQueue { session: self, guard: None }
+    }
+
     /// Enqueues commands, and waits for them with the queue free for other threads.
     pub fn run_and_wait(&self, commands: impl FnOnce(&mut Queue) -> Result<()>) -> Result<()> {
-        let mut queue = self.queue();
-        commands(&mut queue)?;
-        let wait = queue.completion();
-        drop(queue);
-        wait()
+        let mut held = self.hold_queue();
+        commands(held.queue())?;
+        held.wait()
     }
 
     /// When all that is in the queue, which the caller holds, will have ended.
@@ -63,6 +66,43 @@ impl Session {
 
     pub fn finish(&self) -> Result<()> {
         self.run_and_wait(|_| Ok(()))
+    }
+}
+
+/// A queue, and the way to wait for it.
+pub(crate) trait QueueAccess {
+    fn queue(&mut self) -> &mut Queue;
+
+    /// Other threads' commands may come between those before and those after.
+    fn wait(&mut self) -> Result<()>;
+}
+
+/// A session's queue, which is locked from its first use up to each wait. The wait may be for a user event that
+/// another thread sets only once it has used the engine.
+pub(crate) struct HeldQueue<'a> {
+    session: &'a Session,
+    guard: Option<MutexGuard<'a, Queue>>,
+}
+
+impl QueueAccess for HeldQueue<'_> {
+    fn queue(&mut self) -> &mut Queue {
+        self.guard.get_or_insert_with(|| self.session.queue())
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        let wait = self.queue().completion();
+        self.guard = None;
+        wait()
+    }
+}
+
+impl QueueAccess for Queue {
+    fn queue(&mut self) -> &mut Queue {
+        self
+    }
+
+    fn wait(&mut self) -> Result<()> {
+        self.finish()
     }
 }
 

@@ -130,6 +130,13 @@ pub(crate) enum Mistake {
     RepeatingSampler,
     #[error("it must run solo with no wrapper, so its slices cannot overlap each other; pass one buffer and offsets")]
     OverlapWithoutWrapper,
+    #[error(
+        "it goes outside an argument, and must run solo with no wrapper, so this device cannot give it the bytes there; \
+         pass the whole buffer and an offset, and keep the kernel within that"
+    )]
+    OutsideWithoutWrapper,
+    #[error("{0}. That is too far to be made harmless; mend the index, or guard the write")]
+    WildWrite(String),
 
     #[error("only a scalar parameter of a kernel can be taken from a buffer, and this is {0}")]
     FetchedKind(ParamKind),

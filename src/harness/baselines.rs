@@ -12,6 +12,7 @@ use crate::device::baseline::CommandBuffer;
 use crate::device::{Device, Event, KernelObject, Queue};
 use crate::engine::{MAX_LAUNCHES_AHEAD, Preparer, SoloLaunch, is_zero};
 use crate::schedule::{Flow, Graph, Levels};
+use crate::source::Uses;
 use crate::work::{Id, Task};
 
 /// Runs the batch once and waits for it.
@@ -105,6 +106,8 @@ impl Launches {
             Err("some tasks take copies by the driver or reads by the host, which must run in order".into())
         } else if self.flow.flags().next().is_some() {
             Err("the host reads flags, which must be done in order".into())
+        } else if self.replica.recording.uses(Uses::WAITS) {
+            Err("a kernel's work-groups may wait for each other, and then need the whole device".into())
         } else {
             Ok(())
         }

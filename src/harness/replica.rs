@@ -8,6 +8,7 @@ use std::sync::Arc;
 use crate::device::host_zeros;
 use crate::engine::{Memory, Recording, View};
 use crate::error::Invariant;
+use crate::schedule::{Problem, Strategy, review};
 use crate::work::{By, Id, Resource};
 use crate::{Engine, Result};
 
@@ -109,7 +110,12 @@ impl Replica {
             insides.push(whole.part(guard, bytes));
             wholes.push(whole);
         }
-        let recording = Arc::new(original.moved_to(heap, &insides)?);
+        let mut recording = Arc::new(original.moved_to(heap, &insides)?);
+        // The baselines launch its tasks with no plan, which would do this.
+        let (work, cases) = (recording.work(), &recording.cases());
+        let problem = Problem { work, cases, profile: heap.profile(), strategy: Strategy::Separate };
+        let corrections = review(problem, work.tasks().ids());
+        Recording::correct(&mut recording, &corrections);
         Ok(Self { engine: engine.clone(), recording, wholes, insides, originals: original.memories().clone() })
     }
 

@@ -52,6 +52,10 @@ pub(crate) enum Reason {
     Requested,
     #[error("its kernel cannot be stitched")]
     Obstacle,
+    #[error("it writes outside a buffer, so it runs on a copy with room for that")]
+    Overrun,
+    #[error("some work-items of a group may skip a barrier, which this device may survive only in a launch of its own")]
+    SkipsBarriers,
     #[error("the host must read its scalar, since the task may write that element, or kernels may not read it")]
     HostRead,
     #[error("its range is too large for the 32-bit task table")]

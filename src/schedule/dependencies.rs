@@ -2,7 +2,7 @@
 //!
 //! A thousand readers before a thousand writers would be a million edges, so an edge leads to a [`Set`] of tasks.
 
-use super::history::{Cell, History, SIDE_EFFECTS, UNTOUCHED, Usage};
+use super::history::{ALL_MEMORY, Cell, History, SIDE_EFFECTS, UNTOUCHED, Usage};
 use super::partition::Partition;
 use super::sets::{Node, Set};
 use crate::work::{Argument, By, Case, Id, Task, Touch, Work};
@@ -11,7 +11,7 @@ use crate::work::{Argument, By, Case, Id, Task, Touch, Work};
 pub(super) struct Edge {
     pub task: Id<Task>,
     pub on: Set,
-    /// The parameter that causes it; `None` for output or program state.
+    /// The parameter that causes it; `None` for output, program state, or a pointer from memory.
     pub parameter: Option<u16>,
     /// The data passes a cache that only a new launch refreshes, or fills the launch's `printf` buffer.
     pub needs_new_launch: bool,
@@ -32,7 +32,11 @@ impl Graph {
         let nodes = By::repeat(Node { task: Id::new(0), rest: Set::EMPTY }, 1);
         let mut graph = Self { tasks: work.tasks().len(), edges: Vec::new(), nodes };
         let usage = Usage::of(work);
-        if !usage.iter().any(|usage| usage.can_conflict()) && !cases.iter().any(Case::has_side_effects) {
+        let follows_addresses = cases.iter().any(Case::reaches_any_buffer);
+        if !usage.iter().any(|usage| usage.can_conflict())
+            && !cases.iter().any(Case::has_side_effects)
+            && !follows_addresses
+        {
             return graph;
         }
         let mut history = History::new(work, usage);
@@ -53,11 +57,16 @@ impl Graph {
                     }
                 }
             }
-            if cases[task.case].has_side_effects() {
-                let (cell, edge) =
-                    (SIDE_EFFECTS, Edge { task: id, on: Set::EMPTY, parameter: None, needs_new_launch: true });
-                graph.wait_for(&history.cells[cell], true, Touch::Write, edge);
-                touches.push((cell, true, Touch::Write));
+            let case = &cases[task.case];
+            let on_all_memory = if case.reaches_any_buffer() { Touch::Write } else { Touch::Read };
+            let unnamed = [
+                case.has_side_effects().then_some((SIDE_EFFECTS, Touch::Write)),
+                follows_addresses.then_some((ALL_MEMORY, on_all_memory)),
+            ];
+            for (cell, touch) in unnamed.into_iter().flatten() {
+                let edge = Edge { task: id, on: Set::EMPTY, parameter: None, needs_new_launch: true };
+                graph.wait_for(&history.cells[cell], true, touch, edge);
+                touches.push((cell, true, touch));
             }
             for (cell, is_inside, touch) in touches.drain(..) {
                 let cell = &mut history.cells[cell];

@@ -67,6 +67,8 @@ enum Home {
 
 /// The cell of printf output and program state.
 pub(super) const SIDE_EFFECTS: usize = 0;
+/// The cell that a task writes if it may reach any buffer, and that all other tasks then read.
+pub(super) const ALL_MEMORY: usize = 1;
 
 /// What has touched each part of each resource so far.
 pub(super) struct History {
@@ -105,7 +107,7 @@ impl Usage {
 
 impl History {
     pub fn new(work: &Work, usage: By<Resource, Usage>) -> Self {
-        let (mut cells, mut trees) = (vec![UNTOUCHED], Vec::new());
+        let (mut cells, mut trees) = (vec![UNTOUCHED; 2], Vec::new());
         let home = |usage: &Usage| match usage {
             _ if !usage.can_conflict() => Home::Nowhere,
             Usage { is_sliced: true, .. } => {

@@ -4,6 +4,7 @@ use super::command::{Command, Reason};
 use super::dependencies::Graph;
 use super::partition::Partition;
 use super::problem::Problem;
+use crate::source::Uses;
 use crate::work::{Argument, By, Id, Resource, Task};
 
 const MAX_LANES: u8 = 8;
@@ -19,6 +20,10 @@ pub(super) fn assign(problem: Problem<'_>, graph: &Graph, commands: &[Command]) 
     // Without sub-buffers, each launch would be given a whole arena.
     let tasks: Option<Vec<Id<Task>>> = commands.iter().map(solo_task).collect();
     let Some(tasks) = tasks.filter(|_| problem.profile.has_sub_buffers) else { return Vec::new() };
+    // Groups that wait for each other count on having the device to themselves.
+    if problem.cases.iter().any(|case| case.kernel.uses.contains(Uses::WAITS)) {
+        return Vec::new();
+    }
     let is_large = |&task: &Id<Task>| problem.work.task(task).range.items() >= 4 * problem.profile.costs.full_device();
     let most = if tasks.iter().all(is_large) { LANES_OF_LARGE_TASKS } else { MAX_LANES };
 

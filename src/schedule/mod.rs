@@ -47,7 +47,9 @@ pub(crate) use command::{
 pub(crate) use control::{Check, Flow, HostBlock, HostReason, Op, Team};
 pub(crate) use cost::{LEAST_ROUND_US, READ_LAUNCHES};
 pub(crate) use dependencies::Graph;
-pub(crate) use fusion::{Break, Chain, Clash, Fusion, Overrun, Promise, Scratch, ScratchLayout, Surveyor, overruns};
+pub(crate) use fusion::{
+    Break, Chain, Clash, Correction, Fusion, Overrun, Promise, Scratch, ScratchLayout, Surveyor, overruns, review,
+};
 pub(crate) use need::Need;
 pub(crate) use problem::Problem;
 pub(crate) use rivals::Scale;
@@ -103,6 +105,15 @@ impl Schedule {
     /// The blocks that no team runs.
     pub fn on_host(&self) -> &[HostBlock] {
         &self.on_host
+    }
+
+    /// Whether the host may wait for the device in the middle of a run, to read a flag or a scalar.
+    pub fn may_wait_for_host(&self, problem: Problem<'_>) -> bool {
+        let reads_scalar = |command: &Command| match command {
+            Command::Solo(solo) => !problem.case(problem.work.task(solo.task)).kernel.fetched.is_empty(),
+            Command::Stitched(_) => false,
+        };
+        !self.on_host.is_empty() || self.commands.iter().any(reads_scalar)
     }
 
     /// For each command its queue, from 0. It is empty if there is only one.

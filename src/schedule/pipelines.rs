@@ -70,7 +70,8 @@ pub(super) fn find(
     suits: impl Fn(&Task) -> bool,
 ) -> Levels {
     let alone = |(id, task): (Id<Task>, &Task)| {
-        let can_be_walked = choices.reasons[id].is_none() && suits(task);
+        // Items that have skipped a barrier would meet the others' at the one between steps.
+        let can_be_walked = choices.reasons[id].is_none() && task.hazard.is_none() && suits(task);
         Pipeline {
             bundle: can_be_walked.then(|| choices.bundles.of(task.case)),
             group: if problem.case(task).is_cooperative() { task.range.group_size() } else { 0 },

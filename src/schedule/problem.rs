@@ -1,7 +1,7 @@
 //! What scheduling is given.
 
 use super::strategy::Strategy;
-use crate::work::{By, Case, Profile, Task, Work};
+use crate::work::{Argument, By, Case, Id, Profile, Task, Work};
 
 /// Everything that scheduling reads.
 #[derive(Clone, Copy)]
@@ -16,5 +16,16 @@ impl<'a> Problem<'a> {
     #[inline]
     pub fn case(&self, task: &Task) -> &'a Case {
         &self.cases[task.case]
+    }
+
+    /// Whether a scalar that is part of one of the task's indices differs from these earlier values of the work.
+    pub fn has_new_index(&self, task: Id<Task>, old: &[u8]) -> bool {
+        let task = self.work.task(task);
+        self.work.arguments_of(task).iter().enumerate().any(|(parameter, argument)| match *argument {
+            Argument::Value(value) if self.case(task).kernel.indexing.decides(parameter) => {
+                old.get(value.range()) != Some(self.work.value(value))
+            }
+            _ => false,
+        })
     }
 }

@@ -44,7 +44,7 @@ impl Filler {
         for (argument, param) in problem.work.arguments_of(task).iter().zip(&problem.case(task).kernel.params) {
             match (*argument, param.kind) {
                 (Argument::Global(span) | Argument::Fetched(span), _) => self.add_root(problem, span),
-                (Argument::Constant(span), _) => self.add_constant(problem, span),
+                (Argument::Constant(span), _) => self.add_constant(problem, span.with_halo()),
                 (Argument::Image { image, .. }, ParamKind::Image(ty))
                     if !self.bindings.images.contains(&(ty, image)) =>
                 {

@@ -8,7 +8,7 @@ use super::problem::Problem;
 use super::slots::Filler;
 use super::strategy::Strategy;
 use crate::source::Uses;
-use crate::work::Task;
+use crate::work::{Hazard, Task};
 
 /// Aligning the pool can take this much, where the driver keeps a few bytes for itself.
 const POOL_ALIGNMENT: u64 = 128;
@@ -28,12 +28,16 @@ pub(super) fn reason(problem: Problem<'_>, task: &Task, bundle: &Bundle) -> Opti
     };
     Some(if problem.work.needs_driver_call(task) {
         Reason::DriverCall
+    } else if task.hazard == Some(Hazard::Overrun) {
+        Reason::Overrun
     } else if problem.strategy.is_all_solo() && can_be_solo() {
         Reason::Separate
     } else if case.has_obstacle {
         Reason::Obstacle
     } else if task.is_solo && can_be_solo() {
         Reason::Requested
+    } else if task.hazard == Some(Hazard::SkipsBarriers) && !profile.spare_items_may_exit && can_be_solo() {
+        Reason::SkipsBarriers
     } else if !case.kernel.fetched.is_empty() && problem.work.needs_host_read(task) {
         Reason::HostRead
     } else if range.items() >= 1 << 31

@@ -83,6 +83,7 @@ impl Builder {
                 bytes: 1 << 30,
                 forbidden: Forbidden::empty(),
                 is_temporary: false,
+                is_in_arena: false,
             });
         }
         Self(work)

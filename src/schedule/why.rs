@@ -36,6 +36,8 @@ pub(crate) enum WaveCause {
     Image,
     #[error("tasks that print would overflow the buffer of one launch")]
     Output,
+    #[error("one of the two follows a pointer from memory, which may lead into any buffer")]
+    Address,
     #[error("their kernels are in different uber-kernels, since their sources differ in build options or pragmas")]
     Families,
     #[error("their kernels are in different uber-kernels, since one would be too large or slow the lighter kernels")]
@@ -66,7 +68,7 @@ impl WaveCause {
     /// Whether it rules out a pipeline as well as a link.
     pub fn rules_out_sharing(self) -> bool {
         use WaveCause::*;
-        matches!(self, Solo(..) | Constant | Image | Output | Families | Programs | GroupSizes(_))
+        matches!(self, Solo(..) | Constant | Image | Output | Address | Families | Programs | GroupSizes(_))
     }
 }
 
@@ -80,6 +82,8 @@ pub(crate) enum NoPipeline {
     Size { items: u64, most: u64 },
     #[error("their pipelines need groups of different sizes, {} and {}", .0[0], .0[1])]
     GroupSizes([u32; 2]),
+    #[error("some work-items of one of them may skip a barrier, and must then end")]
+    SkipsBarriers,
     #[error("one group would be slower, or could not also walk the task's other inputs")]
     Slower,
 }
@@ -151,6 +155,9 @@ impl Inquiry<'_> {
             match wait.parameter.map(|parameter| arguments[usize::from(parameter)]) {
                 Some(Argument::Constant(_)) => WaveCause::Constant,
                 Some(_) => WaveCause::Image,
+                None if pair.iter().any(|it| problem.case(problem.work.task(it.task)).reaches_any_buffer()) => {
+                    WaveCause::Address
+                }
                 None => WaveCause::Output,
             }
         } else if let Some(cause) = self.why_never_together(pair) {
@@ -216,6 +223,8 @@ impl Inquiry<'_> {
             NoPipeline::Control
         } else if !problem.strategy.allows(Strategy::Pipelines) && !self.has_links {
             NoPipeline::Strategy(problem.strategy)
+        } else if tasks.iter().any(|task| task.hazard.is_some()) {
+            NoPipeline::SkipsBarriers
         } else if let Some(cause) = tasks.iter().find_map(too_large) {
             cause
         } else if sizes[0] != sizes[1] && !sizes.contains(&0) {

@@ -9,7 +9,7 @@ use super::scalar::ScalarType;
 bitflags::bitflags! {
     /// What a function, or anything that it calls, does.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-    pub(crate) struct Uses: u16 {
+    pub(crate) struct Uses: u32 {
         /// Calls any work-item function.
         const WORK_ITEM = 1;
         /// Reads an id that differs between items.
@@ -27,27 +27,34 @@ bitflags::bitflags! {
         /// Touches a program-scope variable that some function writes.
         const PROGRAM_STATE = 1 << 10;
         const LOOPS = 1 << 11;
-        /// A kernel's body has a `return`.
-        const RETURNS = 1 << 12;
+        /// Has atomics, fences or volatile accesses, by which work-items can signal to each other.
+        const SIGNALS = 1 << 12;
         /// Has a loop whose header does not show it to be short.
         const LONG_LOOPS = 1 << 13;
+        /// Loads a pointer or makes one from an integer, and so may touch buffers that are none of its arguments.
+        const ANY_ADDRESS = 1 << 14;
+        /// A kernel has a loop that waits for another work-group.
+        const WAITS = 1 << 15;
+        /// A kernel's work-items may pass values through memory with no barrier, so they must stay in their groups.
+        const LOCKSTEP = 1 << 16;
+        /// Some work-items of a kernel's group may skip a barrier. That is undefined, but GPUs let it work.
+        const DIVERGENT_BARRIERS = 1 << 17;
     }
 }
 
 impl Uses {
     /// What must be assumed of code that could not be parsed.
-    pub const UNKNOWN: Self =
-        Self::WORK_ITEM.union(Self::ID).union(Self::GROUPS).union(Self::LOCAL_VARIABLES).union(Self::PROGRAM_STATE);
+    pub const UNKNOWN: Self = Self::WORK_ITEM
+        .union(Self::ID)
+        .union(Self::GROUPS)
+        .union(Self::LOCAL_VARIABLES)
+        .union(Self::PROGRAM_STATE)
+        .union(Self::ANY_ADDRESS)
+        .union(Self::WAITS);
 
     pub fn is_cooperative(self) -> bool {
-        self.intersects(
-            Self::BARRIER | Self::LOCAL_VARIABLES | Self::LOCAL_PARAMETERS | Self::COLLECTIVE | Self::SUB_GROUPS,
-        )
-    }
-
-    /// Whether some items could end while others are still to pass a barrier. That is undefined, but NVIDIA lets it work.
-    pub fn may_leave_barriers(self) -> bool {
-        self.contains(Self::RETURNS | Self::BARRIER)
+        let local_memory = Self::LOCAL_VARIABLES | Self::LOCAL_PARAMETERS;
+        self.intersects(local_memory | Self::BARRIER | Self::COLLECTIVE | Self::SUB_GROUPS | Self::LOCKSTEP)
     }
 
     /// Whether the rewritten function needs the virtual work-item.
@@ -72,6 +79,7 @@ pub(super) enum Builtin {
 
 const COMPUTES: Builtin = Builtin::Plain { uses: Uses::empty(), reads: 0 };
 const READS: Builtin = Builtin::Plain { uses: Uses::empty(), reads: !0 };
+const SIGNALS: Builtin = Builtin::Plain { uses: Uses::SIGNALS, reads: 0 };
 const ON_GROUP: Builtin = Builtin::Plain { uses: Uses::COLLECTIVE, reads: 0 };
 const ON_SUB_GROUP: Builtin = Builtin::Plain { uses: Uses::SUB_GROUPS.union(Uses::ID), reads: 0 };
 
@@ -81,8 +89,8 @@ const COMPUTING: &str = "acos acosh acospi asin asinh asinpi atan atan2 atanh at
     sqrt tan tanh tanpi tgamma trunc abs abs_diff add_sat hadd rhadd clamp clz ctz mad_hi mad_sat max min mul_hi rotate sub_sat
     upsample popcount mad24 mul24 degrees mix radians step smoothstep sign cross dot distance length normalize fast_distance
     fast_length fast_normalize isequal isnotequal isgreater isgreaterequal isless islessequal islessgreater isfinite isinf isnan
-    isnormal isordered isunordered signbit any all bitselect select shuffle shuffle2 mem_fence read_mem_fence write_mem_fence
-    atomic_work_item_fence to_global to_local to_private bit_reverse bitfield_insert bitfield_extract_signed
+    isnormal isordered isunordered signbit any all bitselect select shuffle shuffle2
+    to_global to_local to_private bit_reverse bitfield_insert bitfield_extract_signed
     bitfield_extract_unsigned dot_acc_sat ATOMIC_VAR_INIT amd_bitalign amd_bytealign amd_lerp amd_pack amd_sad amd_sad4 amd_sadhi
     amd_unpack0 amd_unpack1 amd_unpack2 amd_unpack3 amd_bfe amd_bfm amd_max3 amd_median3 amd_min3 __builtin_expect __builtin_assume
     __builtin_unreachable __builtin_clz __builtin_ctz __builtin_popcount __builtin_bswap32 __builtin_bswap64
@@ -94,7 +102,8 @@ static BY_NAME: LazyLock<FxHashMap<&str, Builtin>> = LazyLock::new(|| {
     let groups = [
         (COMPUTING, COMPUTES),
         ("prefetch get_fence", READS),
-        ("atomic_load atomic_load_explicit", plain(Uses::empty(), 0b1)),
+        ("mem_fence read_mem_fence write_mem_fence atomic_work_item_fence", SIGNALS),
+        ("atomic_load atomic_load_explicit", plain(Uses::SIGNALS, 0b1)),
         ("__builtin_memcpy", plain(Uses::empty(), 0b10)),
         ("printf", plain(Uses::PRINTF, !0)),
         ("get_work_dim get_global_size get_global_offset", work_item(Uses::empty())),
@@ -205,7 +214,8 @@ pub(super) fn common_builtin(name: &str) -> Option<Builtin> {
         "vstore" | "vstore_half" | "vstorea_half" => return Some(COMPUTES),
         _ => {}
     }
-    let is_known = match unrounded.split_once('_')? {
+    let (family, rest) = unrounded.split_once('_')?;
+    let is_known = match (family, rest) {
         ("as", ty) => ScalarType::with_lanes(ty).is_some() || is_among("size_t ptrdiff_t intptr_t uintptr_t", ty),
         ("convert", ty) => ScalarType::with_lanes(ty.strip_suffix("_sat").unwrap_or(ty)).is_some(),
         ("native" | "half", function) => is_among("cos divide exp exp2 exp10 log log2 log10 powr recip rsqrt sin sqrt tan", function),
@@ -216,5 +226,5 @@ pub(super) fn common_builtin(name: &str) -> Option<Builtin> {
         ),
         _ => false,
     };
-    is_known.then_some(COMPUTES)
+    is_known.then_some(if family.starts_with("atom") { SIGNALS } else { COMPUTES })
 }

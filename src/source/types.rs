@@ -36,6 +36,7 @@ pub(super) struct Type {
     /// An array's is that of its elements.
     pub space: Space,
     pub is_const: bool,
+    pub is_volatile: bool,
     /// Set by an `aligned` attribute.
     pub align: Option<u32>,
 }
@@ -46,7 +47,13 @@ impl Type {
     pub const INT: Self = Self::of(Shape::Number(ScalarType::Int, 1));
 
     pub const fn of(shape: Shape) -> Self {
-        Self { shape, space: Space::Private, is_const: false, align: None }
+        Self { shape, space: Space::Private, is_const: false, is_volatile: false, align: None }
+    }
+
+    /// As an element or a member of something of that type.
+    pub fn qualified_as(self, whole: Self) -> Self {
+        let (is_const, is_volatile) = (self.is_const || whole.is_const, self.is_volatile || whole.is_volatile);
+        Self { space: whole.space, is_const, is_volatile, ..self }
     }
 
     pub fn is_pointer(self) -> bool {
@@ -77,6 +84,7 @@ pub(super) struct Record {
     pub members: Vec<(Field, u64)>,
     pub is_union: bool,
     pub holds_array: bool,
+    pub holds_address: bool,
 }
 
 pub(super) struct Types {
@@ -117,7 +125,7 @@ impl Types {
             Shape::Pointer(target) => Some(self.get(target)),
             Shape::Array(element, _) => {
                 let element = self.get(element);
-                Some(Type { space: ty.space, is_const: ty.is_const || element.is_const, ..element })
+                Some(element.qualified_as(ty))
             }
             _ => None,
         }
@@ -161,6 +169,15 @@ impl Types {
         match ty.shape {
             Shape::Record(record) => self.records[record].holds_array,
             shape => matches!(shape, Shape::Array(..)),
+        }
+    }
+
+    /// Whether it is or holds a pointer that may lead into a buffer.
+    pub fn holds_address(&self, ty: Type) -> bool {
+        match self.innermost(ty).shape {
+            Shape::Record(record) => self.records[record].holds_address,
+            Shape::Pointer(target) => self.get(target).space != Space::Local,
+            _ => false,
         }
     }
 

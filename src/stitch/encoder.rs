@@ -224,7 +224,9 @@ impl<'a> Encoder<'a> {
                 (Argument::Null, ParamKind::Pointer { space: Space::Global, .. }) => words[pointer + 1] = NULL << 16,
                 (Argument::Null, _) => words[at] = NULL_CONSTANT,
                 (Argument::Constant(span), _) => {
-                    words[at] = *self.constants.get(&span.key()).or_internal("a constant is not in its arena")?;
+                    let copied = span.with_halo();
+                    let copy = self.constants.get(&copied.key()).or_internal("a constant is not in its arena")?;
+                    words[at] = copy + (span.start - copied.start) as u32;
                 }
                 (Argument::Local(bytes), _) => words[at] = carve(&mut pool_end, bytes) as u32,
                 (Argument::Value(value), _) => write_bytes(&mut words[at..], work.value(value)),
@@ -281,6 +283,7 @@ mod tests {
                 bytes: 64,
                 forbidden: Forbidden::empty(),
                 is_temporary: false,
+                is_in_arena: false,
             });
             let [c, l] = [&c.to_ne_bytes()[..], &l.to_ne_bytes()].map(|bytes| work.push_value(bytes).unwrap());
             work.push_argument(Argument::Value(c));

@@ -45,7 +45,9 @@ pub(crate) fn render(
     let mut free = Vec::new();
     for (number, (case, &source)) in cases.iter().zip(&numbers).enumerate() {
         let list = if case.kernel.uses.is_cooperative() { &mut cooperative } else { &mut free };
-        let may_leave_barriers = form.mode == Mode::Links && case.kernel.uses.may_leave_barriers();
+        let may_leave_barriers = profile.spare_items_may_exit
+            && matches!(form.mode, Mode::Links | Mode::Pipelines)
+            && case.kernel.uses.contains(Uses::DIVERGENT_BARRIERS);
         list.push(context::Case {
             takes_one_item: takes_one_item(case),
             may_leave_barriers,
@@ -165,7 +167,8 @@ fn links(cases: &[CaseSource<'_>], profile: &Profile) -> Result<context::Links> 
     Ok(context::Links {
         link_fields: LINK_FIELDS.iter().map(|&(name, at)| Field { name, at }).collect(),
         copied_words: if is_copied { words } else { 0 },
-        counts_leavers: profile.spare_items_may_exit && cases.iter().any(|case| case.kernel.uses.may_leave_barriers()),
+        counts_leavers: profile.spare_items_may_exit
+            && cases.iter().any(|case| case.kernel.uses.contains(Uses::DIVERGENT_BARRIERS)),
     })
 }
 

@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use super::record::{COUNTER_WORDS, PACKED, RecordLayout};
+use super::form::Mode;
+use super::record::{COPIED_BEFORE, COUNTER_WORDS, MAX_COPIED_WORDS, PACKED, RecordLayout};
+use super::teams::TEAM_FIELDS;
 use crate::source::KernelInfo;
 use crate::work::{By, Id, Task};
 
@@ -36,11 +38,19 @@ impl Origin {
 }
 
 impl Table {
-    /// The table of a launch of one group with this many warps, none of which has a task.
-    pub fn idle(warps: u32) -> (Self, Origin) {
-        let mut words = vec![2 + warps, PACKED | 2];
-        words.resize(2 + warps as usize, 0);
-        (Self { words, ..Self::default() }, Origin { map: 1, tickets: 0, counters_to_zero: 0 })
+    /// The table of a launch of so many groups, each of so many warps, none of which has a task.
+    pub fn idle(mode: Mode, groups: u32, warps: u32) -> (Self, Origin) {
+        const NO_CASE: u32 = 0xffff;
+        let (after_map, room) = (1 + groups, MAX_COPIED_WORDS.max(COPIED_BEFORE));
+        let (entry, rest) = match mode {
+            Mode::Plain | Mode::Pipelines => (PACKED | after_map, vec![0; warps as usize]),
+            Mode::Links => (after_map + room as u32, [vec![0; room], vec![NO_CASE], vec![0; room]].concat()),
+            // A team of one with no operation.
+            Mode::Teams => (after_map, vec![1, 0, 0, after_map + TEAM_FIELDS.len() as u32]),
+        };
+        let words = [vec![after_map + rest.len() as u32], vec![entry; groups as usize], rest].concat();
+        let table = Self { words, counters: mode.has_counters().into(), ..Self::default() };
+        (table, Origin { map: 1, tickets: 0, counters_to_zero: 0 })
     }
 
     pub fn words(&self) -> &[u32] {

@@ -48,6 +48,8 @@ pub(crate) struct Resource {
     pub forbidden: Forbidden,
     /// It has no memory until a schedule gives it some, and its root only stands in.
     pub is_temporary: bool,
+    /// Other buffers of the engine's lie beside it.
+    pub is_in_arena: bool,
 }
 
 bitflags::bitflags! {
@@ -140,12 +142,14 @@ pub(crate) struct Span {
     pub bytes: u64,
     /// How many bytes at its start and at its end the task has promised not to touch.
     pub margins: [u64; 2],
+    /// How many bytes of its resource before and after it the kernel's indices reach. `u32::MAX` stands for all.
+    pub halo: [u32; 2],
 }
 
 impl Span {
     #[inline(always)]
     pub fn new(resource: Id<Resource>, touch: Touch, start: u64, bytes: u64) -> Self {
-        Self { resource, touch, start, bytes, margins: [0; 2], is_refuted: false }
+        Self { resource, touch, start, bytes, margins: [0; 2], halo: [0; 2], is_refuted: false }
     }
 
     /// The bytes that the task has promised to stay in, counted from its start. `None` if that is all of them.
@@ -157,8 +161,25 @@ impl Span {
     /// The part that puts its task in order with others. The kernel's pointer is still to the whole.
     #[inline]
     pub fn touched(self) -> Self {
-        let [before, after] = if self.is_refuted { [0; 2] } else { self.margins };
-        Self::new(self.resource, self.touch, self.start + before, self.bytes - before - after)
+        if self.is_trusted() {
+            let [before, after] = self.margins;
+            return Self::new(self.resource, self.touch, self.start + before, self.bytes - before - after);
+        }
+        self.with_halo()
+    }
+
+    /// Whether it has a promise that counts.
+    #[inline]
+    pub fn is_trusted(self) -> bool {
+        self.margins != [0; 2] && !self.is_refuted
+    }
+
+    /// With a halo of all that follows, it ends far past its resource.
+    #[inline]
+    pub fn with_halo(self) -> Self {
+        let [before, after] = self.halo.map(|bytes| if bytes == u32::MAX { u64::MAX / 4 } else { bytes.into() });
+        let start = self.start.saturating_sub(before);
+        Self::new(self.resource, self.touch, start, self.end() + after - start)
     }
 
     pub fn end(self) -> u64 {

@@ -79,6 +79,10 @@ impl Case {
         self.kernel.uses.intersects(Uses::PRINTF | Uses::PROGRAM_STATE)
     }
 
+    pub fn reaches_any_buffer(&self) -> bool {
+        self.kernel.uses.contains(Uses::ANY_ADDRESS)
+    }
+
     /// 0 for a light kernel, and one more each time that its registers halve a GPU's occupancy.
     pub fn weight(&self) -> u32 {
         u32::from(self.registers > 48) + u32::from(self.registers > 96)

@@ -19,7 +19,8 @@ impl Given<'_> {
 impl Invocation for Given<'_> {
     fn axis(&self, axis: usize) -> (u64, u64, Option<u32>) {
         let range = &self.1.range;
-        (range.global[axis], range.offset[axis], range.local.map(|local| local[axis].into()))
+        let local = range.local.filter(|_| !self.1.leaves_group_to_driver);
+        (range.global[axis], range.offset[axis], local.map(|local| local[axis].into()))
     }
 
     fn scalar_bytes(&self, parameter: usize) -> Option<&[u8]> {

@@ -29,4 +29,4 @@ pub(crate) use outline::{Block, Item, Leaf};
 pub(crate) use profile::{Atomics, Costs, Delay, Profile, RegisterReport};
 pub use range::Dims;
 pub(crate) use range::NdRange;
-pub(crate) use tasks::{Checkpoint, Shape, Task, Work};
+pub(crate) use tasks::{Checkpoint, Hazard, Shape, Task, Work};

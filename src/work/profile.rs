@@ -45,6 +45,8 @@ pub(crate) struct Profile {
     pub calls_keep_locals: bool,
     /// Asking for a program's binary generates code for all its kernels, used or not, which for some with barriers takes minutes.
     pub binary_compiles_all: bool,
+    /// It generates a kernel's code at the first launch with each group size, and holds up all other launches meanwhile.
+    pub compiles_at_first_launch: bool,
     /// Sub-groups depend only on the size of a 1-D group, not on the kernel.
     pub keeps_sub_groups: bool,
     /// What a read gives as the alpha of an integer pixel that has none. OpenCL says 1.
@@ -57,7 +59,7 @@ pub(crate) struct Profile {
     pub register_report: Option<RegisterReport>,
     /// Set where a group's private arrays all lie on one thread's stack.
     pub private_bytes_per_group: Option<u64>,
-    /// It kills a launch that runs for seconds.
+    /// It may kill a launch that runs for a second or so.
     pub has_watchdog: bool,
     /// Set where links are on. A started group must then run on while others spin.
     pub links: Option<Atomics>,
@@ -88,6 +90,11 @@ pub(crate) struct Delay {
 }
 
 impl Profile {
+    /// What the start and the size of each buffer in an arena are a multiple of.
+    pub fn arena_align(&self) -> u64 {
+        self.base_align.max(128)
+    }
+
     /// The largest group whose private arrays, of this size for each item, fit the stack.
     pub fn group_by_stack(&self, private_bytes: u64) -> u32 {
         self.private_bytes_per_group.map_or(u32::MAX, |bytes| (bytes / private_bytes.max(1)).max(1) as u32)
@@ -217,6 +224,7 @@ impl Profile {
             needs_constant_axes: false,
             calls_keep_locals: false,
             binary_compiles_all: false,
+            compiles_at_first_launch: false,
             keeps_sub_groups: false,
             missing_integer_alpha: 1,
             renamed_kernel_prefix: None,

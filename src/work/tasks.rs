@@ -20,8 +20,18 @@ pub(crate) struct Task {
     /// It is solo, and is launched with no group size, as the program that it was captured from did.
     pub leaves_group_to_driver: bool,
     pub builtin: Option<Builtin>,
+    pub hazard: Option<Hazard>,
     first_argument: u32,
     argument_count: u16,
+}
+
+/// Something undefined that a task does, and that a launch of its own would survive.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Hazard {
+    /// It is sure to write past a buffer and its padding, where a neighbour lies.
+    Overrun,
+    /// Some items of a group may skip a barrier.
+    SkipsBarriers,
 }
 
 impl Task {
@@ -35,6 +45,7 @@ impl Task {
             keeps_local: false,
             leaves_group_to_driver: false,
             builtin: None,
+            hazard: None,
             first_argument: 0,
             argument_count: 0,
         }
@@ -173,7 +184,8 @@ impl Shape {
     pub fn is_that_of(&self, work: &Work, profile: &Profile) -> bool {
         let alignment = |base: u64| (base == 0, base % profile.base_align);
         let is_alike = |(a, b): (&Resource, &Resource)| {
-            (a.root, a.bytes, a.forbidden, a.is_temporary) == (b.root, b.bytes, b.forbidden, b.is_temporary)
+            (a.root, a.bytes, a.forbidden) == (b.root, b.bytes, b.forbidden)
+                && (a.is_temporary, a.is_in_arena) == (b.is_temporary, b.is_in_arena)
                 && (a.base == b.base || alignment(a.base) == alignment(b.base))
         };
         // The commonest kinds are spared a call.
@@ -241,7 +253,8 @@ impl Work {
     /// Whether two buffer arguments share some bytes but not all, and one of them is written.
     pub fn has_partial_overlap(&self, task: &Task) -> bool {
         let spans = || self.arguments_of(task).iter().filter_map(Argument::buffer);
-        spans().any(|a| a.touch.writes() && spans().any(|b| a.overlaps(b) && a.key() != b.key()))
+        let differ = |a: Span, b: Span| a.key() != b.key() && a.with_halo().overlaps(b.with_halo());
+        spans().any(|a| a.touch.writes() && spans().any(|b| differ(a, b)))
     }
 }
 

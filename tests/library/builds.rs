@@ -2,6 +2,7 @@
 
 use uberkernel::{Batch, Engine, Kernel, Source, Strategy};
 
+use crate::ADD;
 use crate::support::{engine, kernels, run, watchdog};
 
 const THREE: &str = "#define SET(name, value) kernel void name(global int *p, int k) { p[get_global_id(0)] = value; }
@@ -71,4 +72,28 @@ fn the_disk_cache_spares_a_second_start_and_its_failures_cost_only_time() {
     assert_eq!(start(&cache, 2), 3);
     std::fs::write(folder.path().join("file"), "").unwrap();
     assert_eq!(start(&folder.path().join("file/cannot be made"), 2), 3);
+}
+
+#[test]
+fn a_process_may_end_during_a_build_in_the_background() {
+    const DELAY: &str = "UBERKERNEL_TEST_EXIT_AFTER_MS";
+    let _watchdog = watchdog();
+    let Ok(delay) = std::env::var(DELAY) else {
+        for delay in ["0", "40", "150"] {
+            let mut child = std::process::Command::new(std::env::current_exe().unwrap());
+            child.args(["--exact", "builds::a_process_may_end_during_a_build_in_the_background"]);
+            let ended = child.env(DELAY, delay).env("POCL_KERNEL_CACHE", "0").output().unwrap();
+            assert_eq!((ended.status.code(), String::from_utf8_lossy(&ended.stderr)), (Some(42), "".into()), "{delay}");
+        }
+        return;
+    };
+    let cache = tempfile::tempdir().unwrap();
+    let engine = Engine::builder().cache_dir(cache.path()).build_in_background(true).build().unwrap();
+    let [add] = kernels(&engine, ADD, ["add"]);
+    let (x, mut batch) = (engine.buffer::<i32>(100).unwrap(), Batch::new());
+    batch.push(add.task(100).arg(&x).arg(&x).arg(1)).unwrap();
+    let _plan = engine.plan_with(&batch, Strategy::Stitched).unwrap();
+    std::thread::sleep(std::time::Duration::from_millis(delay.parse().unwrap()));
+    drop(cache);
+    std::process::exit(42);
 }

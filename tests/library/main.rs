@@ -7,6 +7,7 @@ mod embedding;
 mod faults;
 mod functions;
 mod harness;
+mod hazards;
 mod images;
 mod links;
 mod mistakes;

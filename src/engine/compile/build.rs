@@ -74,7 +74,7 @@ impl Builder {
             family: facts[0].family,
             weight: facts.iter().map(Case::weight).fold(0, u32::max),
             constant_room: profile.constant_bytes.saturating_sub(own_constants),
-            is_loaded: false.into(),
+            loaded: Mutex::default(),
         })
     }
 

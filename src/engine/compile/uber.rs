@@ -1,14 +1,15 @@
 //! A built uber-kernel, and which requests it serves.
 
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard};
+
+use rustc_hash::FxHashSet;
 
 use crate::device::{Build, KernelObject, SamplerObject};
 use crate::engine::memory::ImageObject;
 use crate::engine::record::CaseKernel;
 use crate::engine::session::lock;
 use crate::source::{ImageType, Uses};
-use crate::stitch::{Form, Signature};
+use crate::stitch::{Form, Mode, Signature};
 use crate::work::{Body, Costs};
 
 /// A mix that changes grows one program up to this many cases, so that it soon stops recompiling.
@@ -47,7 +48,8 @@ pub(crate) struct Uber {
     pub(super) family: u64,
     pub(super) weight: u32,
     pub(super) constant_room: u64,
-    pub(super) is_loaded: AtomicBool,
+    /// The variants that the driver has been asked to load.
+    pub(super) loaded: Mutex<FxHashSet<(u32, bool)>>,
 }
 
 impl Uber {
@@ -84,9 +86,13 @@ impl Uber {
         self.constant_room
     }
 
-    /// True for the first caller only, who is to have the driver load it.
-    pub fn claim_loading(&self) -> bool {
-        !self.is_loaded.swap(true, Ordering::Relaxed)
+    pub fn mode(&self) -> Mode {
+        self.form.mode
+    }
+
+    /// True for the first caller only, who is to have the driver load it for this group size and size of range.
+    pub fn claim_loading(&self, variant: (u32, bool)) -> bool {
+        lock(&self.loaded).insert(variant)
     }
 
     pub fn build(&self) -> Build<'_> {

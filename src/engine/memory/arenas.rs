@@ -63,7 +63,7 @@ impl Arena {
 }
 
 fn alignment(session: &Session) -> u64 {
-    session.device().profile().base_align.max(128)
+    session.device().profile().arena_align()
 }
 
 #[derive(Default)]

@@ -23,6 +23,8 @@ pub(crate) struct Heap {
     staging: Arc<Staging>,
     /// How many buffers have ever been the source of a constant arena.
     watched_buffers: AtomicU64,
+    /// How many runs may have written to any buffer.
+    writes_anywhere: AtomicU64,
 }
 
 #[derive(Default)]
@@ -39,7 +41,8 @@ struct State {
 impl Heap {
     pub fn new(session: Session) -> Result<Arc<Self>> {
         let staging = Staging::new(session.device())?;
-        Ok(Arc::new(Self { session, state: Mutex::default(), staging, watched_buffers: AtomicU64::new(0) }))
+        let (state, watched_buffers, writes_anywhere) = Default::default();
+        Ok(Arc::new(Self { session, state, staging, watched_buffers, writes_anywhere }))
     }
 
     #[inline]
@@ -63,6 +66,11 @@ impl Heap {
 
     pub fn watched_buffers(&self) -> u64 {
         self.watched_buffers.load(Ordering::SeqCst)
+    }
+
+    /// Call it with the queue held, along with the command that writes.
+    pub fn note_write_anywhere(&self) {
+        self.writes_anywhere.fetch_add(1, Ordering::Relaxed);
     }
 
     pub fn lease(&self, bytes: usize) -> Result<Lease> {
@@ -229,7 +237,8 @@ impl Allocation {
 
     /// The count of writes to it; `None` if other code can write unseen.
     pub fn version(&self) -> Option<u64> {
-        (!self.is_exported.load(Ordering::Relaxed)).then(|| self.version.load(Ordering::Relaxed))
+        let counts = [&self.version, &self.heap.writes_anywhere].map(|count| count.load(Ordering::Relaxed));
+        (!self.is_exported.load(Ordering::Relaxed)).then_some(counts[0] + counts[1])
     }
 }
 

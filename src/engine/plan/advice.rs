@@ -29,19 +29,27 @@ pub(crate) fn log_overruns(heap: &Heap, recording: &Recording) {
     }
 }
 
-/// One warning for each kernel that is sure to pass the end of an argument.
+/// One warning for each kernel that is sure to pass an end of a buffer.
 pub(super) fn overrun_warnings(recording: &Recording, problem: Problem<'_>) -> impl Iterator<Item = String> {
-    overruns(problem).into_iter().map(|Overrun { task, parameter, span, end, statement }| {
-        let (kernel, buffer) = (recording.kernel(task), recording.resource_name(span.resource));
-        format!(
-            "{} passes the end of `{buffer}` at {}: it reaches {end} bytes through `{}`, which has {}. That can harm a \
-             neighbouring buffer; guard the kernel with `if (i < n)`, or make the buffer as long as the range",
-            recording.label(task),
-            kernel.place(statement),
-            kernel.info().params[parameter].name,
-            span.bytes,
-        )
+    overruns(problem).into_iter().map(|overrun| {
+        let cost =
+            if overrun.is_harmful { "So it runs solo, on a copy with room for that" } else { "That is undefined" };
+        let remedy =
+            ["guard that access", "guard the kernel with `if (i < n)`, or make the buffer as long as the range"];
+        format!("{}. {cost}; {}", describe_overrun(recording, overrun), remedy[overrun.side])
     })
+}
+
+pub(super) fn describe_overrun(recording: &Recording, overrun: Overrun) -> String {
+    let Overrun { task, parameter, resource, side, bytes, statement, .. } = overrun;
+    let (kernel, size) = (recording.kernel(task), recording.work().resources()[resource].bytes);
+    let name = &kernel.info().params[parameter].name;
+    let (end, extent) = match side {
+        0 => ("start", format!("it goes {bytes} bytes before it through `{name}`")),
+        _ => ("end", format!("it reaches {} bytes through `{name}`, which has {size}", size.saturating_add(bytes))),
+    };
+    let (label, buffer) = (recording.label(task), recording.resource_name(resource));
+    format!("{label} passes the {end} of `{buffer}` at {}: {extent}", kernel.place(statement))
 }
 
 /// One warning for each kernel that is sure to leave a range that its task has promised.

@@ -3,6 +3,7 @@
 use std::sync::Mutex;
 use std::thread::JoinHandle;
 
+use super::exit::Build;
 use crate::engine::session::lock;
 use crate::error::Result;
 
@@ -14,8 +15,8 @@ impl Background {
         lock(&self.0).as_ref().is_some_and(|thread| !thread.is_finished())
     }
 
-    /// Does nothing while it is busy. False if the last job failed or this one cannot start; the caller is then to do
-    /// the work itself, and so gets the error.
+    /// Does nothing while it is busy, or once the process is ending. False if the last job failed or this one cannot
+    /// start; the caller is then to do the work itself, and so gets the error.
     pub fn offer(&self, job: impl FnOnce() -> Result<()> + Send + 'static) -> bool {
         // A driver's compiler runs on this stack, so it is as large as a main thread's.
         const STACK_BYTES: usize = 8 << 20;
@@ -24,6 +25,11 @@ impl Background {
             return false;
         }
         if thread.is_none() {
+            let Some(build) = Build::begin() else { return true };
+            let job = move || {
+                let _holds_up_exit = build;
+                job()
+            };
             *thread =
                 std::thread::Builder::new().name("uberkernel build".into()).stack_size(STACK_BYTES).spawn(job).ok();
         }
@@ -32,7 +38,7 @@ impl Background {
 }
 
 impl Drop for Background {
-    /// A driver may crash if the process ends while its compiler is at work.
+    /// The job uses the engine's context.
     fn drop(&mut self) {
         drop(lock(&self.0).take().map(JoinHandle::join));
     }

@@ -13,6 +13,7 @@ use crate::engine::compile::Uber;
 use crate::engine::memory::Heap;
 use crate::engine::module::limit_groups;
 use crate::engine::record::Recording;
+use crate::engine::session::QueueAccess;
 use crate::error::{Error, Invariant, Mistake, Result};
 use crate::schedule::{Command, Flow, Problem, Reason, Schedule, Solo};
 use crate::stitch::{Encoder, ROUNDS_BYTES, Table, inline_words};
@@ -37,6 +38,7 @@ pub(super) struct Bound {
     constants: Constants,
     /// Set if the launches do not simply run once each.
     flow: Option<Arc<Flow>>,
+    may_wait: bool,
     pub last_run: Option<FollowedFlow>,
 }
 
@@ -98,6 +100,7 @@ impl Bound {
             lanes,
             constants,
             flow: schedule.flow().cloned(),
+            may_wait: schedule.may_wait_for_host(problem),
             last_run: None,
         })
     }
@@ -128,25 +131,42 @@ impl Bound {
         &mut self,
         heap: &Heap,
         recording: &Recording,
-        queue: &mut Queue,
+        access: &mut dyn QueueAccess,
         resident: &Resident,
         wants_event: bool,
     ) -> Result<Reception> {
-        self.constants.start_run(heap, recording);
+        self.constants.note_run(heap, recording, access.queue());
+        // SAFETY: the caller's promise.
+        let reception = unsafe { self.enqueue_all(heap, recording, access, resident, wants_event) };
+        if self.may_wait {
+            // During a wait, another plan may have copied a buffer that this one then wrote.
+            self.constants.note_run(heap, recording, access.queue());
+        }
+        reception
+    }
+
+    unsafe fn enqueue_all(
+        &mut self,
+        heap: &Heap,
+        recording: &Recording,
+        access: &mut dyn QueueAccess,
+        resident: &Resident,
+        wants_event: bool,
+    ) -> Result<Reception> {
         if !self.lanes.is_empty() {
             // SAFETY: the caller's promise.
-            return unsafe { self.enqueue_in_lanes(heap, recording, queue) }.map(|()| Reception::Accepted);
+            return unsafe { self.enqueue_in_lanes(heap, recording, access.queue()) }.map(|()| Reception::Accepted);
         }
         if let Some(flow) = self.flow.clone() {
             // SAFETY: the caller's promise.
-            return unsafe { self.follow(&flow, recording, queue, resident) }.map(|()| Reception::Accepted);
+            return unsafe { self.follow(&flow, recording, access, resident) }.map(|()| Reception::Accepted);
         }
         let mut reception = Reception::Accepted;
         let mut index = 0;
         while index < self.launches.len() {
             let wants_event = wants_event && index + 1 == self.launches.len();
             // SAFETY: the caller's promise.
-            let Err(error) = (unsafe { self.enqueue_one(index, recording, queue, resident, wants_event) }) else {
+            let Err(error) = (unsafe { self.enqueue_one(index, recording, access, resident, wants_event) }) else {
                 index += 1;
                 continue;
             };
@@ -166,25 +186,25 @@ impl Bound {
         &mut self,
         flow: &Flow,
         recording: &Recording,
-        queue: &mut Queue,
+        access: &mut dyn QueueAccess,
         resident: &Resident,
     ) -> Result<()> {
         let loops = recording.work().control().loops;
         self.last_run = None;
         if let Some(counters) = resident.counters().filter(|_| loops > 0) {
-            queue.zero(counters, 0, (ROUNDS_BYTES * loops as u64).next_multiple_of(16))?;
+            access.queue().zero(counters, 0, (ROUNDS_BYTES * loops as u64).next_multiple_of(16))?;
         }
         let (mut cursor, mut launches) = (flow.start(loops), 0);
-        while let Some(index) = cursor.next(|flag| host_reads::is_zero(queue, recording, flag))? {
+        while let Some(index) = cursor.next(|flag| host_reads::is_zero(access, recording, flag))? {
             // SAFETY: the caller's promise.
-            unsafe { self.enqueue_one(index, recording, queue, resident, false) }.inspect_err(|error| {
+            unsafe { self.enqueue_one(index, recording, access, resident, false) }.inspect_err(|error| {
                 if let (Launch::Stitched(launch), true) = (&self.launches[index], error.may_be_a_rejected_launch()) {
                     lower_limits(launch);
                 }
             })?;
             launches += 1;
             if launches > self.launches.len() && launches % MAX_LAUNCHES_AHEAD == 0 {
-                queue.finish()?;
+                access.wait()?;
             }
         }
         self.last_run = Some(FollowedFlow { launches, rounds: cursor.rounds });
@@ -192,10 +212,10 @@ impl Bound {
     }
 
     /// In the last run, which it waits for.
-    pub fn rounds(&self, id: Id<Loop>, queue: &mut Queue, resident: &Resident) -> Result<u64> {
+    pub fn rounds(&self, id: Id<Loop>, access: &mut dyn QueueAccess, resident: &Resident) -> Result<u64> {
         let by_host = self.last_run.as_ref().ok_or(Mistake::NoRunYet)?.rounds[id];
         let counters = resident.counters().or_internal("a plan with loops has no counters")?;
-        let by_teams = host_reads::read_now(queue, (counters, ROUNDS_BYTES * id.index() as u64), ROUNDS_BYTES)?;
+        let by_teams = host_reads::read_now(access, (counters, ROUNDS_BYTES * id.index() as u64), ROUNDS_BYTES)?;
         Ok(by_host + u64::from_ne_bytes(by_teams))
     }
 
@@ -217,15 +237,16 @@ impl Bound {
         &mut self,
         index: usize,
         recording: &Recording,
-        queue: &mut Queue,
+        access: &mut dyn QueueAccess,
         resident: &Resident,
         wants_event: bool,
     ) -> Result<()> {
         match &self.launches[index] {
             // SAFETY: the caller's promise.
-            Launch::Solo(_, launch) => unsafe { launch.enqueue(queue, recording, wants_event) },
-            Launch::DriverCall(solo) => driver_call::enqueue(queue, recording, solo.task),
+            Launch::Solo(_, launch) => unsafe { launch.enqueue(access, recording, wants_event) },
+            Launch::DriverCall(solo) => driver_call::enqueue(access.queue(), recording, solo.task),
             Launch::Stitched(launch) => {
+                let queue = access.queue();
                 let table = match self.is_inline {
                     true => TableArgument::Inline(self.table.words()),
                     false => TableArgument::Buffer {

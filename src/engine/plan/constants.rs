@@ -7,6 +7,7 @@ use crate::engine::memory::{Heap, Memory};
 use crate::engine::record::Recording;
 use crate::error::Result;
 use crate::schedule::{Bindings, ConstantEntry};
+use crate::source::Uses;
 use crate::work::{By, Id, Resource};
 
 /// Once a plan's arenas take this much, further launches take turns in one, which costs copies at each run.
@@ -86,8 +87,11 @@ impl Constants {
 
     /// Tells other plans that what this one writes has changed. A count for every written buffer
     /// would cost more than the launch, so only those that some arena copies are counted.
-    pub fn start_run(&mut self, heap: &Heap, recording: &Recording) {
+    pub fn note_run(&mut self, heap: &Heap, recording: &Recording, _held: &Queue) {
         self.runs += 1;
+        if recording.uses(Uses::ANY_ADDRESS) {
+            heap.note_write_anywhere();
+        }
         let memories = recording.memories();
         if self.watched_as_of != heap.watched_buffers() {
             self.watched_as_of = heap.watched_buffers();
@@ -108,7 +112,7 @@ impl Constants {
         recording: &Recording,
     ) -> Result<&Mem> {
         let is_written = self.is_written.get_or_insert_with(|| recording.work().written_resources());
-        let arena = &mut self.arenas[id];
+        let (arena, writes_anywhere) = (&mut self.arenas[id], recording.uses(Uses::ANY_ADDRESS));
         // If a copy fails, nothing is known to be held.
         let mut held = std::mem::take(&mut arena.held);
         held.truncate(bindings.constants.len());
@@ -116,7 +120,7 @@ impl Constants {
             let memory = &recording.memories()[entry.resource];
             let version = if let Memory::Own(allocation) = memory { allocation.version() } else { None };
             let wanted = (entry, version.map_or(Stamp::Run(self.runs), Stamp::Version));
-            if entry.bytes > 0 && (held.get(index) != Some(&wanted) || is_written[entry.resource]) {
+            if entry.bytes > 0 && (held.get(index) != Some(&wanted) || is_written[entry.resource] || writes_anywhere) {
                 queue.copy((memory.root(), memory.base() + entry.start), (&arena.mem, entry.offset), entry.bytes)?;
             }
             match held.get_mut(index) {

@@ -8,6 +8,7 @@ use super::resident::Resident;
 use super::scratch::Placed;
 use crate::device::Queue;
 use crate::engine::record::Recording;
+use crate::engine::session::QueueAccess;
 use crate::error::Result;
 use crate::schedule::{Schedule, Strategy};
 
@@ -50,13 +51,13 @@ impl Current {
         &mut self,
         planner: &Planner,
         recording: &Recording,
-        queue: &mut Queue,
+        access: &mut dyn QueueAccess,
         wants_event: bool,
     ) -> Result<Reception> {
-        self.upload(planner, queue)?;
+        self.upload(planner, access.queue())?;
         let recording = self.placed.as_ref().map_or(recording, |placed| &placed.recording);
         // SAFETY: the table has just been uploaded; the rest is the caller's promise.
-        unsafe { self.bound.enqueue(planner.heap(), recording, queue, &self.resident, wants_event) }
+        unsafe { self.bound.enqueue(planner.heap(), recording, access, &self.resident, wants_event) }
     }
 
     /// Leaves its memory to later plans.

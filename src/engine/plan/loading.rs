@@ -4,56 +4,87 @@ use std::sync::Arc;
 
 use super::bound::{Bound, Launch};
 use super::planner::Planner;
-use super::resident::Resident;
+use super::resident::{Resident, SpareBuffers};
+use super::steering::Builds;
 use super::stitched::{StitchedLaunch, TableArgument};
 use crate::device::Queue;
+use crate::engine::memory::Heap;
 use crate::engine::record::Recording;
 use crate::error::Result;
 use crate::schedule::Stitched;
 use crate::stitch::{Table, inline_words};
 
-/// Launches each uber-kernel that has never run, on no task, and does not wait. One with counters has no such launch.
-pub(super) fn load_programs(planner: &Planner, recording: &Recording, bound: &Bound, queue: &mut Queue) {
-    if planner.heap().profile().loops_over_items {
-        return;
-    }
-    for launch in &bound.launches {
-        if let Launch::Stitched(launch) = launch
-            && !launch.command.has_counters()
-            && launch.uber.claim_loading()
-            && let Err(error) = launch_idle(planner, recording, launch, bound.is_inline, queue)
-        {
+/// Launches each uber-kernel that has never run, on no task.
+///
+/// A GPU is not waited for. A driver that generates code only now is, where no run may wait for a build.
+pub(super) fn load_programs(planner: &Planner, recording: &Recording, bound: &Bound, builds: Builds) {
+    let (heap, profile) = (planner.heap(), planner.heap().profile());
+    let waits = profile.compiles_at_first_launch && builds == Builds::OutsideRuns;
+    let stitched = bound.launches.iter().filter_map(|launch| match launch {
+        Launch::Stitched(launch) if waits || !profile.loops_over_items => Some(launch),
+        _ => None,
+    });
+    // Code is generated for each group size, and for small and large ranges.
+    let geometry = |launch: &StitchedLaunch| match waits {
+        true => {
+            [launch.command.group, launch.command.work_items.min(SMALL_RANGE.next_multiple_of(launch.command.group))]
+        }
+        false => [launch.command.group; 2],
+    };
+    let variant = |[group, items]: [u32; 2]| if waits { (group, items >= SMALL_RANGE) } else { (0, false) };
+    for launch in stitched.filter(|launch| launch.uber.claim_loading(variant(geometry(launch)))) {
+        let idle = Idle { heap, recording, like: launch, geometry: geometry(launch), is_inline: bound.is_inline };
+        let outcome = if waits {
+            // The engine's own queue may be waiting for the caller.
+            let launch_and_wait =
+                |mut queue: Queue| idle.launch(&SpareBuffers::default(), &mut queue).and(queue.finish());
+            heap.device().queue().and_then(launch_and_wait)
+        } else {
+            idle.launch(&planner.spare_buffers, &mut heap.session().queue())
+        };
+        if let Err(error) = outcome {
             // The first run meets the same refusal, and knows how to go on.
             log::debug!("an uber-kernel is not loaded ahead of its first run: {error}");
         }
     }
 }
 
-fn launch_idle(
-    planner: &Planner,
-    recording: &Recording,
-    like: &StitchedLaunch,
+/// PoCL has other code for ranges below this size.
+const SMALL_RANGE: u32 = 65_535;
+
+/// A launch on no task.
+struct Idle<'a> {
+    heap: &'a Heap,
+    recording: &'a Recording,
+    like: &'a StitchedLaunch,
+    /// The size of its groups, and of its range.
+    geometry: [u32; 2],
     is_inline: bool,
-    queue: &mut Queue,
-) -> Result<()> {
-    let (heap, group) = (planner.heap(), like.command.group);
-    let (mut table, origin) = Table::idle(group.div_ceil(heap.profile().warp));
-    let Stitched { wave, bundle, pool_bytes, .. } = *like.command;
-    let command = Stitched { work_items: group, pool_bytes, ..Stitched::empty(wave, bundle, group) };
-    let idle = StitchedLaunch { command: Arc::new(command), uber: like.uber.clone(), origin, constant_arena: None };
-    let mut resident = Resident::default();
-    if is_inline {
-        table.pad_to(inline_words(heap.profile()));
-    } else {
-        resident.dirty.mark(0..table.words().len());
-        resident.upload(heap, &planner.spare_buffers, queue, table.words())?;
+}
+
+impl Idle<'_> {
+    fn launch(&self, spares: &SpareBuffers, queue: &mut Queue) -> Result<()> {
+        let Self { heap, like, geometry: [group, work_items], .. } = *self;
+        let (mut table, origin) =
+            Table::idle(like.uber.mode(), work_items / group, group.div_ceil(heap.profile().warp));
+        let Stitched { wave, bundle, pool_bytes, .. } = *like.command;
+        let command = Stitched { work_items, pool_bytes, ..Stitched::empty(wave, bundle, group) };
+        let idle = StitchedLaunch { command: Arc::new(command), uber: like.uber.clone(), origin, constant_arena: None };
+        let mut resident = Resident::default();
+        if self.is_inline {
+            table.pad_to(inline_words(heap.profile()));
+        } else {
+            resident.dirty.mark(0..table.words().len());
+            resident.upload(heap, spares, queue, table.words())?;
+            resident.prepare_counters(heap, spares, queue, table.counter_bytes())?;
+        }
+        let argument = match resident.table() {
+            Some(table) => TableArgument::Buffer { table, counters: resident.counters() },
+            None => TableArgument::Inline(table.words()),
+        };
+        // SAFETY: the table holds no task.
+        unsafe { idle.enqueue(queue, self.recording, argument, None, false)? };
+        resident.retire(spares);
+        queue.flush()
     }
-    let argument = match resident.table() {
-        Some(table) => TableArgument::Buffer { table, counters: None },
-        None => TableArgument::Inline(table.words()),
-    };
-    // SAFETY: the table holds no task.
-    unsafe { idle.enqueue(queue, recording, argument, None, false)? };
-    resident.retire(&planner.spare_buffers);
-    queue.flush()
 }

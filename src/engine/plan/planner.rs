@@ -138,6 +138,7 @@ fn plan(
         let cases = recording.cases();
         let problem = job.problem(heap, &cases);
         let schedule = kept.take().map_or_else(|| job.schedule(problem), Ok)?;
+        let pool = Some(pool).filter(|_| !schedule.may_wait_for_host(problem));
         let placed = Placed::new(heap, pool, recording, &schedule.fusion().scratch)?;
         let recording = placed.as_ref().map_or(recording, |placed| &placed.recording);
         let problem = Problem { work: recording.work(), ..problem };

@@ -22,8 +22,9 @@ use super::wording::Wording;
 use crate::device::{Event, Queue};
 use crate::engine::memory::Region;
 use crate::engine::record::{Arg, ArgumentChange, Batch, LoopId, Recording, Stale, TaskId};
+use crate::engine::session::QueueAccess;
 use crate::error::{Mistake, Result, Subject};
-use crate::schedule::{Bundles, Graph, Problem, Strategy};
+use crate::schedule::{Bundles, Graph, Problem, Strategy, review};
 use crate::work::{By, Case, Dims, Id, Task};
 
 /// The launches of a batch, ready to run any number of times.
@@ -70,16 +71,16 @@ impl Plan {
 
     pub(crate) fn new(
         planner: &Arc<Planner>,
-        recording: Arc<Recording>,
+        mut recording: Arc<Recording>,
         strategy: Strategy,
         builds: Builds,
     ) -> Result<Self> {
         planner.check_owns(&recording)?;
-        let (steering, planned) = Steering::new(planner, &recording, strategy, builds)?;
+        let (steering, planned) = Steering::new(planner, &mut recording, strategy, builds)?;
         let mut current = Current::new(planned);
         // To make the table's buffer takes longer than many a run.
         current.upload(planner, &mut planner.heap().session().queue())?;
-        load_programs(planner, &recording, &current.bound, &mut planner.heap().session().queue());
+        load_programs(planner, &recording, &current.bound, builds);
         Ok(Self {
             planner: planner.clone(),
             recording,
@@ -113,8 +114,10 @@ impl Plan {
             session.run_and_wait(|queue| self.current.upload(&self.planner, queue))?;
         }
         let start = is_timed.then(session.clock);
+        let mut held = session.hold_queue();
         // SAFETY: the caller's promise.
-        session.run_and_wait(|queue| unsafe { self.enqueue_on(queue, false) })?;
+        unsafe { self.enqueue_on(&mut held, false)? };
+        held.wait()?;
         if let Some(start) = start {
             self.steering.with_trials(|trials| trials.note(self.current.strategy, (session.clock)() - start));
         }
@@ -163,24 +166,28 @@ impl Plan {
     ) -> Result<T> {
         let is_timed = self.prepare_run(false)?;
         let heap = self.planner.heap().clone();
-        let session = heap.session();
-        session.queue().after(wait, |queue| {
+        let (session, mut held) = (heap.session(), heap.session().hold_queue());
+        held.queue().wait_for_all(wait);
+        let run = || {
             let mut begun = None;
             if is_timed {
-                self.current.upload(&self.planner, queue)?;
+                self.current.upload(&self.planner, held.queue())?;
                 // A run that cannot be timed is still to be made.
-                begun = session.end_of(queue).ok().map(|start| (start, (session.clock)()));
+                begun = session.end_of(held.queue()).ok().map(|start| (start, (session.clock)()));
             }
             // SAFETY: the caller's promise.
-            unsafe { self.enqueue_on(queue, wants_event)? };
-            let outcome = then(queue)?;
+            unsafe { self.enqueue_on(&mut held, wants_event)? };
+            let outcome = then(held.queue())?;
             if let Some((start, host_start)) = begun {
                 let (strategy, host_time) = (self.current.strategy, (session.clock)() - host_start);
-                let run = session.end_of(queue).map(|end| PendingRun { strategy, start, end, host_time });
+                let run = session.end_of(held.queue()).map(|end| PendingRun { strategy, start, end, host_time });
                 self.steering.with_trials(|trials| run.map(|run| trials.note_later(run)));
             }
             Ok(outcome)
-        })
+        };
+        let outcome = run();
+        held.queue().forget_waits();
+        outcome
     }
 
     /// Whether the run is to be timed.
@@ -196,9 +203,9 @@ impl Plan {
 
     /// # Safety
     /// As for [`Self::run`], and no change is waiting to be applied.
-    pub(crate) unsafe fn enqueue_on(&mut self, queue: &mut Queue, wants_event: bool) -> Result<()> {
+    pub(crate) unsafe fn enqueue_on(&mut self, access: &mut dyn QueueAccess, wants_event: bool) -> Result<()> {
         // SAFETY: the caller's promise.
-        let reception = unsafe { self.current.enqueue(&self.planner, &self.recording, queue, wants_event) };
+        let reception = unsafe { self.current.enqueue(&self.planner, &self.recording, access, wants_event) };
         if !matches!(reception, Ok(Reception::Accepted)) {
             self.stale = self.stale.max(Stale::Schedule);
         }
@@ -248,7 +255,7 @@ impl Plan {
                 if let Some(placed) = self.current.placed.as_mut().filter(|_| self.stale == Stale::Nothing) {
                     placed.recording.set_value(value, bytes);
                 }
-                if kernel.indexing.decides(position) && !self.current.schedule.fusion().is_empty() {
+                if kernel.indexing.decides(position) {
                     self.reindexed.insert(task);
                 }
             }
@@ -281,8 +288,8 @@ impl Plan {
     }
 
     fn apply_changes(&mut self, is_in_run: bool) -> Result<()> {
-        if !self.reindexed.is_empty() {
-            self.recheck_fusion();
+        if !self.reindexed.is_empty() || self.stale >= Stale::Schedule {
+            self.review_changes();
         }
         let kept = match self.stale {
             Stale::Nothing => return Ok(()),
@@ -304,13 +311,16 @@ impl Plan {
         Ok(())
     }
 
-    fn recheck_fusion(&mut self) {
+    /// Brings the recording's marks up to date, and finds out whether the schedule outlives the new indices.
+    fn review_changes(&mut self) {
         let cases = self.recording.cases();
-        let problem = self.problem(&cases);
-        if self.stale < Stale::Schedule
-            && !self.current.schedule.fusion().survives(problem, self.reindexed.iter().copied())
-        {
-            self.stale = Stale::Schedule;
+        let (problem, reindexed) = (self.problem(&cases), || self.reindexed.iter().copied());
+        let (corrections, survives) = match self.stale >= Stale::Schedule {
+            true => (review(problem, problem.work.tasks().ids()), false),
+            false => (review(problem, reindexed()), self.current.schedule.fusion().survives(problem, reindexed())),
+        };
+        if Recording::correct(&mut self.recording, &corrections) || !survives {
+            self.stale = self.stale.max(Stale::Schedule);
         }
         self.reindexed.clear();
     }
@@ -336,7 +346,7 @@ impl Plan {
         if id.index() >= self.recording.work().control().loops {
             return Err(Mistake::NoSuchLoop.into());
         }
-        self.current.bound.rounds(id, &mut self.planner.heap().session().queue(), &self.current.resident)
+        self.current.bound.rounds(id, &mut self.planner.heap().session().hold_queue(), &self.current.resident)
     }
 
     /// The OpenCL C of each uber-kernel that it uses.

@@ -20,12 +20,20 @@ pub(super) struct Placed {
 }
 
 impl Placed {
-    /// `None` if the recording has no temporaries.
-    pub fn new(heap: &Arc<Heap>, pool: &ScratchPool, recording: &Recording, scratch: &Scratch) -> Result<Option<Self>> {
+    /// `None` if the recording has no temporaries. With no `pool` its memory is its own.
+    pub fn new(
+        heap: &Arc<Heap>,
+        pool: Option<&ScratchPool>,
+        recording: &Recording,
+        scratch: &Scratch,
+    ) -> Result<Option<Self>> {
         if scratch.is_empty() {
             return Ok(None);
         }
-        let memory = pool.memory_for(heap, recording, &scratch.layout)?;
+        let memory = match pool {
+            Some(pool) => pool.memory_for(heap, recording, &scratch.layout)?,
+            None => Arc::new(ScratchMemory::new(heap, recording, &scratch.layout)?),
+        };
         Ok(Some(Self { recording: recording.placed(scratch, &memory.memories)?, _memory: memory }))
     }
 }
@@ -36,7 +44,7 @@ struct ScratchMemory {
     memories: Vec<Memory>,
 }
 
-/// Plans with the same layout share their memory. That is safe because an engine's runs never overlap.
+/// Plans with the same layout share their memory. That is safe because a run that does not wait holds the queue throughout.
 #[derive(Clone, Default)]
 pub(super) struct ScratchPool(Arc<Mutex<Known>>);
 

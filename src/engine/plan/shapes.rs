@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::trials::Trials;
 use crate::engine::session::lock;
-use crate::schedule::{Problem, Schedule, Strategy};
+use crate::schedule::{Correction, Problem, Schedule, Strategy, review};
 use crate::work::{By, Case, Shape};
 
 const MAX_SHAPES: usize = 8;
@@ -29,12 +29,28 @@ pub(super) type SharedMemory = Arc<Mutex<ShapeMemory>>;
 pub(super) struct ShapeMemory {
     /// The last that was made, with the strategy and what was then known of the kernels.
     schedule: Option<(Strategy, By<Case>, Arc<Schedule>)>,
+    /// The values with which the shape was last reviewed, and what that found.
+    review: Option<(Vec<u8>, Vec<Correction>)>,
     pub trials: Option<Trials>,
     /// Its first plan has looked for tasks that pass the end of a buffer.
     pub has_warned: bool,
 }
 
 impl ShapeMemory {
+    /// It looks only at tasks whose indices have changed, where it can.
+    pub fn review(&mut self, problem: Problem<'_>) -> Vec<Correction> {
+        let (work, tasks) = (problem.work, problem.work.tasks().ids());
+        let corrections = match &self.review {
+            Some((values, known)) if values == work.values() => return known.clone(),
+            Some((values, known)) if known.is_empty() => {
+                review(problem, tasks.filter(|&task| problem.has_new_index(task, values)))
+            }
+            _ => review(problem, tasks),
+        };
+        self.review = Some((work.values().to_vec(), corrections.clone()));
+        corrections
+    }
+
     pub fn schedule_for(&self, problem: Problem<'_>) -> Option<Arc<Schedule>> {
         let (strategy, cases, schedule) = self.schedule.as_ref()?;
         let holds = *strategy == problem.strategy && **cases == **problem.cases;

@@ -2,26 +2,22 @@
 //!
 //! A buffer of the engine's is a sub-buffer of its arena, and so is a slice where the device allows.
 //! Any other slice goes through a wrapper kernel that adds offsets; where a wrapper is unsafe, through a copy.
+//! So does a buffer that the task overruns.
 
 use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
+use super::staged::{Staged, Stager};
 use super::{driver_call, host_reads};
 use crate::device::{Geometry, ImageTransfer, KernelObject, Mem, Queue, Sampler, SamplerObject};
 use crate::engine::memory::{Heap, Memory};
 use crate::engine::module::Callable;
 use crate::engine::record::Recording;
+use crate::engine::session::QueueAccess;
 use crate::error::{Invariant, Mistake, Result, Subject};
-use crate::work::{Argument, Id, Resource, Span, Task};
-
-/// A slice that the kernel gets as a copy.
-struct Staged {
-    span: Span,
-    copy: Arc<Mem>,
-    is_written: bool,
-}
+use crate::work::{Argument, Hazard, Id, Resource, Span, Task};
 
 pub(crate) struct SoloLaunch {
     task: Id<Task>,
@@ -44,8 +40,7 @@ pub(crate) struct Preparer<'a> {
     recording: &'a Recording,
     parts: FxHashMap<(Id<Resource>, u64, u64), Arc<Mem>>,
     samplers: FxHashMap<Sampler, SamplerObject>,
-    /// By its place among the copies of a launch, and its size.
-    copies: FxHashMap<(usize, u64), Arc<Mem>>,
+    stager: Stager<'a>,
 }
 
 impl<'a> Preparer<'a> {
@@ -55,7 +50,7 @@ impl<'a> Preparer<'a> {
             recording,
             parts: FxHashMap::default(),
             samplers: FxHashMap::default(),
-            copies: FxHashMap::default(),
+            stager: Stager::new(heap, recording),
         }
     }
 
@@ -85,14 +80,16 @@ impl<'a> Preparer<'a> {
         if launch.transfer.is_some() {
             return Ok(launch);
         }
+        launch.staged = self.stager.with_room_for_overruns(id)?;
         for argument in work.arguments_of(task) {
             let Some(span) = argument.buffer() else { continue };
-            let bound = if launch.is_wrapped && matches!(argument, Argument::Global(_)) {
+            let is_overrun = launch.staged.iter().any(|staged| staged.has_room_round(span));
+            let bound = if !is_overrun && launch.is_wrapped && matches!(argument, Argument::Global(_)) {
                 (self.whole(span.resource)?, if profile.has_sub_buffers { span.start } else { work.address(span).1 })
-            } else if work.binds_directly(argument, profile) {
+            } else if !is_overrun && work.binds_directly(argument, profile) {
                 (self.part(span)?, 0)
             } else {
-                (self.stage(&mut launch.staged, span)?, 0)
+                self.stager.bind(&mut launch.staged, (id, span), launch.is_wrapped)?
             };
             launch.buffers.push(bound);
         }
@@ -113,7 +110,10 @@ impl<'a> Preparer<'a> {
 
     fn wants_wrapper(&self, id: Id<Task>) -> bool {
         let work = self.recording.work();
-        (self.needs_shift(work.task(id)) || work.has_partial_overlap(work.task(id)))
+        let task = work.task(id);
+        let starts_within_copy = task.hazard == Some(Hazard::Overrun)
+            || work.arguments_of(task).iter().any(|it| matches!(it, Argument::Constant(span) if span.halo[0] > 0));
+        (self.needs_shift(task) || work.has_partial_overlap(task) || starts_within_copy)
             && self.heap.profile().can_wrap(self.recording.kernel(id).info())
     }
 
@@ -128,25 +128,6 @@ impl<'a> Preparer<'a> {
             return Err(Mistake::OverlapWithoutWrapper.about(Subject::Task(self.recording.label(id))).into());
         }
         Ok(wrapper)
-    }
-
-    fn stage(&mut self, staged: &mut Vec<Staged>, span: Span) -> Result<Arc<Mem>> {
-        let is_written = span.touch.writes();
-        if let Some(same) = staged.iter_mut().find(|staged| staged.span.key() == span.key()) {
-            same.is_written |= is_written;
-            return Ok(same.copy.clone());
-        }
-        // Sizes are rounded up, so that few buffers serve all launches, but never past a limit of the device.
-        let device = self.heap.device();
-        let limits = [device.profile().constant_bytes, device.info().max_buffer_bytes];
-        let rounded = span.bytes.next_multiple_of((span.bytes.next_power_of_two() / 8).max(1));
-        let bytes = limits.into_iter().filter(|&limit| limit >= span.bytes).fold(rounded, u64::min);
-        let copy = match self.copies.entry((staged.len(), bytes)) {
-            Entry::Occupied(known) => known.get().clone(),
-            Entry::Vacant(new) => new.insert(Arc::new(device.buffer(bytes)?)).clone(),
-        };
-        staged.push(Staged { span, copy: copy.clone(), is_written });
-        Ok(copy)
     }
 
     fn sampler(&mut self, sampler: Sampler) -> Result<SamplerObject> {
@@ -240,9 +221,14 @@ impl SoloLaunch {
 
     /// # Safety
     /// The task stays within its arguments.
-    pub(super) unsafe fn enqueue(&self, queue: &mut Queue, recording: &Recording, wants_event: bool) -> Result<()> {
-        let fetched = self.fetched.iter().map(|&span| host_reads::read_element(queue, recording, span));
-        let fetched = fetched.collect::<Result<Vec<_>>>()?;
+    pub(super) unsafe fn enqueue(
+        &self,
+        access: &mut dyn QueueAccess,
+        recording: &Recording,
+        wants_event: bool,
+    ) -> Result<()> {
+        let fetched = self.fetched.iter().map(|&span| host_reads::read_element(access, recording, span));
+        let (fetched, queue) = (fetched.collect::<Result<Vec<_>>>()?, access.queue());
         let mut object = self.callable.shared_object();
         self.set_arguments(&mut object, recording, &fetched)?;
         if wants_event && !self.has_copies() {
@@ -271,15 +257,9 @@ impl SoloLaunch {
         if let Some(transfer) = self.transfer {
             return driver_call::transfer_pixels(queue, recording, self.task, transfer);
         }
-        let original = |span: Span| (recording.memories()[span.resource].root(), recording.work().address(span).1);
-        for staged in &self.staged {
-            queue.copy(original(staged.span), (&staged.copy, 0), staged.span.bytes)?;
-        }
+        self.staged.iter().try_for_each(|staged| staged.copy_in(queue, recording))?;
         // SAFETY: the caller's promise.
         unsafe { queue.launch(object, &self.range)? };
-        for staged in self.staged.iter().filter(|staged| staged.is_written) {
-            queue.copy((&staged.copy, 0), original(staged.span), staged.span.bytes)?;
-        }
-        Ok(())
+        self.staged.iter().try_for_each(|staged| staged.copy_back(queue, recording))
     }
 }

@@ -10,7 +10,7 @@ use super::trials::{Entry, Trials, Turn};
 use crate::engine::record::Recording;
 use crate::engine::session::lock;
 use crate::error::{Invariant, Mistake, Result};
-use crate::schedule::{Scale, Schedule, Strategy};
+use crate::schedule::{Problem, Scale, Schedule, Strategy};
 
 /// A rival that would take more memory than this for temporaries, beyond what the plan has, is not tried.
 const MAX_EXTRA_SCRATCH_BYTES: u64 = 256 << 20;
@@ -20,6 +20,8 @@ const MAX_EXTRA_SCRATCH_BYTES: u64 = 256 << 20;
 pub(crate) enum Builds {
     Here,
     InBackground,
+    /// Here when it is made or updated, and in the background for its runs, as a captured program's are.
+    OutsideRuns,
 }
 
 pub(super) struct Steering {
@@ -43,18 +45,23 @@ pub(super) struct Parts<'a> {
 }
 
 impl Steering {
-    /// With the first launches.
+    /// With the first launches. The recording gets the marks of its review.
     pub fn new(
         planner: &Planner,
-        recording: &Arc<Recording>,
+        recording: &mut Arc<Recording>,
         asked: Strategy,
         builds: Builds,
     ) -> Result<(Self, Planned)> {
-        let job = Job { recording, strategy: asked, memory: None };
-        let memory = planner.shapes.memory_of(job.problem(planner.heap(), &recording.cases()));
+        let (cases, profile) = (&recording.cases(), planner.heap().profile());
+        let problem = Problem { work: recording.work(), cases, profile, strategy: asked };
+        let mut memory = planner.shapes.memory_of(problem);
+        let corrections = lock(&memory).review(problem);
+        if Recording::correct(recording, &corrections) {
+            memory = planner.shapes.memory_of(Problem { work: recording.work(), cases, profile, strategy: asked });
+        }
         let steering = Self { asked, builds, is_pinned: false, memory, has_shape: true, is_steady: false };
         let (strategy, kept) = steering.first_choice(planner, recording)?;
-        let planned = steering.plan_or_stand_in(planner, recording, strategy, kept)?;
+        let planned = steering.plan_or_stand_in(planner, recording, (strategy, kept), false)?;
         Ok((steering, planned))
     }
 
@@ -107,7 +114,7 @@ impl Steering {
         let planned = match self.is_pinned {
             true if is_in_run => planner.plan_if_built(job, kept)?.ok_or(Mistake::PinnedPlanMustBuild)?,
             true => planner.plan(job, kept)?,
-            false => self.plan_or_stand_in(planner, recording, strategy, kept)?,
+            false => self.plan_or_stand_in(planner, recording, (strategy, kept), is_in_run)?,
         };
         self.is_steady &= planned.strategy == strategy;
         current.replace(planner, planned);
@@ -169,7 +176,11 @@ impl Steering {
             match self.with_trials(Trials::next).or_internal("an `auto` plan has no trials")? {
                 Turn::FindRivals(time_us) => {
                     let (job, cases) = (self.job(recording, current.strategy), recording.cases());
-                    let rivals = current.schedule.rivals(job.problem(planner.heap(), &cases), time_us);
+                    let mut rivals = current.schedule.rivals(job.problem(planner.heap(), &cases), time_us);
+                    if self.builds == Builds::OutsideRuns && planner.heap().profile().compiles_at_first_launch {
+                        // Each would stall a run, on whichever thread its code is generated.
+                        rivals.clear();
+                    }
                     self.with_trials(|trials| trials.set_rivals(current.schedule.fingerprint(), rivals));
                 }
                 Turn::Consider(rival, time_us) => {
@@ -242,11 +253,11 @@ impl Steering {
         &self,
         planner: &Planner,
         recording: &Arc<Recording>,
-        strategy: Strategy,
-        kept: Option<Arc<Schedule>>,
+        (strategy, kept): (Strategy, Option<Arc<Schedule>>),
+        is_in_run: bool,
     ) -> Result<Planned> {
         let job = self.job(recording, strategy);
-        if self.builds == Builds::Here || strategy.is_all_solo() {
+        if self.builds == Builds::Here || (self.builds == Builds::OutsideRuns && !is_in_run) || strategy.is_all_solo() {
             return planner.plan(job, kept);
         }
         let stand_in = Job { recording, strategy: Strategy::Separate, memory: None };

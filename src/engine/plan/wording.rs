@@ -59,7 +59,12 @@ impl Wording<'_> {
             let arguments = self.problem.work.arguments_of(self.problem.work.task(wait.task));
             let span = wait.parameter.and_then(|parameter| arguments[usize::from(parameter)].span());
             let buffer = span.map(|span| self.recording.resource_name(span.resource));
-            return (buffer.unwrap_or("printf output or program state".into()), "such tasks keep their order".into());
+            let follows_address = |task| self.problem.case(self.problem.work.task(task)).reaches_any_buffer();
+            let unnamed = match follows_address(wait.on) || follows_address(wait.task) {
+                true => "any buffer, through a pointer from memory",
+                false => "printf output or program state",
+            };
+            return (buffer.unwrap_or(unnamed.into()), "such tasks keep their order".into());
         };
         let tasks = [wait.on, wait.task];
         let who = [format!("task {}", wait.on), "this task".into()];
@@ -116,6 +121,7 @@ pub(super) fn remedy(cause: WaveCause) -> Option<&'static str> {
         WaveCause::Constant => "declare that parameter `global const` in place of `constant`",
         WaveCause::Image => "pass the values in a buffer in place of an image",
         WaveCause::Output => "take out the `printf`",
+        WaveCause::Address => "pass each buffer as an argument, and keep indices in place of pointers",
         WaveCause::Families => "give the sources the same build options and pragmas",
         WaveCause::GroupSizes(_) | WaveCause::NeighboursGroupSizes(_) => {
             "give the kernels that work in groups the same `local` size"
@@ -138,6 +144,8 @@ pub(super) fn host_remedy(reason: HostReason) -> Option<&'static str> {
         HostReason::Programs => remedy(WaveCause::Families),
         HostReason::GroupSizes(sizes) => remedy(WaveCause::GroupSizes(sizes)),
         HostReason::Output => remedy(WaveCause::Output),
+        HostReason::Address => remedy(WaveCause::Address),
+        HostReason::SkipsBarriers => solo_remedy(Reason::SkipsBarriers),
         HostReason::Cached => Some("pass those values in a `global` buffer"),
         HostReason::Full => remedy(WaveCause::Full),
         HostReason::Watchdog => Some("put a short loop inside a long one, or use a GPU that drives no display"),
@@ -150,6 +158,8 @@ fn solo_remedy(reason: Reason) -> Option<&'static str> {
         Reason::Separate => LET_AUTO_CHOOSE,
         Reason::Requested => "take off the mark, unless the kernel needs it",
         Reason::FasterAlone => TIME_THE_OTHERS,
+        Reason::Overrun => "guard the kernel with `if (i < n)`, or make the buffer as long as the range",
+        Reason::SkipsBarriers => "let every work-item reach each barrier, and guard only its reads and writes",
         Reason::HostRead => "copy the element to a buffer of its own first, and take the scalar from there",
         Reason::HugeRange => "split the range into several tasks",
         Reason::NonUniformGroups => "round `global` up to a multiple of `local`, and guard the kernel",

@@ -105,6 +105,7 @@ impl Objects {
                 bytes: allocation.bytes(),
                 forbidden: Forbidden::empty(),
                 is_temporary: allocation.is_temporary(),
+                is_in_arena: !allocation.is_temporary(),
             });
             return self.memories.push_with(|| Memory::Own(allocation));
         }
@@ -144,6 +145,7 @@ impl Objects {
             bytes: memory.bytes(),
             forbidden: memory.forbidden(),
             is_temporary: memory.is_temporary(),
+            is_in_arena: matches!(memory, Memory::Own(_)) && !memory.is_temporary(),
         });
         self.remember(&memory, id);
         self.memories.push(memory)

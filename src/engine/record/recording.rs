@@ -12,7 +12,8 @@ use crate::device::Mem;
 use crate::engine::memory::{Heap, ImageObject, Memory};
 use crate::engine::module::Kernel;
 use crate::error::{Error, Result, TaskLabel};
-use crate::schedule::Scratch;
+use crate::schedule::{Correction, Scratch};
+use crate::source::Uses;
 use crate::work::{Argument, By, Case, Checkpoint, Control, Id, Image, Resource, Root, Task, Value, Work};
 
 #[derive(Clone, Default)]
@@ -110,6 +111,17 @@ impl Recording {
         }
         scratch.redirect(&mut placed.work);
         Ok(placed)
+    }
+
+    /// Whether there was any to apply.
+    pub fn correct(this: &mut Arc<Self>, corrections: &[Correction]) -> bool {
+        corrections.iter().for_each(|correction| correction.apply(&mut Arc::make_mut(this).work));
+        !corrections.is_empty()
+    }
+
+    /// Whether any of its kernels does so.
+    pub fn uses(&self, uses: Uses) -> bool {
+        self.case_kernels().iter().any(|case| case.info().uses.intersects(uses))
     }
 
     /// Follows a change to the recording of which this is a copy.

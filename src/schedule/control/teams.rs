@@ -32,6 +32,10 @@ pub(crate) enum HostReason {
     GroupSizes([u32; 2]),
     #[error("one of its tasks prints, or has program-scope variables")]
     Output,
+    #[error("one of its tasks follows a pointer from memory, which may lead into any buffer")]
+    Address,
+    #[error("some work-items of one of its tasks may skip a barrier, and must then end")]
+    SkipsBarriers,
     #[error("it writes an image or a `constant` argument, which show only what earlier launches wrote")]
     Cached,
     #[error("its buffers, images, constant data, local memory or groups are more than one launch can take")]
@@ -125,6 +129,10 @@ fn common_need(
             return refuse(HostReason::Programs);
         } else if case.has_side_effects() {
             return refuse(HostReason::Output);
+        } else if case.reaches_any_buffer() {
+            return refuse(HostReason::Address);
+        } else if task.hazard.is_some() {
+            return refuse(HostReason::SkipsBarriers);
         } else if case.pool_bytes(problem.work.arguments_of(task)) + TEAM_LOCAL_BYTES > problem.profile.local_bytes {
             return refuse(HostReason::Full);
         } else if case.is_cooperative() && *group.get_or_insert(size) != size {

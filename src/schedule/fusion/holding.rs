@@ -92,7 +92,7 @@ impl<'a> Surveyor<'a> {
         let (survey, kernel, work) = (self.survey(task), self.kernel(task), self.problem.work);
         let (indexing, arguments) = (&kernel.indexing, work.arguments_of(work.task(task)));
         let span_of = |parameter: usize| arguments[parameter].span().filter(|span| span.resource == resource);
-        if self.overruns_of(task).any(|overrun| overrun.span.resource == resource) {
+        if self.overruns_of_temporaries(task).any(|overrun| overrun.resource == resource) {
             return None;
         }
         for parameter in (0..arguments.len()).filter(|&parameter| span_of(parameter).is_some()) {

@@ -12,6 +12,7 @@ mod holding;
 mod merged;
 mod overruns;
 mod promises;
+mod review;
 mod rules;
 mod scratch;
 mod survey;
@@ -24,6 +25,7 @@ pub(super) use self::chains::ENOUGH_STEPS;
 pub(super) use self::merged::Merged;
 pub(crate) use self::overruns::{Overrun, overruns};
 pub(crate) use self::promises::{Clash, Promise};
+pub(crate) use self::review::{Correction, review};
 pub(crate) use self::rules::Break;
 pub(crate) use self::scratch::{Scratch, ScratchLayout};
 pub(crate) use self::survey::Surveyor;
@@ -140,19 +142,9 @@ impl Fusion {
         }
         let mut surveyor = Surveyor::new(problem);
         let mut checked = FxHashSet::default();
-        let work = problem.work;
-        let has_new_index = |&task: &Id<Task>| {
-            let (task, old) = (work.task(task), &self.values);
-            work.arguments_of(task).iter().enumerate().any(|(parameter, argument)| match *argument {
-                Argument::Value(value) if problem.case(task).kernel.indexing.decides(parameter) => {
-                    old.get(value.range()) != Some(work.value(value))
-                }
-                _ => false,
-            })
-        };
+        let has_new_index = |&task: &Id<Task>| problem.has_new_index(task, &self.values);
         changed.all(|task| {
-            let passes_end = |overrun: Overrun| work.resources()[overrun.span.resource].is_temporary;
-            if has_new_index(&task) && surveyor.overruns_of(task).any(passes_end) {
+            if has_new_index(&task) && surveyor.overruns_of_temporaries(task).next().is_some() {
                 return false;
             }
             // A task that is back at its first scalars may no longer agree with the rest of its chain.

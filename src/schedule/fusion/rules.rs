@@ -63,7 +63,8 @@ impl Surveyor<'_> {
 
     pub fn is_free(&self, task: &Task) -> bool {
         let case = self.problem.case(task);
-        !(case.is_cooperative() || case.has_side_effects() || case.has_obstacle || task.is_solo)
+        let is_ordered_apart = case.has_side_effects() || case.reaches_any_buffer();
+        !(case.is_cooperative() || is_ordered_apart || case.has_obstacle || task.is_solo || task.hazard.is_some())
     }
 
     /// `is_unstored` is asked of an image between them.

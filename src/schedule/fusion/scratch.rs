@@ -5,11 +5,11 @@ use std::collections::{BTreeSet, BinaryHeap};
 
 use rustc_hash::FxHashMap;
 
-use super::Fusion;
 use super::survey::Surveyor;
+use super::{Fusion, Overrun};
 use crate::schedule::dependencies::Graph;
 use crate::schedule::waves::Levels;
-use crate::work::{Argument, By, Forbidden, Id, Image, Profile, Resource, Span, Task, Touch, Work};
+use crate::work::{Argument, By, Case, Forbidden, Id, Image, Profile, Resource, Span, Task, Touch, Work};
 
 /// To share puts two tasks in order. From this size on that costs little, since each task then fills the device.
 const LARGE_BYTES: u64 = 1 << 20;
@@ -45,8 +45,8 @@ pub(crate) struct Scratch {
 enum Home {
     Own,
     Nowhere,
-    /// With a position in the layout.
-    Buffer(usize),
+    /// With a position in the layout, and for a buffer its start in that piece.
+    Buffer(usize, u64),
     Image(usize),
 }
 
@@ -58,9 +58,11 @@ struct Life {
     waves: [u32; 2],
     component: Id<Task>,
     bytes: u64,
+    /// The room before its start, for a task that passes that.
+    lead: u64,
     image: Option<(Id<Image>, Image)>,
     /// A task passes its end, or has `shared` access, which would give no order against another temporary's tasks.
-    /// Or it is a flag or in a loop, and so lives longer than its tasks show.
+    /// Or it is a flag, is in a loop or may be reached by its address, and so lives longer than its tasks show.
     needs_own_place: bool,
 }
 
@@ -74,13 +76,14 @@ impl ScratchLayout {
             self.images.push((like, image, place.bytes));
             return Home::Image(self.images.len() - 1);
         }
-        let bytes = place.bytes.clamp(1, profile.max_buffer_bytes);
-        let next = self.roots.last().map(|end| end.next_multiple_of(profile.base_align.max(128)));
+        let lead = place.lead.min(profile.max_buffer_bytes / 2).next_multiple_of(profile.arena_align());
+        let bytes = place.bytes.saturating_add(lead).clamp(1, profile.max_buffer_bytes);
+        let next = self.roots.last().map(|end| end.next_multiple_of(profile.arena_align()));
         let start = next.filter(|start| start + bytes <= profile.max_buffer_bytes).unwrap_or(0);
         self.roots.truncate(self.roots.len() - usize::from(start > 0));
         self.roots.push(start + bytes);
         self.buffers.push(Piece { root: self.roots.len() - 1, start, bytes });
-        Home::Buffer(self.buffers.len() - 1)
+        Home::Buffer(self.buffers.len() - 1, lead)
     }
 }
 
@@ -112,7 +115,7 @@ impl Scratch {
         let (mut placed, roots) = (work.clone(), work.root_count());
         let mut push = |root: usize, base, bytes| {
             let (root, forbidden) = (Id::new(roots + root), Forbidden::empty());
-            placed.push_resource(Resource { root, base, bytes, forbidden, is_temporary: false });
+            placed.push_resource(Resource { root, base, bytes, forbidden, is_temporary: false, is_in_arena: false });
         };
         self.layout.buffers.iter().for_each(|piece| push(piece.root, piece.start, piece.bytes));
         (self.layout.roots.len()..).zip(&self.layout.images).for_each(|(root, &(.., bytes))| push(root, 0, bytes));
@@ -130,8 +133,8 @@ impl Scratch {
     pub fn redirect(&self, work: &mut Work) {
         let (first_buffer, first_image) = (self.homes.len(), work.images().len() - self.layout.images.len());
         for flag in work.control_mut().flags_mut() {
-            if let Home::Buffer(at) = self.homes[flag.resource] {
-                flag.resource = Id::new(first_buffer + at);
+            if let Home::Buffer(at, lead) = self.homes[flag.resource] {
+                (flag.resource, flag.start) = (Id::new(first_buffer + at), flag.start + lead);
             }
         }
         for argument in work.arguments_mut() {
@@ -139,7 +142,7 @@ impl Scratch {
             match self.homes[span.resource] {
                 Home::Own => {}
                 Home::Nowhere => *argument = Argument::Null,
-                Home::Buffer(at) => span.resource = Id::new(first_buffer + at),
+                Home::Buffer(at, lead) => (span.resource, span.start) = (Id::new(first_buffer + at), span.start + lead),
                 Home::Image(at) => {
                     span.resource = Id::new(first_buffer + self.layout.buffers.len() + at);
                     *argument = Argument::Image { span: *span, image: Id::new(first_image + at) };
@@ -155,11 +158,19 @@ fn lives(surveyor: &mut Surveyor<'_>, graph: &Graph, fusion: &Fusion) -> FxHashM
     let mut lives: FxHashMap<Id<Resource>, Life> = FxHashMap::default();
     for Span { resource, .. } in work.control().flags().filter(|flag| work.resources()[flag.resource].is_temporary) {
         let (first, bytes) = (Id::new(0), work.resources()[resource].bytes);
-        let life =
-            Life { tasks: [first; 2], waves: [0; 2], component: first, bytes, image: None, needs_own_place: true };
+        let life = Life {
+            tasks: [first; 2],
+            waves: [0; 2],
+            component: first,
+            bytes,
+            lead: 0,
+            image: None,
+            needs_own_place: true,
+        };
         lives.insert(resource, life);
     }
     let loops = work.control().looping_tasks();
+    let follows_addresses = surveyor.problem.cases.iter().any(Case::reaches_any_buffer);
     for (id, task) in work.tasks().entries().filter(|(_, task)| task.range.items() > 0) {
         let is_in_loop =
             loops.get(loops.partition_point(|tasks| tasks.end <= id)).is_some_and(|tasks| tasks.contains(&id));
@@ -175,6 +186,7 @@ fn lives(surveyor: &mut Surveyor<'_>, graph: &Graph, fusion: &Fusion) -> FxHashM
                 waves: [wave; 2],
                 component: components[id],
                 bytes: work.resources()[resource].bytes,
+                lead: 0,
                 image: if let Argument::Image { image, .. } = *argument {
                     Some((image, work.images()[image]))
                 } else {
@@ -184,14 +196,18 @@ fn lives(surveyor: &mut Surveyor<'_>, graph: &Graph, fusion: &Fusion) -> FxHashM
             });
             life.tasks = [life.tasks[0].min(anchor), life.tasks[1].max(anchor)];
             life.waves = [life.waves[0].min(wave), life.waves[1].max(wave)];
-            life.needs_own_place |= touch == Touch::Shared || is_in_loop;
+            life.needs_own_place |= touch == Touch::Shared || is_in_loop || follows_addresses;
             has_any = true;
         }
-        for overrun in has_any.then(|| surveyor.overruns_of(id)).into_iter().flatten() {
-            if let Some(life) = lives.get_mut(&overrun.span.resource) {
-                life.bytes = life.bytes.max(overrun.span.start.saturating_add(overrun.end));
-                life.needs_own_place = true;
+        for Overrun { resource, side, room, .. } in
+            has_any.then(|| surveyor.overruns_of_temporaries(id)).into_iter().flatten()
+        {
+            let Some(life) = lives.get_mut(&resource) else { continue };
+            match side {
+                0 => life.lead = life.lead.max(room),
+                _ => life.bytes = life.bytes.max(work.resources()[resource].bytes.saturating_add(room)),
             }
+            life.needs_own_place = true;
         }
     }
     lives

@@ -7,8 +7,8 @@ use smallvec::SmallVec;
 
 use super::footprint::Footprint;
 use crate::schedule::problem::Problem;
-use crate::source::{Access, Affine, Evaluator, Reached, TokenAt};
-use crate::work::{Argument, Case, Given, Id, Image, NdRange, Task};
+use crate::source::{Affine, Evaluator, Excess, Reached, TokenAt};
+use crate::work::{Argument, Case, Given, Id, Image, NdRange, Span, Task};
 
 const MAX_REMEMBERED: usize = 4096;
 const NO_BYTES: [i128; 2] = [i128::MAX, i128::MIN];
@@ -42,28 +42,29 @@ pub(super) struct Visit {
 pub(super) struct Survey {
     /// By parameter.
     pub reaches: Vec<Reach>,
-    /// By parameter: the furthest end of the bytes that some item is sure to touch, and the statement that does.
-    pub furthest: Vec<Option<(i128, TokenAt)>>,
     /// By parameter: from the first byte that any item may touch to past the last. It is empty for none, and `None` if unknown.
     pub extents: Vec<Option<[i128; 2]>>,
     pub visits: Vec<Visit>,
     pub strides_by_range: bool,
 }
 
-/// All that a survey depends on: with the kernel and the range, the deciding scalars and the sizes of images.
-type Key = (Id<Case>, NdRange, SmallVec<[u8; 32]>);
+/// All that a survey depends on: the kernel, the range, whether the driver picks its groups, the deciding scalars and the sizes of images.
+type Key = (Id<Case>, NdRange, bool, SmallVec<[u8; 64]>);
 
 /// Makes surveys, once for all tasks that are alike.
 pub(crate) struct Surveyor<'a> {
     pub(super) problem: Problem<'a>,
     known: FxHashMap<Key, Rc<Survey>>,
+    /// Their keys also hold the sizes of the arguments.
+    known_excesses: FxHashMap<Key, Rc<[[Excess; 2]]>>,
     /// By case and parameter, whether no task writes through it.
     pub(super) unwritten: FxHashMap<(Id<Case>, usize), bool>,
 }
 
 impl<'a> Surveyor<'a> {
     pub fn new(problem: Problem<'a>) -> Self {
-        Self { problem, known: FxHashMap::default(), unwritten: FxHashMap::default() }
+        let (known, known_excesses, unwritten) = Default::default();
+        Self { problem, known, known_excesses, unwritten }
     }
 
     /// Whether one item may take long. A loop that strides over the range does not count.
@@ -73,27 +74,47 @@ impl<'a> Surveyor<'a> {
 
     pub(super) fn survey(&mut self, task: Id<Task>) -> Rc<Survey> {
         let (work, task) = (self.problem.work, self.problem.work.task(task));
-        let case = self.problem.case(task);
+        let (key, case) = (self.key(task), self.problem.case(task));
+        remembered(&mut self.known, key, || Rc::new(Survey::new(case, &Given(work, task))))
+    }
+
+    /// By parameter, how far the task goes before and after each buffer argument that is `wanted`.
+    pub(super) fn excesses(&mut self, task: Id<Task>, wanted: impl Fn(Span) -> bool) -> Rc<[[Excess; 2]]> {
+        let (work, task) = (self.problem.work, self.problem.work.task(task));
+        let size = |argument: &Argument| argument.buffer().filter(|&span| wanted(span)).map(|span| span.bytes);
+        let (sizes, mut key) = (|| work.arguments_of(task).iter().map(size), self.key(task));
+        for (parameter, bytes) in (0u64..).zip(sizes()) {
+            bytes.into_iter().for_each(|bytes| key.3.extend_from_slice(&(parameter << 48 | bytes).to_ne_bytes()));
+        }
+        remembered(&mut self.known_excesses, key, || {
+            let given = Given(work, task);
+            let mut evaluator = Evaluator::new(&self.problem.case(task).kernel.indexing, &given);
+            let excess = |(at, bytes): (usize, Option<u64>)| bytes.map(|bytes| evaluator.excess(at, bytes));
+            sizes().enumerate().map(excess).map(Option::unwrap_or_default).collect()
+        })
+    }
+
+    fn key(&self, task: &Task) -> Key {
+        let (work, indexing) = (self.problem.work, &self.problem.case(task).kernel.indexing);
         let mut facts = SmallVec::new();
         for (parameter, argument) in work.arguments_of(task).iter().enumerate() {
             match *argument {
-                Argument::Value(value) if case.kernel.indexing.decides(parameter) => {
-                    facts.extend_from_slice(work.value(value))
-                }
+                Argument::Value(value) if indexing.decides(parameter) => facts.extend_from_slice(work.value(value)),
                 Argument::Image { image, .. } => {
                     facts.extend_from_slice(bytemuck::bytes_of(&work.images()[image].size))
                 }
                 _ => {}
             }
         }
-        if self.known.len() == MAX_REMEMBERED {
-            self.known.clear();
-        }
-        self.known
-            .entry((task.case, task.range, facts))
-            .or_insert_with(|| Rc::new(Survey::new(case, &Given(work, task))))
-            .clone()
+        (task.case, task.range, task.leaves_group_to_driver, facts)
     }
+}
+
+fn remembered<T: Clone>(known: &mut FxHashMap<Key, T>, key: Key, make: impl FnOnce() -> T) -> T {
+    if known.len() == MAX_REMEMBERED {
+        known.clear();
+    }
+    known.entry(key).or_insert_with(make).clone()
 }
 
 impl Survey {
@@ -109,7 +130,6 @@ impl Survey {
         let first_extent = |parameter| matches!(first_reach(parameter), Reach::Nothing).then_some(NO_BYTES);
         let mut survey = Self {
             reaches: (0..case.kernel.params.len()).map(first_reach).collect(),
-            furthest: vec![None; case.kernel.params.len()],
             extents: (0..case.kernel.params.len()).map(first_extent).collect(),
             visits: Vec::new(),
             strides_by_range: evaluator.strides_by_range(),
@@ -119,7 +139,7 @@ impl Survey {
             let at = match given.image(access.parameter) {
                 Some(_) if access.takes_sampler && !case.has_plain_samplers() => None,
                 Some(image) => pixel_number(image, &reached),
-                None => reached.at[0].inspect(|at| survey.note_end(access, at, &reached)),
+                None => reached.at[0],
             };
             let (footprint, is_fixed) = at.and_then(|at| Footprint::of(&at, access.bytes, &reached)).unzip();
             survey.reaches[access.parameter].add(footprint, access.statement);
@@ -143,14 +163,6 @@ impl Survey {
             });
         }
         survey
-    }
-
-    fn note_end(&mut self, access: &Access, at: &Affine, reached: &Reached) {
-        if reached.is_exact && reached.stride_end.is_none() && at.id_factors().is_some() {
-            let end = at.range(&reached.bounds).end() + if access.is_whole { i128::from(access.bytes) } else { 1 };
-            let furthest = &mut self.furthest[access.parameter];
-            *furthest = (*furthest).max(Some((end, access.statement)));
-        }
     }
 }
 

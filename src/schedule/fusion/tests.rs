@@ -31,7 +31,14 @@ fn outcome(bodies: [&str; 2], global: [u64; 3]) -> Outcome {
     let (mut work, bytes) = (Work::default(), 1 << 20);
     let resources = [false, true, false].map(|is_temporary| {
         let base = bytes * work.resources().len() as u64;
-        work.push_resource(Resource { root: Id::new(0), base, bytes, forbidden: Forbidden::empty(), is_temporary })
+        work.push_resource(Resource {
+            root: Id::new(0),
+            base,
+            bytes,
+            forbidden: Forbidden::empty(),
+            is_temporary,
+            is_in_arena: false,
+        })
     });
     for (case, pair) in cases.ids().zip(resources.windows(2)) {
         let start = work.checkpoint();

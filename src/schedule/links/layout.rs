@@ -6,7 +6,7 @@ use super::draft::Draft;
 use crate::schedule::bundles::Bundle;
 use crate::schedule::command::{Links, Place, Stitched};
 use crate::schedule::problem::Problem;
-use crate::work::Task;
+use crate::work::{Hazard, Task};
 
 /// A free task gets no more than one group for this many items.
 const LEAST_GROUP_ITEMS: u64 = 128;
@@ -19,7 +19,7 @@ const MAX_ROUNDS: u64 = 16;
 
 /// An upper bound on the groups that the task takes.
 pub(super) fn most_groups(problem: Problem<'_>, task: &Task) -> u64 {
-    if takes_one_round(problem, task) {
+    if takes_one_round(task) {
         return task.range.groups();
     }
     let wanted = if problem.case(task).is_cooperative() {
@@ -31,8 +31,8 @@ pub(super) fn most_groups(problem: Problem<'_>, task: &Task) -> u64 {
 }
 
 /// Items that have left early would start a next round while the others are still at this one's barriers.
-fn takes_one_round(problem: Problem<'_>, task: &Task) -> bool {
-    problem.profile.spare_items_may_exit && problem.case(task).kernel.uses.may_leave_barriers()
+fn takes_one_round(task: &Task) -> bool {
+    task.hazard == Some(Hazard::SkipsBarriers)
 }
 
 /// The small group by which its author spreads a task of few, long items over the compute units.
@@ -121,7 +121,7 @@ fn place_level(problem: Problem<'_>, places: &mut [Place], group: u32, at_once: 
     let rounds = if on_half <= FEW_ROUNDS { on_half } else { all.div_ceil(at_once).min(MAX_ROUNDS) };
     for steps in places.chunk_by_mut(|step, _| step.continues) {
         let task = problem.work.task(steps[0].task);
-        let rounds = if takes_one_round(problem, task) { 1 } else { rounds };
+        let rounds = if takes_one_round(task) { 1 } else { rounds };
         let width = groups_for_one_round(steps).div_ceil(rounds).min(most_groups(problem, task)) as u32 * group;
         for step in steps {
             step.first = *end;

@@ -29,6 +29,17 @@ impl Bounds {
         [0, 1, 2].map(|axis| self.0[axis])
     }
 
+    /// Those of the items whose global ids lie in this box. `local` is the size of their groups.
+    pub(super) fn of_items(ids: [[i128; 2]; 3], local: [i128; 3]) -> Self {
+        let mut bounds = [[0; 2]; AXES];
+        for (axis, (ids, local)) in ids.into_iter().zip(local).enumerate() {
+            let groups = ids.map(|id| id.div_euclid(local));
+            (bounds[axis], bounds[GROUP + axis]) = (ids, groups);
+            bounds[LOCAL + axis] = if groups[0] == groups[1] { ids.map(|id| id % local) } else { [0, local - 1] };
+        }
+        Self(bounds)
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.0.iter().any(|[least, most]| least > most)
     }
@@ -47,6 +58,23 @@ impl Affine {
 
     pub(super) fn as_constant(&self) -> Option<i128> {
         (self.factors == [0; AXES]).then_some(self.constant)
+    }
+
+    /// Its value, if it has only one within the bounds.
+    pub(super) fn only_value(&self, bounds: &Bounds) -> Option<i128> {
+        let (least, most) = self.range(bounds).into_inner();
+        (least == most).then_some(least)
+    }
+
+    /// The axes along which it changes within the bounds.
+    pub(super) fn varying_axes(&self, bounds: &Bounds) -> impl Iterator<Item = usize> {
+        (0..AXES).filter(|&axis| self.factors[axis] != 0 && bounds.0[axis][0] < bounds.0[axis][1])
+    }
+
+    /// The same modulo 2^64, with each number as near to 0 as it can be.
+    pub(super) fn as_address(&self) -> Self {
+        let nearest = |number: i128| i128::from(number as i64);
+        Self { constant: nearest(self.constant), factors: self.factors.map(nearest) }
     }
 
     /// This and so many times the other.

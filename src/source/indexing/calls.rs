@@ -8,7 +8,7 @@ use super::{Access, Site, TokenAt};
 use crate::source::entity::EntityId;
 use crate::source::kernel::{ImageKind, ParamKind};
 use crate::source::scalar::ScalarType;
-use crate::source::token::sym;
+use crate::source::token::{Symbol, sym};
 
 /// `mul24` is defined for operands of this many bits and a sign.
 const MUL24_BITS: u32 = 23;
@@ -38,6 +38,9 @@ impl Walker<'_> {
             (_, [Value::Image(image), rest @ ..]) => self.on_image(name, at, *image, rest),
             ("any", &[Value::Numbers(truths)]) if is_comparison => self.join_lanes(sym::OR, truths),
             ("all", &[Value::Numbers(truths)]) if is_comparison => self.join_lanes(sym::AND, truths),
+            ("min", &[a, b]) => self.pick(sym::LT, a, b),
+            ("max", &[a, b]) => self.pick(sym::GT, a, b),
+            ("clamp", &[x, least, most]) => self.pick(sym::GT, x, least).and_then(|x| self.pick(sym::LT, x, most)),
             ("mul24", &[a, b]) => self.mul24(a, b),
             ("mad24", &[a, b, c]) => self.mul24(a, b).map(|product| self.operate(sym::PLUS, product, c)),
             (_, &[count, Value::Pointer(pointer)]) => {
@@ -73,6 +76,13 @@ impl Walker<'_> {
         }
         let Term::Constant(axis @ 0..=2) = axis else { return None };
         Some(Value::integer(self.term(Term::Range(fact, axis as usize)), self.size_type))
+    }
+
+    /// The first integer if it compares so with the second, and otherwise the second.
+    fn pick(&mut self, comparison: Symbol, a: Value, b: Value) -> Option<Value> {
+        a.as_integer().and(b.as_integer())?;
+        let condition = self.operate(comparison, a, b).term();
+        Some(self.select(condition, a, b))
     }
 
     fn mul24(&mut self, a: Value, b: Value) -> Option<Value> {

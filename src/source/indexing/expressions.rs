@@ -60,7 +60,7 @@ impl Walker<'_> {
             },
             Node::Assign(operator, target, value) => self.assign(operator, target, value)?,
             Node::Increment { operator, target, is_prefix } => self.increment(operator, target, is_prefix)?,
-            Node::Call { function, name, arguments } => self.call(function, name, self.tree.list(arguments))?,
+            Node::Call { function, name, arguments, .. } => self.call(function, name, self.tree.list(arguments))?,
             node @ (Node::Braces(operands) | Node::Opaque(operands)) => {
                 self.has_unseen_calls |= matches!(node, Node::Opaque(_));
                 for &operand in self.tree.list(operands) {
@@ -124,7 +124,7 @@ impl Walker<'_> {
         let condition = self.value(condition)?;
         let condition = Some(self.truth(condition)).filter(|_| is_scalar).unwrap_or(TermId::UNKNOWN);
         let [first, second] = self.branch(condition, |this, holds| this.value(choices[usize::from(!holds)]))?;
-        Ok(self.either(first, second))
+        Ok(self.select(condition, first, second))
     }
 
     /// False where it may be a vector.
@@ -138,7 +138,7 @@ impl Walker<'_> {
                 sort => is_one(sort),
             },
             Node::Cast(sort, _) => is_one(sort),
-            Node::Unary(_, operand) | Node::Target(operand, _) => is_scalar(operand),
+            Node::Unary(_, operand) | Node::Target(operand, ..) => is_scalar(operand),
             Node::Binary(_, left, right) => is_scalar(left) && is_scalar(right),
             Node::Part { whole, name, .. } => {
                 let is_vector = |variable| matches!(self.tree.variable(variable).sort, Sort::Number(..));
@@ -221,7 +221,7 @@ impl Walker<'_> {
     fn place(&mut self, id: NodeId) -> Walked<Place> {
         Ok(match self.tree.node(id) {
             Node::Variable(variable) => Place::Variable { variable, is_whole: true },
-            Node::Target(pointer, tokens) => match self.value(pointer)? {
+            Node::Target(pointer, tokens, _) => match self.value(pointer)? {
                 Value::Pointer(pointer) => Place::Memory { pointer, tokens, is_whole: true },
                 _ => {
                     self.unnoted.insert(tokens[1]);

@@ -141,7 +141,11 @@ impl Walker<'_> {
             None => self.constant(1, scalar),
         };
         self.path = path;
-        let (Some((end, end_scalar)), Some((step, _))) = (end.as_integer(), step.as_integer()) else { return Ok(None) };
+        let (Some((end, end_scalar)), Some((step, _))) = (end.as_integer(), step.as_integer()) else {
+            // The body may run no time at all.
+            self.assume(Condition::UNKNOWN);
+            return Ok(None);
+        };
         let counter = self.found.counters.len();
         self.found.counters.push(Counter {
             first,

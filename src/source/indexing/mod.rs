@@ -3,7 +3,8 @@
 //! The parser leaves a small `tree` of each function. The `walker` follows a kernel through it, helpers and all, and
 //! holds each integer as a `term` over the ids, the range and the scalar arguments. It notes an [`Access`] wherever a
 //! pointer or an image is used, with the conditions on the way there. Once a task gives the range and the scalars,
-//! `evaluate` turns each access into an `affine` form over a box of ids.
+//! `evaluate` finds the `scope` of each access, a box of ids, and `forms` turns its index into an `affine` form over that.
+//! `excess` says how far accesses go past the ends of an argument.
 //!
 //! Whatever is not understood is unknown, and a pointer that meets something unknown is *lost*. So a parameter that is
 //! not lost is used only by its listed accesses.
@@ -11,8 +12,11 @@
 mod affine;
 mod calls;
 mod evaluate;
+mod excess;
 mod expressions;
+mod forms;
 mod loops;
+mod scope;
 mod term;
 pub(super) mod tree;
 mod value;
@@ -20,6 +24,7 @@ mod walker;
 
 pub(crate) use affine::Affine;
 pub(crate) use evaluate::{Evaluator, Invocation, Reached};
+pub(crate) use excess::Excess;
 pub(super) use walker::analyse;
 
 use self::term::{Counter, Guard, GuardId, TermId, Terms};
@@ -34,6 +39,8 @@ pub(crate) struct Indexing {
     /// By parameter. It is empty for a kernel that was not analysed.
     pub parameters: Vec<ParameterUse>,
     pub stride_loop: Option<StrideLoop>,
+    /// All that may keep some items of a group from a barrier, each with its guard; `None` if anything else may.
+    barrier_conditions: Option<Vec<(TermId, Option<GuardId>)>>,
     terms: Terms,
     guards: Vec<Guard>,
     counters: Vec<Counter>,

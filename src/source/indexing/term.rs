@@ -33,6 +33,8 @@ pub(super) enum Term {
     /// Arithmetic in this type, or a comparison, or `&&` or `||`.
     Binary(Symbol, TermId, TermId, ScalarType),
     Not(TermId),
+    /// The second if the first is true, and otherwise the third.
+    Select(TermId, TermId, TermId),
     Convert(TermId, ScalarType),
     /// Unknown unless it fits this many bits and a sign.
     Within(TermId, u32),
@@ -52,9 +54,10 @@ pub(super) enum RangeFact {
 impl Term {
     pub fn operands(self) -> impl Iterator<Item = TermId> {
         match self {
-            Self::Binary(_, left, right, _) => [Some(left), Some(right)],
-            Self::Not(only) | Self::Convert(only, _) | Self::Within(only, _) => [Some(only), None],
-            _ => [None, None],
+            Self::Select(condition, first, second) => [Some(condition), Some(first), Some(second)],
+            Self::Binary(_, left, right, _) => [Some(left), Some(right), None],
+            Self::Not(only) | Self::Convert(only, _) | Self::Within(only, _) => [Some(only), None, None],
+            _ => [None; 3],
         }
         .into_iter()
         .flatten()

@@ -1,5 +1,6 @@
 //! What the parser keeps of function bodies: expressions as nodes, and statements as a flat list of steps.
 
+use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use rustc_hash::FxHashMap;
@@ -7,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::TokenAt;
 use crate::source::constant::Constant;
 use crate::source::entity::EntityId;
+use crate::source::kernel::Space;
 use crate::source::scalar::ScalarType;
 use crate::source::token::Symbol;
 use crate::source::types::{Shape, Type, Types};
@@ -60,6 +62,28 @@ impl Sort {
     }
 }
 
+/// What a pointer leads to, as far as it decides who else may change that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(in crate::source) enum Memory {
+    /// Or any, through a generic pointer.
+    Private,
+    Local,
+    Global,
+    /// Global or generic.
+    Volatile,
+}
+
+impl Memory {
+    pub fn of(ty: Type) -> Self {
+        match ty.space {
+            Space::Local => Self::Local,
+            Space::Global | Space::Private if ty.is_volatile => Self::Volatile,
+            Space::Global | Space::Constant => Self::Global,
+            Space::Private => Self::Private,
+        }
+    }
+}
+
 /// Some nodes in a row.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::source) struct List(u32, u32);
@@ -84,7 +108,7 @@ pub(in crate::source) enum Node {
     Cast(Sort, NodeId),
     Choice(NodeId, NodeId, NodeId),
     /// With its first and its last token.
-    Target(NodeId, [TokenAt; 2]),
+    Target(NodeId, [TokenAt; 2], Memory),
     /// A field or some lanes, by name or by an index.
     Part {
         whole: NodeId,
@@ -102,6 +126,8 @@ pub(in crate::source) enum Node {
         function: Option<EntityId>,
         name: TokenAt,
         arguments: List,
+        /// What its first pointer argument leads to.
+        memory: Memory,
     },
     /// The arguments of a call that may go to the source's own overload of a built-in function.
     Opaque(List),
@@ -121,8 +147,10 @@ pub(in crate::source) enum Step {
     Return(NodeId),
     Break,
     Continue,
-    /// A jump, or statements within an expression.
-    Unsupported,
+    /// A `goto`.
+    Jump,
+    /// Those that follow are within an expression.
+    InnerStatements,
 }
 
 /// A loop or a switch.
@@ -146,10 +174,12 @@ pub(in crate::source) struct Declared {
     pub is_addressed: bool,
 }
 
+#[derive(Clone)]
 pub(in crate::source) struct Function {
     pub parameters: Vec<VariableId>,
     pub result: Sort,
     pub first_step: usize,
+    pub has_jumps: bool,
 }
 
 pub(in crate::source) struct Tree {
@@ -159,14 +189,26 @@ pub(in crate::source) struct Tree {
     pub loops: Vec<Loop>,
     /// `None` for a name with several definitions, or with one that could not be read.
     pub functions: FxHashMap<EntityId, Option<Function>>,
+    /// The definitions of each name that has several.
+    pub overloads: FxHashMap<EntityId, Vec<Function>>,
     lists: Vec<NodeId>,
     variables: Vec<Declared>,
 }
 
 impl Tree {
     pub fn new() -> Self {
-        let (steps, loops, functions, lists, variables) = Default::default();
-        Self { nodes: vec![Node::Unknown], steps, loops, functions, lists, variables }
+        let (steps, loops, functions, overloads, lists, variables) = Default::default();
+        Self { nodes: vec![Node::Unknown], steps, loops, functions, overloads, lists, variables }
+    }
+
+    /// `function` is `None` if its body could not be read.
+    pub fn define(&mut self, name: EntityId, function: Option<Function>) {
+        match self.functions.entry(name) {
+            Entry::Vacant(first) => drop(first.insert(function)),
+            Entry::Occupied(mut earlier) => {
+                self.overloads.entry(name).or_default().extend(earlier.get_mut().take().into_iter().chain(function));
+            }
+        }
     }
 
     pub fn add(&mut self, node: Node) -> NodeId {
@@ -176,11 +218,31 @@ impl Tree {
             self.variables[variable.0 as usize].is_addressed = true;
         }
         self.nodes.push(node);
-        NodeId(self.nodes.len() as u32 - 1)
+        self.last_node()
     }
 
     pub fn node(&self, id: NodeId) -> Node {
         self.nodes[id.0 as usize]
+    }
+
+    pub fn last_node(&self) -> NodeId {
+        NodeId(self.nodes.len() as u32 - 1)
+    }
+
+    /// Those that were added after the first, up to the last. Operands come before the node that uses them.
+    pub fn nodes_after(&self, first: NodeId, last: NodeId) -> &[Node] {
+        self.nodes.get(first.0 as usize + 1..=last.0 as usize).unwrap_or_default()
+    }
+
+    /// Makes the access that a node is a part of a volatile one.
+    pub fn make_volatile(&mut self, mut place: NodeId) {
+        loop {
+            match &mut self.nodes[place.0 as usize] {
+                Node::Part { whole, .. } => place = *whole,
+                Node::Target(.., memory) => return *memory = Memory::Volatile,
+                _ => return,
+            }
+        }
     }
 
     pub fn add_list(&mut self, nodes: &[NodeId]) -> List {

@@ -4,11 +4,12 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::term::{Condition, Guard, GuardId, Term, TermId};
 use super::tree::{Function, NodeId, Sort, Step, Tree, VariableId};
-use super::value::{Numbers, Pointer, Value};
+use super::value::{Numbers, Pointer, Value, common_type};
 use super::{Access, Indexing, ParameterUse, Site, StrideLoop, TokenAt};
 use crate::source::entity::EntityId;
 use crate::source::kernel::{Param, ParamKind, Space};
 use crate::source::scalar::ScalarType;
+use crate::source::sync::Divergence;
 use crate::source::token::Tokens;
 
 /// Past any of these limits it knows less, or nothing.
@@ -46,6 +47,8 @@ pub(super) struct Walker<'a> {
     pub tokens: &'a Tokens,
     pub params: &'a [Param],
     pub size_type: ScalarType,
+    /// The conditions that may keep some items of a group from a barrier.
+    divergent_ifs: &'a [NodeId],
     pub found: Indexing,
     pub path: Path,
     pub frame: Frame,
@@ -69,6 +72,7 @@ pub(super) struct Walker<'a> {
 pub(in crate::source) fn analyse(
     (tree, tokens): (&Tree, &Tokens),
     (kernel, params): (EntityId, &[Param]),
+    divergence: &Divergence,
     pointer_bytes: u64,
     budget: &mut usize,
 ) -> Indexing {
@@ -79,7 +83,12 @@ pub(in crate::source) fn analyse(
         tokens,
         params,
         size_type: if pointer_bytes == 4 { ScalarType::UInt } else { ScalarType::ULong },
-        found: Indexing { parameters: vec![ParameterUse::default(); params.len()], ..Indexing::default() },
+        divergent_ifs: if let Divergence::Conditions(conditions) = divergence { conditions } else { &[] },
+        found: Indexing {
+            parameters: vec![ParameterUse::default(); params.len()],
+            barrier_conditions: matches!(divergence, Divergence::Conditions(_)).then(Vec::new),
+            ..Indexing::default()
+        },
         path: Path::default(),
         frame: Frame::default(),
         statement: tree.steps[function.first_step].1,
@@ -137,6 +146,7 @@ impl Walker<'_> {
         if let ([only], false) = (&self.outer_loops[..], self.has_unseen_calls) {
             self.found.stride_loop = *only;
         }
+        self.found.barrier_conditions.take_if(|_| self.has_unseen_calls);
     }
 
     pub fn term(&mut self, term: Term) -> TermId {
@@ -179,17 +189,16 @@ impl Walker<'_> {
 
     /// From here on, the path is taken only under this condition.
     pub fn assume(&mut self, condition: Condition) {
-        let outer = self.path.guard;
+        let mut outer = self.path.guard;
         let depth = outer.map_or(0, |outer| self.found.guards[outer].depth + 1);
-        if depth <= MAX_GUARD_DEPTH {
-            let is_kept = depth < MAX_GUARD_DEPTH && !self.frame.is_in_switch;
-            self.path.guard = Some(self.found.guards.len());
-            self.found.guards.push(Guard {
-                outer,
-                depth,
-                condition: if is_kept { condition } else { Condition::UNKNOWN },
-            });
+        let is_kept = depth < MAX_GUARD_DEPTH && !self.frame.is_in_switch;
+        if depth > MAX_GUARD_DEPTH {
+            // It replaces the last, which says nothing either. It is still a new guard, so that `branch` sees a change.
+            outer = outer.and_then(|last| self.found.guards[last].outer);
         }
+        self.path.guard = Some(self.found.guards.len());
+        let condition = if is_kept { condition } else { Condition::UNKNOWN };
+        self.found.guards.push(Guard { outer, depth: depth.min(MAX_GUARD_DEPTH), condition });
     }
 
     pub fn set(&mut self, variable: VariableId, value: Value) {
@@ -217,6 +226,19 @@ impl Walker<'_> {
         self.lose(b)
     }
 
+    /// The first value for the items where the condition holds, and the second for the rest.
+    pub fn select(&mut self, condition: TermId, first: Value, second: Value) -> Value {
+        match (first.as_integer(), second.as_integer()) {
+            (Some((a, a_scalar)), Some((b, b_scalar))) if first != second => {
+                let scalar = if a_scalar == b_scalar { a_scalar } else { common_type(a_scalar, b_scalar) };
+                let [a, b] = [(a, a_scalar), (b, b_scalar)]
+                    .map(|(term, own)| if own == scalar { term } else { self.term(Term::Convert(term, scalar)) });
+                Value::integer(self.term(Term::Select(condition, a, b)), scalar)
+            }
+            _ => self.either(first, second),
+        }
+    }
+
     /// Walks one branch for the items where the condition holds and the other for the rest, and joins their paths.
     pub fn branch<T>(
         &mut self,
@@ -238,7 +260,7 @@ impl Walker<'_> {
         } else if !first_path.is_dead {
             for (variable, value) in first_path.variables {
                 if let Some(&other) = self.path.variables.get(&variable) {
-                    let joined = self.either(value, other);
+                    let joined = self.select(condition, value, other);
                     self.path.variables.insert(variable, joined);
                 }
             }
@@ -286,7 +308,7 @@ impl Walker<'_> {
             }
             Step::Loop(index) => return self.loop_statement(&self.tree.loops[index]),
             Step::Switch(index) => return self.switch(&self.tree.loops[index]),
-            Step::Unsupported => return Err(GaveUp),
+            Step::Jump | Step::InnerStatements => return Err(GaveUp),
             _ if self.path.is_dead => {}
             Step::Evaluate(node) => drop(self.value(node)?),
             Step::Declare(variable, node) => {
@@ -308,9 +330,15 @@ impl Walker<'_> {
         Ok(at)
     }
 
-    fn if_statement(&mut self, mut at: usize, condition: NodeId) -> Walked<usize> {
-        let condition = if self.path.is_dead { Value::Unknown } else { self.value(condition)? };
+    fn if_statement(&mut self, mut at: usize, node: NodeId) -> Walked<usize> {
+        let condition = if self.path.is_dead { Value::Unknown } else { self.value(node)? };
         let condition = self.truth(condition);
+        if let Some(noted) = &mut self.found.barrier_conditions
+            && !self.path.is_dead
+            && self.divergent_ifs.contains(&node)
+        {
+            noted.push((condition, self.path.guard));
+        }
         self.branch(condition, |this, holds| {
             if holds || matches!(this.tree.steps[at].0, Step::Else) {
                 at = this.steps(at + 1)?;

@@ -8,7 +8,7 @@ use super::scope::{Binding, Function};
 use crate::source::builtins::{Builtin, USES_MIP_LEVELS, Uses};
 use crate::source::entity::EntityId;
 use crate::source::flow::Writes;
-use crate::source::indexing::tree::{Node, NodeId};
+use crate::source::indexing::tree::{Memory, Node, NodeId};
 use crate::source::token::sym;
 use crate::source::types::Type;
 use crate::source::unit::Mark;
@@ -41,12 +41,14 @@ impl Parser {
         self.depend_on_block(None);
         let nodes: SmallVec<[NodeId; 4]> = call.arguments.iter().map(|argument| argument.node).collect();
         let arguments = self.tree.add_list(&nodes);
+        let target = call.arguments.iter().find_map(|argument| self.types.target(argument.ty));
+        let memory = target.map_or(Memory::Global, Memory::of);
         let is_own = |function: &Function| function.builtin.is_none();
         let node = match binding {
             Binding::Function(entity) if self.facts[entity.index()].function.as_ref().is_some_and(is_own) => {
-                Node::Call { function: Some(entity), name, arguments }
+                Node::Call { function: Some(entity), name, arguments, memory }
             }
-            Binding::Undeclared(Some(_)) => Node::Call { function: None, name, arguments },
+            Binding::Undeclared(Some(_)) => Node::Call { function: None, name, arguments, memory },
             _ => Node::Opaque(arguments),
         };
         let result = match binding {
@@ -100,7 +102,10 @@ impl Parser {
             self.marks[call.open] = Mark::Arguments(entity);
             for (index, &argument) in call.arguments.iter().enumerate() {
                 match function.parameters.get(index) {
-                    Some(formal) => self.store(Some(formal.node), argument),
+                    Some(formal) => {
+                        self.note_conversion(formal.ty, argument);
+                        self.store(Some(formal.node), argument);
+                    }
                     None => self.escape(argument),
                 }
             }
@@ -148,6 +153,7 @@ impl Parser {
             if only_reads & (1 << index.min(31)) == 0 {
                 let node = self.pointee(argument);
                 self.flow.write(node, how);
+                self.types.target(argument.ty).into_iter().for_each(|target| self.note_foreign_bytes(target));
             }
         }
         // The few that return a pointer have had it escape, so nothing is lost by not following it.

@@ -160,6 +160,7 @@ impl Parser {
         }
         let start = self.at;
         let value = self.assignment()?;
+        self.note_conversion(variable.ty, value);
         variable.is_plain_sampler = variable.ty.shape == Shape::Sampler && self.has_read_plain_sampler(start);
         self.store(variable.node.filter(|_| variable.entity.is_none()), value);
         if variable.ty.is_const || variable.ty.space == Space::Constant {

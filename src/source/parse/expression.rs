@@ -6,7 +6,7 @@ use super::scope::{Binding, Variable};
 use crate::source::builtins::Uses;
 use crate::source::constant::Constant;
 use crate::source::flow::{Node, Writes};
-use crate::source::indexing::tree::{self, NodeId};
+use crate::source::indexing::tree::{self, Memory, NodeId};
 use crate::source::kernel::Space;
 use crate::source::scalar::ScalarType;
 use crate::source::token::{Kind, Symbol, sym};
@@ -62,6 +62,9 @@ impl Parser {
         let operator = self.token.symbol;
         self.advance();
         let value = self.nested(Self::assignment)?;
+        if operator == sym::ASSIGN {
+            self.note_conversion(target.ty, value);
+        }
         self.store(target.points.filter(|_| target.place == Place::PointerVariable), value);
         Ok(self.modify(target, tree::Node::Assign(operator, target.node, value.node)))
     }
@@ -174,8 +177,10 @@ impl Parser {
     /// The expression has been read from the token `start` on.
     fn dereference(&mut self, pointer: Operand, start: usize) -> Operand {
         let place = self.pointee(pointer).map_or(Place::Untracked, Place::Within);
-        let node = self.node(tree::Node::Target(pointer.node, self.tokens_from(start)));
-        Operand { place, node, ..Operand::of(self.types.target(pointer.ty).unwrap_or(Type::UNKNOWN)) }
+        let ty = self.types.target(pointer.ty).unwrap_or(Type::UNKNOWN);
+        let memory = self.note_access(ty);
+        let node = self.node(tree::Node::Target(pointer.node, self.tokens_from(start), memory));
+        Operand { place, node, ..Operand::of(ty) }
     }
 
     fn unary(&mut self) -> Parsed<Operand> {
@@ -263,7 +268,9 @@ impl Parser {
             let node = self.compound_literal(ty)?;
             return self.postfix(Operand { node, ..Operand::of(ty) }, open);
         }
+        let before = self.tree.last_node();
         let operand = self.unary()?;
+        self.note_cast(ty, operand, before);
         if ty.shape == Shape::Void
             && let Some(parameter) = self.lone_parameter(start)
         {
@@ -344,7 +351,14 @@ impl Parser {
             Shape::Number(..) | Shape::Arithmetic => Type::ARITHMETIC,
             _ => Type::UNKNOWN,
         };
-        let ty = Type { is_const: ty.is_const || whole.ty.is_const, space: whole.ty.space, ..ty };
+        let ty = ty.qualified_as(whole.ty);
+        if Memory::of(ty) == Memory::Volatile && whole.private.is_none() {
+            self.tree.make_volatile(whole.node);
+            self.open.uses |= Uses::SIGNALS;
+        }
+        if matches!(whole.ty.shape, Shape::Record(record) if self.types.records[record].is_union) {
+            self.note_foreign_bytes(ty);
+        }
         let mut node = self.node(tree::Node::Part { whole: whole.node, name, index });
         if matches!(ty.shape, Shape::Array(..) | Shape::Unknown) {
             // Its name stands for an address, from which any index may lead out of the whole.
@@ -430,11 +444,19 @@ impl Parser {
         let node = match variable.in_tree {
             _ if variable.is_plain_sampler => tree::Node::PlainSampler,
             Some(id) => tree::Node::Variable(id),
+            None if (variable.is_in_pool || variable.node.is_some())
+                && !matches!(variable.ty.shape, Shape::Array(..)) =>
+            {
+                tree::Node::Target(NodeId::UNKNOWN, [at as u32; 2], self.note_access(variable.ty))
+            }
             None => tree::Node::Unknown,
         };
         let mut operand = self.as_node(Operand { value: variable.value, ..Operand::of(variable.ty) }, node);
         if let Some(entity) = variable.entity {
             self.mention(entity, at);
+            if variable.node.is_some() {
+                self.note_foreign_bytes(variable.ty);
+            }
             operand.place = variable.node.map_or(Place::Untracked, Place::Within);
             return operand;
         }

@@ -28,7 +28,7 @@ impl Parser {
         // A source that defines an optional function stands in for a driver that lacks it, unless it overloads it.
         let builtin = if declarator.attributes.is_overloadable { builtin(spelling) } else { common };
         if common.is_some_and(
-            |builtin| !matches!(builtin, Builtin::Plain { uses, .. } if uses.is_empty() || uses == Uses::PRINTF),
+            |builtin| !matches!(builtin, Builtin::Plain { uses, .. } if (Uses::PRINTF | Uses::SIGNALS).contains(uses)),
         ) {
             return Err(self.fault("a work-item, group or image function is declared anew"));
         }
@@ -89,6 +89,7 @@ impl Parser {
             parameters: Vec::new(),
             result: self.sort(self.types.get(result)),
             first_step: self.tree.steps.len(),
+            has_jumps: false,
         };
         for (parameter, formal) in &parameters {
             let in_tree = self.tree.declare(self.sort(parameter.ty));
@@ -125,8 +126,8 @@ impl Parser {
         let start = self.at;
         let outcome = self.block_up_to_its_end();
         self.step(Step::End, start);
-        let is_walked = outcome.is_ok() && !self.tree.functions.contains_key(&entity);
-        self.tree.functions.insert(entity, is_walked.then_some(walked));
+        walked.has_jumps = self.tree.steps[walked.first_step..].iter().any(|(step, _)| matches!(step, Step::Jump));
+        self.tree.define(entity, outcome.is_ok().then_some(walked));
         match outcome {
             Ok(()) => {}
             Err(fault) if fault.is_limit => return Err(fault),

@@ -4,6 +4,7 @@
 //! The driver has the last word on what is valid, so the parser accepts more than the language does.
 //! A function body that it cannot follow costs only the kernels that reach that function.
 
+mod addresses;
 mod attribute;
 mod call;
 mod declaration;

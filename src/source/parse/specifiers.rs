@@ -60,8 +60,8 @@ impl Parser {
             sym::LOCAL | sym::LOCAL_LONG => ty.space = Space::Local,
             sym::CONSTANT | sym::CONSTANT_LONG => ty.space = Space::Constant,
             sym::RESTRICT | sym::GNU_RESTRICT | sym::GNU_RESTRICT_SHORT => self.marks[self.at] = Mark::Restrict,
-            sym::VOLATILE | sym::GNU_VOLATILE | sym::PRIVATE | sym::PRIVATE_LONG | sym::GENERIC | sym::GENERIC_LONG => {
-            }
+            sym::VOLATILE | sym::GNU_VOLATILE => ty.is_volatile = true,
+            sym::PRIVATE | sym::PRIVATE_LONG | sym::GENERIC | sym::GENERIC_LONG => {}
             _ => return false,
         }
         self.advance();
@@ -158,7 +158,7 @@ impl Parser {
         }
         let base = named.unwrap_or(Type::of(words.shape()));
         let space = if found.ty.space == Space::Private { base.space } else { found.ty.space };
-        found.ty = Type { space, is_const: base.is_const || found.ty.is_const, ..base };
+        found.ty = base.qualified_as(Type { space, ..found.ty });
         if let (Shape::Image(image), Some((at, _))) = (base.shape, found.name) {
             found.ty.shape = Shape::Image(self.mark_image(image, at, access));
         }
@@ -269,10 +269,11 @@ impl Parser {
             }
         }
         named.sort_by_key(|(name, _)| name.index());
+        let holds_address = fields.iter().any(|field| self.types.holds_address(field.ty));
         let holds_array = fields.iter().any(|field| self.types.holds_array(field.ty));
         let (layout, offsets) = placed.unzip();
         let members = fields.into_iter().zip(offsets.unwrap_or_default()).collect();
-        self.types.records[record] = Record { fields: named, layout, members, is_union, holds_array };
+        self.types.records[record] = Record { fields: named, layout, members, is_union, holds_array, holds_address };
         Ok(ty)
     }
 

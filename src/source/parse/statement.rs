@@ -33,9 +33,10 @@ impl Parser {
     pub(super) fn statement_expression(&mut self) -> Parsed<Operand> {
         self.depend_on_block(None);
         self.last_value = None;
-        self.step(Step::Unsupported, self.at);
+        self.step(Step::InnerStatements, self.at);
         self.nested(Self::block)?;
-        Ok(Operand { points: self.last_value, ..Operand::of(Type::UNKNOWN) })
+        let node = if let Some(&(Step::Evaluate(last), _)) = self.tree.steps.last() { last } else { NodeId::UNKNOWN };
+        Ok(Operand { points: self.last_value, node, ..Operand::of(Type::UNKNOWN) })
     }
 
     pub(super) fn starts_declaration(&mut self) -> bool {
@@ -121,7 +122,7 @@ impl Parser {
                     self.advance();
                     self.expect_name()?;
                     self.may_jump();
-                    self.step(Step::Unsupported, start);
+                    self.step(Step::Jump, start);
                 }
                 sym::BREAK | sym::CONTINUE => {
                     self.advance();
@@ -179,13 +180,10 @@ impl Parser {
     fn return_statement(&mut self) -> Parsed {
         let keyword = self.advance();
         let mut returned = NodeId::UNKNOWN;
-        let function = self.body.as_ref().and_then(|body| self.facts[body.function.index()].function.as_ref());
-        if function.is_some_and(|function| function.is_kernel()) {
-            self.open.uses |= Uses::RETURNS;
-        }
         if !self.sees(sym::SEMICOLON) {
             let value = self.expression()?;
             if let Some((result, node)) = self.body.as_ref().map(|body| (body.result, body.result_node)) {
+                self.note_conversion(result, value);
                 self.store(result.is_pointer().then_some(node), value);
             }
             returned = value.node;

@@ -14,6 +14,7 @@ use crate::source::kernel::{KernelInfo, Param, ParamKind, Space, ValueType};
 use crate::source::scalar::ScalarType;
 use crate::source::stack::{Stack, stacks};
 use crate::source::structs::Structs;
+use crate::source::sync;
 use crate::source::token::sym;
 use crate::source::types::Shape;
 use crate::source::unit::{Mark, Unit};
@@ -34,12 +35,21 @@ impl Parser {
         let stacks = self.stacks();
         // Kernels that each inline the same helpers must not cost more than the text does.
         let mut budget = (1 << 20) + 8 * self.tokens.list.len();
+        // It goes through each loop several times.
+        let mut sync_budget = 8 * budget;
         for (kernel, signature) in kernels.iter_mut().zip(&signatures) {
-            kernel.private_bytes = stacks[signature.entity.index()].bytes(kernel.uses);
-            if kernel.obstacle.is_none() {
-                let (source, own) = ((&self.tree, &self.tokens), (signature.entity, &kernel.params[..]));
-                kernel.indexing = Arc::new(analyse(source, own, self.types.pointer_bytes, &mut budget));
+            let source = (&self.tree, &self.tokens);
+            let findings = sync::analyse(source, (signature.entity, kernel.uses), &mut sync_budget);
+            kernel.uses |= findings.uses();
+            if let Some(at) = findings.waiting_loop {
+                let place = self.tokens.place(self.tokens.list[at as usize]);
+                kernel
+                    .obstacle
+                    .get_or_insert(format!("a loop may wait for another work-group to write memory ({place})"));
             }
+            kernel.private_bytes = stacks[signature.entity.index()].bytes(kernel.uses);
+            let (own, pointer_bytes) = ((signature.entity, &kernel.params[..]), self.types.pointer_bytes);
+            kernel.indexing = Arc::new(analyse(source, own, &findings.divergence, pointer_bytes, &mut budget));
         }
         let Self { tokens, marks, entities, items, locals, pragmas, .. } = self;
         Unit { tokens, marks, entities, items, locals, lasting_pragmas: pragmas.lasting, kernels }
@@ -187,6 +197,9 @@ impl Parser {
             }
         }
         kernel.local_bytes = self.place_locals(&own_locals, kernel.local_bytes);
+        if signature.parameters.iter().any(|(own, _)| !own.ty.is_pointer() && self.types.holds_address(own.ty)) {
+            kernel.uses |= Uses::ANY_ADDRESS;
+        }
         for param in &kernel.params {
             match param.kind {
                 ParamKind::Pointer { space: Space::Local, .. } => kernel.uses |= Uses::LOCAL_PARAMETERS,

@@ -8,7 +8,8 @@ fn functions_have_their_uses() {
     let on_sub_group = Uses::SUB_GROUPS | Uses::ID;
     for (names, uses) in [
         ("dot_4x8packed_su_int dot_acc_sat_4x8packed_uu_uint dot_acc_sat bit_reverse bitfield_insert", Uses::empty()),
-        ("convert_half4_rtz as_double2 vstorea_half8_rtn atom_cmpxchg atomic_fetch_min_explicit", Uses::empty()),
+        ("convert_half4_rtz as_double2 vstorea_half8_rtn", Uses::empty()),
+        ("atom_cmpxchg atomic_fetch_min_explicit", Uses::SIGNALS),
         ("clock_read_hilo_device __builtin_assume __builtin_expect", Uses::empty()),
         ("clock_read_work_group", Uses::BARRIER | Uses::GROUPS),
         ("work_group_reduce_mul work_group_scan_exclusive_logical_xor async_work_group_copy_fence", Uses::COLLECTIVE),

@@ -108,7 +108,8 @@ fn cooperative_or_free() {
         int plain(void) { return 1; } int also(void) { wait(); } kernel void tiled(void) { local int x; }";
     for (rest, is_cooperative) in [
         ("global int *p) { p[get_global_id(0)] = get_local_id(0) + plain();", false),
-        ("global int *p) { atomic_inc(p); mem_fence(2); int barrier = 1;", false),
+        ("global int *p) { atomic_inc(p); int barrier = 1;", false),
+        ("global int *p) { atomic_inc(p); mem_fence(2);", true),
         ("void) { local int *unused;", false),
         ("void) { wait();", true),
         ("void) { tiled();", true),

@@ -1,6 +1,8 @@
 //! Tests of the front end. They need no device, but those of the preprocessor need the system's `cpp`.
 
+mod addresses;
 mod extensions;
+mod generated_kernels;
 mod generated_macros;
 mod kernels;
 mod limits;
@@ -8,6 +10,7 @@ mod options;
 mod preprocessor;
 mod rewriting;
 mod stack;
+mod sync;
 mod writes;
 
 use std::path::Path;

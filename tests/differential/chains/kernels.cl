@@ -29,6 +29,23 @@ STEP(adding) {
     int i = get_global_id(0);
     if (i < n) out[to + i] += MIX(in[from + i]);
 }
+/* Each of these may leave an element as it was. */
+STEP(in_some_rounds) {
+    int i = get_global_id(0);
+    if (i >= n) return;
+    uint value = in[from + i];
+    for (uint round = 0; round < (value >> 9) % 3; round++) out[to + i] = MIX(value) + round;
+}
+STEP(in_some_cases) {
+    int i = get_global_id(0);
+    if (i >= n) return;
+    uint value = in[from + i];
+    switch ((value >> 9) % 3) {
+        case 0: return;
+        case 1: value++;
+    }
+    out[to + i] = MIX(value);
+}
 STEP(neighbour) {
     int i = get_global_id(0);
     if (i + 1 < n) out[to + i] = MIX(in[from + i + 1]);

@@ -22,7 +22,7 @@ pub enum Layout {
 pub const KERNELS: [(Layout, &[&str], &[&str]); 4] = [
     (
         Layout::Line,
-        &["guarded", "returning", "grouped", "by_bytes", "adding"],
+        &["guarded", "returning", "grouped", "by_bytes", "adding", "in_some_rounds", "in_some_cases"],
         &["neighbour", "reversed", "scattered", "narrow", "wrapping", "counting"],
     ),
     (Layout::Plane, &["rows", "rows_by_hand"], &["transposed"]),
@@ -153,7 +153,7 @@ impl Recipe {
             let has = |buffer: usize, part: &Range<usize>| {
                 written[buffer].start <= part.start && part.end <= written[buffer].end
             };
-            let adds = matches!(step.kernel, "adding" | "counting");
+            let adds = matches!(step.kernel, "adding" | "counting" | "in_some_rounds" | "in_some_cases");
             let is_defined = (step.input.buffer != step.output.buffer || (!step.is_near_miss && input == output))
                 && has(step.input.buffer, &input)
                 && (!adds || has(step.output.buffer, &output));

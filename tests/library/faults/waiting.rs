@@ -3,7 +3,9 @@
 use std::sync::mpsc::{RecvTimeoutError, channel};
 use std::time::Duration;
 
-use uberkernel::{Batch, Buffer, ChannelType, Channels, Engine, Image, ImageFormat, ImageKind, Plan, Result, Source};
+use uberkernel::{
+    Batch, Buffer, ChannelType, Channels, Engine, Image, ImageFormat, ImageKind, Plan, Repeat, Result, Source, Strategy,
+};
 
 use super::STRATEGIES;
 use crate::ADD;
@@ -173,4 +175,28 @@ fn making_an_image_does_not_wait_for_a_user_event() {
     let images =
         behind_a_user_event(engine, |engine| shapes.map(|(kind, size)| engine.image(kind, FORMAT, size).unwrap()));
     images.iter().for_each(|image| assert_eq!(image.read::<i32>().unwrap(), [0; 32], "{image:?}"));
+}
+
+/// A run waits to read a flag, behind a user event that another thread sets only once it has used the engine.
+#[test]
+fn a_run_that_waits_for_a_flag_leaves_the_engine_to_other_threads() {
+    let (engine, queue, _watchdog) = embedded(true);
+    let [add] = kernels(&engine, ADD, ["add"]);
+    let [left, other] = [3, 0].map(|value| engine.buffer_from(&[value]).unwrap());
+    let (mut counting, mut adding) = (Batch::new(), Batch::new());
+    let step = |batch: &mut Batch| batch.push(add.task(1).arg(&left).arg(&left).arg(-1).solo());
+    let id = counting.repeat(Repeat::times(9).while_set(&left), step).unwrap();
+    adding.push(add.task(1).arg(&other).arg(&other).arg(5)).unwrap();
+    let [mut counting, mut adding] =
+        [counting, adding].map(|batch| engine.plan_with(&batch, Strategy::Separate).unwrap());
+    let gate = ocl::Event::user(&queue.context()).unwrap();
+    std::thread::scope(|scope| {
+        // SAFETY: each task touches one element.
+        scope.spawn(|| unsafe { counting.enqueue_after(std::slice::from_ref(&gate)) }.map(drop).unwrap());
+        std::thread::sleep(Duration::from_millis(300));
+        // SAFETY: as above.
+        unsafe { adding.start() }.unwrap();
+        gate.set_complete().unwrap();
+    });
+    assert_eq!((counting.rounds(id).unwrap(), other.read().unwrap()), (3, vec![5]));
 }
