@@ -133,3 +133,43 @@ fn the_picture_shows_dependencies_and_labels_sequences() {
     let large = picture("n=32768");
     assert_contains(&large, &["4 tasks wait for an earlier launch", "the wait of task 1 for task 0, because of q0"]);
 }
+
+/// The counts of the limits of one kind, added up.
+fn total(plan: &Value, order: &str) -> u64 {
+    let limits = plan["limits"].as_array().unwrap().iter().filter(|limit| limit["order"] == order);
+    limits.map(|limit| limit["count"].as_u64().unwrap()).sum()
+}
+
+/// A loop that makes all its rounds, since nothing writes `y`.
+fn flagged(rounds: u32, tasks: Value) -> Value {
+    json!({"repeat": rounds, "until": "y", "tasks": tasks})
+}
+
+const SHIFT: &str = "kernel void shift(global int *x) { x[get_global_id(0) ^ 1] += 1; }";
+
+#[test]
+fn the_limits_count_the_launches_that_nested_loops_make() {
+    let free = json!({"kernel": "shift", "global": 2, "args": ["x"]});
+    let solo = json!({"kernel": "shift", "global": 2, "args": ["x"], "solo": true});
+    for tasks in [
+        json!([flagged(3, json!([flagged(4, json!([solo, free]))]))]),
+        json!([flagged(3, json!([flagged(4, json!([free, free])), solo]))]),
+        json!([flagged(3, json!([free, flagged(4, json!([free, solo])), flagged(5, json!([free]))]))]),
+        json!([flagged(3, json!([flagged(4, json!([free]))])), solo, flagged(5, json!([free]))]),
+    ] {
+        let job = job(SHIFT, tasks);
+        for (strategy, uncounted) in [("stitched", 1), ("separate", 0)] {
+            let flags = ["job.json", "--json", "--strategy", strategy];
+            let [run, plan] = ["run", "explain"].map(|command| job.call(&[&[command], &flags[..]].concat()).json());
+            assert_eq!(total(&plan, "wave") + uncounted, run["launches"], "{}", plan["limits"]);
+        }
+    }
+}
+
+#[test]
+fn a_wait_between_two_inner_loops_counts_once_in_each_outer_round() {
+    let inner = flagged(100, json!([{"kernel": "shift", "global": 2, "args": ["x"]}]));
+    let job = job(SHIFT, json!([flagged(3, json!([inner, inner]))]));
+    let plan = explain(&job, "off", &["--strategy", "stitched", "--json"]).json();
+    assert_eq!(total(&plan, "pipeline"), 3, "{}", plan["limits"]);
+}

@@ -5,10 +5,11 @@ use std::mem::{Discriminant, discriminant};
 
 use super::explain::{Dependency, Explainer};
 use super::fold::fold;
+use super::repeats::Repeats;
 use super::report::{LaunchReport, Limit, Order};
 use super::wording::{Wording, host_remedy, remedy, remedy_of_wait};
-use crate::schedule::{Flow, HostBlock, HostReason, LEAST_ROUND_US, Position, READ_LAUNCHES, Reason, WaveCause};
-use crate::work::{Argument, By, Case, Id, Task, Work};
+use crate::schedule::{HostBlock, HostReason, LEAST_ROUND_US, Position, READ_LAUNCHES, Reason, Schedule, WaveCause};
+use crate::work::{Argument, By, Case, Id, Task};
 
 /// What one launch, link or barrier is put down to.
 #[derive(Clone, Copy)]
@@ -17,6 +18,8 @@ enum Blame {
     Wait(Dependency),
     /// The later does not wait for the earlier, yet has a launch of its own.
     Apart([Position; 2], WaveCause),
+    /// The first launch comes again in each round of a loop that the host runs.
+    Again(Id<Task>),
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -25,32 +28,24 @@ enum Kind {
     Solo(Option<Id<Case>>, Discriminant<Reason>),
     Wait([Id<Case>; 2], Order, Option<Discriminant<WaveCause>>),
     Apart(Discriminant<WaveCause>),
+    Again,
 }
 
 /// Most costly first.
-pub(super) fn limits(explainer: &mut Explainer<'_>, launches: &[LaunchReport], on_host: &[HostBlock]) -> Vec<Limit> {
-    let runs = &most_runs(explainer.inquiry.problem.work);
-    let blames = of_launches(explainer, launches).into_iter().chain(of_steps(explainer, launches, runs));
-    let kinds = fold(blames, |blame| blame.kind(explainer));
-    let count = |alike: &[Blame]| alike.iter().map(|blame| blame.times(runs)).fold(0, usize::saturating_add);
-    let mut described: Vec<_> = kinds.iter().map(|alike| alike[0].describe(explainer, count(alike))).collect();
-    described.extend(of_host_reads(explainer.wording, on_host));
+pub(super) fn limits(explainer: &mut Explainer<'_>, launches: &[LaunchReport], schedule: &Schedule) -> Vec<Limit> {
+    let runs = &Repeats::of_tasks(explainer.inquiry.problem.work);
+    let of_launches = of_launches(explainer, launches, &Repeats::of_launches(schedule.flow().map(AsRef::as_ref)));
+    let blames = of_launches.into_iter().chain(of_steps(explainer, launches, runs));
+    let kinds = fold(blames, |(blame, _)| blame.kind(explainer));
+    let count = |alike: &[(Blame, usize)]| alike.iter().map(|&(_, times)| times).fold(0, usize::saturating_add);
+    let mut described: Vec<_> = kinds.iter().map(|alike| alike[0].0.describe(explainer, count(alike))).collect();
+    described.extend(of_host_reads(explainer.wording, schedule.on_host()));
     described.extend(of_scalar_reads(explainer, launches, runs));
     let by_cause = fold(&described, |&limit| (limit.order, &limit.reasons, &limit.remedies));
     let mut limits: Vec<_> = by_cause.iter().map(|alike| merged(alike)).collect();
     let cost = |limit: &Limit| limit.count as f32 * cost_us(explainer, limit.order);
     limits.sort_by(|a, b| cost(b).total_cmp(&cost(a)));
     limits
-}
-
-/// How often each task can run, if no flag skips it or ends a loop.
-fn most_runs(work: &Work) -> By<Task, usize> {
-    let mut runs = By::repeat(1, work.tasks().len());
-    // A batch that has been planned has a flow.
-    for stretch in Flow::of_work(work).into_iter().flat_map(|(_, stretches)| stretches) {
-        stretch.tasks.iter().for_each(|&task| runs[task] = stretch.most_runs as usize);
-    }
-    runs
 }
 
 /// One for some that differ only in their kernels.
@@ -104,7 +99,7 @@ fn of_host_reads(wording: Wording<'_>, on_host: &[HostBlock]) -> Vec<Limit> {
 }
 
 /// One for each kernel whose solo tasks take scalars from the device.
-fn of_scalar_reads(explainer: &Explainer<'_>, launches: &[LaunchReport], runs: &By<Task, usize>) -> Vec<Limit> {
+fn of_scalar_reads(explainer: &Explainer<'_>, launches: &[LaunchReport], runs: &Repeats) -> Vec<Limit> {
     let (wording, work) = (explainer.wording, explainer.inquiry.problem.work);
     let scalars = |task| work.arguments_of(work.task(task)).iter().filter_map(Argument::fetched).count();
     let reading = launches.iter().filter(|launch| !launch.stitched).flat_map(tasks).filter(|&task| scalars(task) > 0);
@@ -112,7 +107,10 @@ fn of_scalar_reads(explainer: &Explainer<'_>, launches: &[LaunchReport], runs: &
         let reason = explainer.positions[alike[0]].and_then(|position| position.solo).unwrap_or(Reason::NothingToShare);
         Limit {
             order: Order::Read,
-            count: alike.iter().map(|&task| runs[task].saturating_mul(scalars(task))).fold(0, usize::saturating_add),
+            count: alike
+                .iter()
+                .map(|&task| runs.runs(task.index()).saturating_mul(scalars(task)))
+                .fold(0, usize::saturating_add),
             depends_on_flags: work.control().flags().next().is_some(),
             task: alike[0].index(),
             subject: format!("the host reads the scalars of {}", wording.kernel(alike[0])),
@@ -127,62 +125,59 @@ fn tasks(launch: &LaunchReport) -> impl Iterator<Item = Id<Task>> {
     launch.tasks.iter().map(|task| Id::new(task.task))
 }
 
-/// One for each launch but the first that is not forced to be solo.
-fn of_launches(explainer: &Explainer<'_>, launches: &[LaunchReport]) -> Vec<Blame> {
+/// One for each launch but the first that is not forced to be solo, with how often a run makes it.
+fn of_launches(explainer: &Explainer<'_>, launches: &[LaunchReport], repeats: &Repeats) -> Vec<(Blame, usize)> {
     let mut blames = Vec::new();
     // The last launch that could have taken more tasks, and the last that could not.
     let (mut shared, mut forced) = (None::<Position>, None);
-    for launch in launches {
+    for (number, launch) in launches.iter().enumerate() {
+        let times = repeats.runs(number);
         let Some(first) = tasks(launch).find_map(|task| explainer.positions[task]) else { continue };
         if let Some(reason) = first.solo {
             forced = Some(Blame::Solo(first.task, reason));
-            blames.extend(forced.filter(|_| launches.len() > 1));
+            blames.extend(forced.filter(|_| launches.len() > 1 || times > 1).map(|blame| (blame, times)));
             continue;
         }
-        let Some(before) = shared.replace(first) else { continue };
+        let Some(before) = shared.replace(first) else {
+            blames.extend((times > 1).then(|| (Blame::Again(first.task), times - 1)));
+            continue;
+        };
         let waits = tasks(launch).filter_map(|task| explainer.dependency(task));
         let from_outside = waits.filter(|wait| wait.order == Order::Wave && wait.pair[0].launch >= before.launch);
         let latest = from_outside.max_by_key(|wait| (wait.pair[0].launch, std::cmp::Reverse(wait.wait.task)));
         let apart = Blame::Apart([before, first], explainer.inquiry.why_apart([before, first]));
-        blames.push(match latest {
+        let blame = match latest {
             Some(Dependency { cause: Some(WaveCause::Solo(task, reason)), .. }) => Blame::Solo(task, reason),
             Some(wait) => Blame::Wait(wait),
             None if launch.wave == launches[before.launch].wave => apart,
             None => forced.unwrap_or(apart),
-        });
+        };
+        blames.push((blame, times));
     }
     blames
 }
 
-/// One for each link and barrier on the longest path through each launch.
-fn of_steps(explainer: &Explainer<'_>, launches: &[LaunchReport], runs: &By<Task, usize>) -> Vec<Blame> {
+/// One for each link and barrier on the longest path through each launch, with how often a run passes it.
+fn of_steps(explainer: &Explainer<'_>, launches: &[LaunchReport], runs: &Repeats) -> Vec<(Blame, usize)> {
+    let times = |step: Dependency| runs.together([step.wait.on.index(), step.wait.task.index()]);
     let within = |task| explainer.dependency(task).filter(|wait| wait.order != Order::Wave);
     let mut start_us: By<Task, f32> = By::default();
     for task in explainer.positions.ids() {
-        let after = |wait: Dependency| {
-            start_us[wait.wait.on] + Blame::Wait(wait).times(runs) as f32 * cost_us(explainer, wait.order)
-        };
+        let after = |wait: Dependency| start_us[wait.wait.on] + times(wait) as f32 * cost_us(explainer, wait.order);
         start_us.push(within(task).map_or(0.0, after));
     }
     let mut blames = Vec::new();
     for launch in launches {
         let last = tasks(launch).min_by(|&a, &b| start_us[b].total_cmp(&start_us[a]));
         let path = successors(last.and_then(within), |step| within(step.wait.on));
-        let steps: Vec<_> = path.filter(|step| step.order != Order::Chain).map(Blame::Wait).collect();
+        let steps: Vec<_> =
+            path.filter(|step| step.order != Order::Chain).map(|step| (Blame::Wait(step), times(step))).collect();
         blames.extend(steps.into_iter().rev());
     }
     blames
 }
 
 impl Blame {
-    /// How often it can cost something in one run.
-    fn times(self, runs: &By<Task, usize>) -> usize {
-        match self {
-            Self::Solo(task, _) | Self::Apart([_, Position { task, .. }], _) => runs[task],
-            Self::Wait(Dependency { wait, .. }) => runs[wait.on].min(runs[wait.task]),
-        }
-    }
-
     fn kind(self, explainer: &Explainer<'_>) -> Kind {
         let case = |task| explainer.inquiry.problem.work.task(task).case;
         match self {
@@ -193,6 +188,7 @@ impl Blame {
                 Kind::Wait(pair.map(|position| case(position.task)), order, cause.as_ref().map(discriminant))
             }
             Self::Apart(_, cause) => Kind::Apart(discriminant(&cause)),
+            Self::Again(_) => Kind::Again,
         }
     }
 
@@ -222,6 +218,10 @@ impl Blame {
                 let [first, second] = pair.map(|position| wording.kernel(position.task));
                 let subject = format!("independent tasks, such as of {first} and {second}, share no launch");
                 of_launch(pair[1].task, subject, wording.wave_cause(cause), cause)
+            }
+            Self::Again(task) => {
+                let subject = format!("{} is launched again in each round", wording.kernel(task));
+                of_launch(task, subject, "the host runs a loop that holds it".into(), WaveCause::Control)
             }
             Self::Wait(dependency) => {
                 let (tasks, wait) = (dependency.pair.map(|position| position.task), explainer.wait(dependency));

@@ -26,6 +26,7 @@ mod limits;
 mod loading;
 mod planner;
 mod programs;
+mod repeats;
 mod report;
 mod resident;
 mod run;

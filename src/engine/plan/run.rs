@@ -387,7 +387,7 @@ impl Plan {
             settled: self.is_settled(),
             trials: self.trials(),
             tasks: self.recording.work().unrolled_len(),
-            limits: limits(&mut explainer, &launches, self.current.schedule.on_host()),
+            limits: limits(&mut explainer, &launches, &self.current.schedule),
             launches,
             host_loops: self.current.schedule.on_host().iter().filter(|block| block.is_loop).count(),
             warnings: blind_kernels(&self.recording)

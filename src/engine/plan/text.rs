@@ -77,6 +77,11 @@ impl Explanation {
             let loops = count(self.host_loops, "loop", "loops");
             lines.push(format!("the host runs {loops}, whose launches count once here, and are made in every round"));
         }
+        let listed: usize = self.launches.iter().map(|launch| launch.tasks.len()).sum();
+        let has_loops = self.host_loops > 0 || self.launches.iter().any(|launch| !launch.teams.is_empty());
+        if has_loops && listed < self.tasks {
+            lines.push(format!("the launches below list {}, which loops repeat", count(listed, "task", "tasks")));
+        }
         if !self.trials.is_empty() {
             let standing = if self.settled { "settled on" } else { "not settled yet, and now on" };
             lines.push(format!("{standing} `{}`:", self.running));
