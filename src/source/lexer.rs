@@ -59,6 +59,13 @@ pub(super) fn lex(saved: &[u8], file: u16, symbols: &mut Symbols) -> Vec<Token> 
     }
 }
 
+/// Whether this character is anywhere in the text but in a comment.
+#[cfg(feature = "manifest")]
+pub(crate) fn has_outside_comments(text: &str, wanted: char) -> bool {
+    let mut symbols = Symbols::default();
+    lex(text.as_bytes(), 0, &mut symbols).iter().any(|token| symbols.text(token.symbol).contains(wanted))
+}
+
 /// The one token that `text` spells, if it spells exactly one.
 pub(super) fn single_token(text: &[u8], symbols: &mut Symbols) -> Option<(Kind, Symbol)> {
     if text.is_empty() {

@@ -38,6 +38,8 @@ pub(crate) use flow::Writes;
 pub(crate) use indexing::{Access, Affine, Evaluator, Excess, Indexing, Invocation, Reached, Site, TokenAt};
 pub use kernel::ImageKind;
 pub(crate) use kernel::{ImageAccess, ImageType, KernelInfo, Param, ParamKind, Space, ValueType};
+#[cfg(feature = "manifest")]
+pub(crate) use lexer::has_outside_comments;
 pub(crate) use options::Options;
 pub(crate) use parse::parse;
 pub(crate) use preprocess::{File, Input, MAX_SOURCE_BYTES, Preprocessed, preprocess};
