@@ -8,7 +8,7 @@ use super::buffers::{contents, declare};
 use super::eval::{Arrays, Folder, Params, Scope};
 use super::loaded::Manifest;
 use super::outputs::{Originals, selection};
-use super::syntax::{Checked, Document, Locate, Node, Text, invalid_bytes, keys, text};
+use super::syntax::{Checked, Document, Locate, Node, Text, keys, text};
 use super::tasks::{Kernels, NamedTasks, Recorder, hiding, size};
 use crate::{Batch, Engine, Result, suggest};
 
@@ -72,15 +72,12 @@ impl Loader {
 
     fn parse(&self, engine: &Engine, text: &Text, folder: &Folder, path: Option<&Path>) -> Result<Manifest> {
         let mut arrays = Arrays::default();
-        let loaded = Document::parse(&text.contents).and_then(|json| {
-            invalid_bytes::check(text, &json)?;
-            self.build(engine, json.root(), folder, path, &mut arrays)
-        });
+        let loaded = Document::parse(text).and_then(|json| self.build(engine, json.root(), folder, path, &mut arrays));
         loaded.map_err(|fault| {
             let names = arrays.list.iter().map(|array| &*array.name);
             let hint = fault.missing().map(|name| suggest::hint(name, names)).unwrap_or_default();
             let fault = fault.amend(|mistake| mistake.message += &hint);
-            fault.into_error(path.unwrap_or(Path::new(UNNAMED)), &text.contents)
+            fault.into_error(path.unwrap_or(Path::new(UNNAMED)), text)
         })
     }
 

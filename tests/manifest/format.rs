@@ -211,17 +211,15 @@ fn a_manifest_as_people_save_it_gives_the_clean_ones_result() {
       "buffers": {"a": {"file": "data\numbers.npy"}, "b": {"type": "INT32", "len": 2e0}},
       "tasks": [{"kernel": "add", "global": 2.0, "args": ["a", "b", 1e3,],},],
     }"#;
-    let utf16 = |mark: &str, bytes: fn(u16) -> [u8; 2]| {
-        format!("{mark}{text}").encode_utf16().flat_map(bytes).collect::<Vec<_>>()
-    };
+    let utf16 =
+        |bytes: fn(u16) -> [u8; 2]| format!("\u{feff}{text}").encode_utf16().flat_map(bytes).collect::<Vec<_>>();
     let variants = [
         text.into(),
         format!("\u{feff}{text}").into_bytes(),
         text.replace('\n', "\r\n").into_bytes(),
         text.chars().map(|c| c as u8).collect(),
-        utf16("\u{feff}", u16::to_le_bytes),
-        utf16("\u{feff}", u16::to_be_bytes),
-        utf16("", u16::to_le_bytes),
+        utf16(u16::to_le_bytes),
+        utf16(u16::to_be_bytes),
     ];
     for variant in variants {
         let job = Job::empty();

@@ -7,6 +7,7 @@ use std::path::Path;
 use annotate_snippets::{AnnotationKind, Group, Level, Renderer, Snippet};
 
 use super::printable::printable;
+use super::text::Text;
 use crate::Error;
 
 pub type Checked<T> = Result<T, Fault>;
@@ -84,8 +85,8 @@ impl Fault {
         self
     }
 
-    pub fn into_error(self, path: &Path, text: &str) -> Error {
-        match self {
+    pub fn into_error(self, path: &Path, text: &Text) -> Error {
+        match self.amend(|mistake| mistake.message += text.encoding_hint(mistake.span.clone())) {
             Self::Engine(error) => match *error {
                 Error::Input(message) => Error::Input(printable(&message).into()),
                 Error::Compile(message) => Error::Compile(printable(&message).into()),
@@ -93,7 +94,7 @@ impl Fault {
             },
             Self::Mistake(mistake) => {
                 let message = match mistake.span {
-                    Some(span) => show(&mistake.message, path, text, span),
+                    Some(span) => show(&mistake.message, path, &text.contents, span),
                     None => format!("{}: {}", path.display(), mistake.message),
                 };
                 Error::Input(printable(&message).into())

@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::fault::{Checked, Fault, Placed, quoted};
 use super::keys::Keys;
 use super::limits;
+use super::text::Text;
 use crate::suggest;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,15 +36,17 @@ struct Cell {
 
 pub struct Document<'a> {
     text: &'a str,
+    has_invalid_bytes: bool,
     cells: Vec<Cell>,
     unescaped: FxHashMap<usize, String>,
 }
 
 impl<'a> Document<'a> {
     /// `text` is within [`limits::MANIFEST_BYTES`], so that its offsets fit 32 bits.
-    pub fn parse(text: &'a str) -> Checked<Self> {
+    pub fn parse(text: &'a Text) -> Checked<Self> {
+        let (text, has_invalid_bytes) = (&*text.contents, text.has_invalid_bytes);
         let options = ScannerOptions { allow_extended_string_escapes: false, ..Default::default() };
-        let document = Self { text, cells: Vec::new(), unescaped: FxHashMap::default() };
+        let document = Self { text, has_invalid_bytes, cells: Vec::new(), unescaped: FxHashMap::default() };
         let mut parser = Parser { scanner: Scanner::new(text, &options), document };
         let first = parser.token()?.ok_or("the manifest is empty")?;
         parser.value(Some(first), 0)?;
@@ -51,12 +54,6 @@ impl<'a> Document<'a> {
             None => Ok(parser.document),
             Some(_) => Err(parser.mistake("there is more text after the manifest's closing brace")),
         }
-    }
-
-    /// Every string, keys too, in the order written.
-    pub fn strings(&self) -> impl Iterator<Item = Node<'_>> {
-        let nodes = (0..self.cells.len()).map(|index| Node { document: self, index });
-        nodes.filter(|node| node.kind() == Kind::String)
     }
 
     pub fn root(&self) -> Node<'_> {
@@ -203,6 +200,11 @@ impl<'a> Node<'a> {
             Kind::String => &written[1..written.len() - 1],
             _ => written,
         }
+    }
+
+    /// Whether a U+FFFD in its text may stand for bytes that could not be decoded.
+    pub fn may_be_damaged(self) -> bool {
+        self.document.has_invalid_bytes
     }
 
     pub fn string(self) -> Checked<&'a str> {

@@ -1,7 +1,6 @@
 //! A manifest's text: its JSON, keys, numbers and limits, and errors that point into it.
 
 mod fault;
-pub mod invalid_bytes;
 mod json;
 pub mod keys;
 pub mod limits;

@@ -2,21 +2,30 @@
 
 use std::fs::File;
 use std::io::{self, Read};
+use std::ops::Range;
 use std::path::Path;
-
-use encoding_rs::{DecoderResult, Encoding};
 
 use super::limits;
 use crate::{Error, Result};
 
-/// The decoder stops at each invalid byte, and its cost for a call grows with the room that it is given.
-const PIECE_BYTES: usize = 1024;
-
 pub struct Text {
     pub contents: String,
-    pub encoding: &'static Encoding,
-    /// In order, the offset of each U+FFFD that stands for invalid bytes. The file's own U+FFFD are not among them.
-    pub invalid: Vec<usize>,
+    /// Some bytes were not valid in its encoding, and a U+FFFD stands for each.
+    pub has_invalid_bytes: bool,
+}
+
+impl Text {
+    /// An ending for the message of a mistake at this place, if the file's encoding may be its cause.
+    pub fn encoding_hint(&self, place: Option<Range<usize>>) -> &'static str {
+        let written = place.and_then(|place| self.contents.get(place)).unwrap_or_default();
+        if self.contents.contains('\0') {
+            "; the file has NUL bytes, as UTF-16 with no byte-order mark has, so save it as UTF-8"
+        } else if self.has_invalid_bytes && written.contains(char::REPLACEMENT_CHARACTER) {
+            "; the bytes here are not valid UTF-8 (or UTF-16, after a byte-order mark), so save the manifest as UTF-8"
+        } else {
+            ""
+        }
+    }
 }
 
 pub fn read_file(path: &Path) -> Result<Text> {
@@ -31,24 +40,9 @@ pub fn read(stream: impl Read, name: &Path) -> Result<Text> {
     let mut bytes = Vec::new();
     stream.take(limits::MANIFEST_BYTES + 1).read_to_end(&mut bytes).map_err(unreadable(name))?;
     check_size(bytes.len() as u64, name)?;
-    let mut decoder = unmarked_encoding(&bytes).new_decoder();
-    let mut contents = String::with_capacity(bytes.len());
-    let mut invalid = Vec::new();
-    let mut rest = &bytes[..];
-    let mut piece = "\0".repeat(PIECE_BYTES);
-    loop {
-        let (result, read, written) = decoder.decode_to_str_without_replacement(rest, &mut piece, true);
-        rest = &rest[read..];
-        contents.push_str(&piece[..written]);
-        match result {
-            DecoderResult::InputEmpty => return Ok(Text { contents, encoding: decoder.encoding(), invalid }),
-            DecoderResult::OutputFull => {}
-            DecoderResult::Malformed(..) => {
-                invalid.push(contents.len());
-                contents.push(char::REPLACEMENT_CHARACTER);
-            }
-        }
-    }
+    // A byte-order mark overrides UTF-8.
+    let (contents, _, has_invalid_bytes) = encoding_rs::UTF_8.decode(&bytes);
+    Ok(Text { contents: contents.into_owned(), has_invalid_bytes })
 }
 
 fn unreadable(name: &Path) -> impl Fn(io::Error) -> Error {
@@ -64,13 +58,4 @@ fn check_size(bytes: u64, name: &Path) -> Result<()> {
         "{} is larger than the limit of {limit} MiB; use `count` for similar entries, and put the data in `.npy` files",
         name.display()
     )))
-}
-
-/// The encoding if there is no byte-order mark. JSON starts in ASCII, so a zero means UTF-16 (RFC 4627, section 3).
-fn unmarked_encoding(bytes: &[u8]) -> &'static Encoding {
-    match bytes {
-        [0, ..] => encoding_rs::UTF_16BE,
-        [_, 0, ..] => encoding_rs::UTF_16LE,
-        _ => encoding_rs::UTF_8,
-    }
 }

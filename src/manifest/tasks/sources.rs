@@ -6,6 +6,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::manifest::eval::{Loop, Scope, with_slashes};
 use crate::manifest::syntax::{Checked, Kind, Locate, Node, keys, limits, listing, quoted};
+use crate::source::has_outside_comments;
 use crate::{Engine, Kernel, Source, suggest};
 
 #[derive(Default)]
@@ -87,9 +88,9 @@ fn describe(name: &str, entry: Node, scope: Scope) -> Checked<Source> {
                 }
                 Source::files(paths).name(name)
             }
-            ("code", lines) => {
-                let lines: Vec<_> = lines.one_or_many().map(Node::string).collect::<Checked<_>>()?;
-                Source::code(scope.code(&lines.join("\n"))).name(name)
+            ("code", node) => {
+                let lines: Vec<_> = node.one_or_many().map(Node::string).collect::<Checked<_>>()?;
+                Source::code(intact(scope.code(&lines.join("\n")), node)?).name(name)
             }
             (_, ready) => Source::ready(scope.text(ready)?),
         };
@@ -101,17 +102,25 @@ fn describe(name: &str, entry: Node, scope: Scope) -> Checked<Source> {
             Kind::Null => String::new(),
             Kind::List | Kind::Object => return Err(value.expected("a string or a number")),
         };
-        source = source.define(key.raw(), text);
+        source = source.define(intact(key.raw().into(), key)?, intact(text, value)?);
     }
     for folder in entry.get("include_dirs").into_iter().flat_map(Node::one_or_many) {
         source = source.include_dir(scope.relative_path(folder)?);
     }
     let mut is_folder = false;
     for option in entry.get("options").into_iter().flat_map(Node::one_or_many) {
-        let option = scope.setting(option.string()?);
+        let option = intact(scope.setting(option.string()?), option)?;
         is_folder |= option.starts_with("-I") && !option.contains("-D");
         source = source.option(if is_folder { with_slashes(&option) } else { option.clone() });
         is_folder = option == "-I";
     }
     Ok(source)
+}
+
+/// OpenCL C from the manifest. A character that was lost in decoding would change a string literal, but no comment.
+fn intact(code: String, node: Node) -> Checked<String> {
+    if node.may_be_damaged() && has_outside_comments(&code, char::REPLACEMENT_CHARACTER) {
+        return Err(node.mistake("a character outside a comment cannot be read"));
+    }
+    Ok(code)
 }
