@@ -42,7 +42,7 @@ fn every_kind_of_float_survives_as_an_argument_and_as_a_fill() {
     for (at, (&float, &double)) in floats.iter().zip(&doubles).enumerate() {
         let (float, double) = (f32::from_bits(float), f64::from_bits(double));
         batch.push(keep.task(1).arg(&kept_floats).arg(&kept_doubles).arg(at as i32).arg(float).arg(double)).unwrap();
-        batch.push(engine.fill(&filled.slice(at..=at).unwrap(), float)).unwrap();
+        batch.push(engine.fill(filled.slice(at..=at).unwrap(), float)).unwrap();
     }
     save(&engine, &batch, job.path("saved")).unwrap();
 

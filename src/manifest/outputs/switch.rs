@@ -59,7 +59,7 @@ impl Switch {
         fs::create_dir(self.own(NEW))?;
         fs::create_dir(self.own(OLD))?;
         // If this fails, there are no links here.
-        let _ = symlink(Path::new(OLD), &self.own(CURRENT));
+        let _ = symlink(OLD, self.own(CURRENT));
         Ok(())
     }
 
@@ -72,7 +72,7 @@ impl Switch {
         let (path, old, has_links) = (self.folder.join(name), self.own(OLD).join(name), self.has_links());
         match fs::symlink_metadata(&path) {
             Ok(found) if found.is_dir() => return Err(ErrorKind::IsADirectory.into()),
-            Ok(found) if found.is_symlink() && has_links => symlink(&Path::new(UP).join(fs::read_link(&path)?), &old)?,
+            Ok(found) if found.is_symlink() && has_links => symlink(Path::new(UP).join(fs::read_link(&path)?), &old)?,
             Ok(found) => {
                 if found.is_file() {
                     // Best effort: some file systems have no permissions to keep.
@@ -143,7 +143,7 @@ impl Switch {
 }
 
 #[cfg(not(unix))]
-fn symlink(_target: &Path, _path: &Path) -> io::Result<()> {
+fn symlink(_target: impl AsRef<Path>, _path: impl AsRef<Path>) -> io::Result<()> {
     Err(ErrorKind::Unsupported.into())
 }
 
