@@ -65,7 +65,8 @@ impl Job {
         let program = std::env::var("UBERKERNEL_BIN").unwrap_or(env!("CARGO_BIN_EXE_uberkernel").into());
         let mut command = Command::new(in_repository(&program));
         command.args(args).current_dir(self.folder.path()).env_remove("RUST_LOG");
-        command.env("UBERKERNEL_CACHE", scratch_root().join("uberkernel-cache"));
+        // To store a program, PoCL generates code for all its kernels, which costs more than the cache would save here.
+        command.env("UBERKERNEL_CACHE", "off");
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }
