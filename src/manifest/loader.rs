@@ -35,7 +35,8 @@ impl Manifest {
     /// Loads the manifest at `path` on an engine. Nothing runs. A [`Loader`] has more ways to load one.
     ///
     /// # Errors
-    /// A mistake in the manifest or in a data file is an [`Error::Input`](crate::Error::Input) that shows its place and its cause.
+    /// A mistake in the manifest or in a data file is an [`Error::Input`](crate::Error::Input) that shows its place
+    /// and its cause.
     pub fn load(engine: &Engine, path: impl AsRef<Path>) -> Result<Self> {
         Loader::new().load(engine, path)
     }

@@ -89,7 +89,10 @@ fn stitched<'a>(svg: &mut Svg, number: usize, launch: &'a LaunchReport) -> Vec<T
     let (count, items) = (counted(tasks.len(), "task", "tasks"), HumanCount(*work_items));
     svg.line(
         Style::Strong,
-        &format!("launch {number}, stitched, dependency level {wave}: {count} on {items} work-items in work-groups of {group_size}"),
+        &format!(
+            "launch {number}, stitched, dependency level {wave}: {count} on {items} work-items \
+             in work-groups of {group_size}"
+        ),
     );
     let has_steps = tasks.iter().any(|task| task.pipeline.is_some());
     let stripes = if has_steps { "; the tasks of a striped tile run in turn, from the top down" } else { "" };

@@ -136,7 +136,8 @@ impl Declarer<'_> {
             let total = u128::from(self.total.bytes) + u128::from(bytes) * to_come as u128;
             if total > u128::from(*global_memory) {
                 return Err(format!(
-                    "all the buffers up to this one need {total} bytes, and the limit is the {global_memory} bytes of memory on {name}"
+                    "all the buffers up to this one need {total} bytes, and the limit is the {global_memory} bytes \
+                     of memory on {name}"
                 )
                 .into());
             }

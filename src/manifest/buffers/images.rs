@@ -82,7 +82,8 @@ pub fn describe(name: Arc<str>, entry: Node, is_temporary: bool, scope: Scope) -
     let len = checked_bytes(1, &shape)?;
     if let Some((_, found)) = found.filter(|(_, found)| !fits(found, &shape)) {
         return Err(format!(
-            "an image of size {size:?} with {lanes} channels needs {len} values in shape {shape:?}, but the values have shape {found:?}"
+            "an image of size {size:?} with {lanes} channels needs {len} values in shape {shape:?}, \
+             but the values have shape {found:?}"
         )
         .into());
     }

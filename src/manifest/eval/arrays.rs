@@ -80,7 +80,8 @@ pub fn is_name_character(c: char) -> bool {
 /// Checks that a name is safe as the name of a file in the output folder.
 pub fn check_name(name: &str) -> Result<(), String> {
     if name.is_empty() || name.starts_with('.') || !name.chars().all(is_name_character) {
-        let rule = "names become file names, so they may have only letters, digits, `_`, `-` and `.`, and may not start with `.`";
+        let rule = "names become file names, so they may have only letters, digits, `_`, `-` and `.`, \
+                    and may not start with `.`";
         return Err(format!("{} is not a valid name: {rule}", quoted(name)));
     }
     if name.len() > limits::NAME_BYTES {

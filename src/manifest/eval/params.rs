@@ -48,7 +48,8 @@ impl Params {
         };
         for (key, _) in &waiting {
             if !expression::can_name_variable(key.raw()) || key.raw() == "i" {
-                return Err(key.mistake(format!("{} cannot name a parameter; use a word such as `n`, other than `i`, `name`, `file`, `nan` and `inf`", quoted(key.raw()))));
+                let advice = "use a word such as `n`, other than `i`, `name`, `file`, `nan` and `inf`";
+                return Err(key.mistake(format!("{} cannot name a parameter; {advice}", quoted(key.raw()))));
             }
             resolver.declared.push(key.raw());
         }
@@ -71,7 +72,8 @@ impl Params {
         match waiting.first() {
             None => Ok(resolver.known),
             Some((key, _)) => Err(key.mistake(format!(
-                "parameter `{}` depends on itself through a ring of other parameters, or on a sequence of more than {} that each come later",
+                "parameter `{}` depends on itself through a ring of other parameters, or on a sequence of more than \
+                 {} that each come later",
                 key.raw(),
                 limits::FORWARD_REFERENCES
             ))),
