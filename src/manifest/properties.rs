@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::RngSeed;
 
-use super::eval::{Arrays, Division, Folder, Params, Scope, Wanted, evaluate_with};
+use super::eval::{Arrays, Folder, Params, Scope, Wanted, evaluate};
 use super::formats::{Array, DataFile, Role, Shape, npy};
 use super::syntax::{Checked, Number, encode_literal};
 use crate::ScalarType;
@@ -19,8 +19,7 @@ fn seeded() -> ProptestConfig {
 fn value_of(text: &str) -> Checked<Number> {
     let folder = Folder::of("job.json".as_ref());
     let arrays = Arrays::default();
-    evaluate_with(Division::AsInC, text, Wanted::Real, &Scope::new(&folder, &Params::default(), &arrays))
-        .map(|(value, _)| value)
+    evaluate(text, Wanted::Real, &Scope::new(&folder, &Params::default(), &arrays))
 }
 
 /// An expression of integers with its value in C, or none if it has none.

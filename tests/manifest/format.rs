@@ -147,7 +147,7 @@ fn arithmetic_follows_c() {
     let job = loaded(json!({
         "grid-1.a": {"type": "int", "shape": [3, 5]},
         "values": {"type": "int", "data": cases.map(|(text, _)| text)},
-        "reals": {"type": "float", "data": ["div(1, 2)", "1.0 / 2", "0.25 * len(grid-1.a)"]},
+        "reals": {"type": "float", "data": ["1 / 2", "1.0 / 2", "0.25 * len(grid-1.a)"]},
     }));
     assert_eq!(job.output("values").integers(), cases.map(|(_, value)| value));
     assert_eq!(job.output("reals").values::<f32>(), [0.0, 0.5, 3.75]);
@@ -155,7 +155,7 @@ fn arithmetic_follows_c() {
 
 #[test]
 fn a_literal_with_an_exponent_is_real_in_a_float_and_whole_in_a_size() {
-    let reals = ["(i+1)/1e3", "{(i+1)/1E+3}", "1e3/16", "round_up(1, 1e3)/2e3", "len(n{1e1})/4e3", "30/0x1e"];
+    let reals = ["(i+1)/1e3", "{(i+1)/1E+3}", "1e3/16", "round_up(1, 1e3)/2e3", "len(n{1e1})/4e3", "31/0x1e"];
     let job = loaded(json!({
         "reals{i}": {"type": "float", "data": reals, "count": 1},
         "drawn": {"type": "double", "len": 1, "random": {"min": "1/1e1", "max": "1/1e1"}},

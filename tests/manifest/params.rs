@@ -34,7 +34,7 @@ fn parameters_reach_sizes_loops_names_and_defines() {
 
 #[test]
 fn a_parameter_keeps_the_type_that_the_manifest_gives_it() {
-    let job = holding(json!({"dt": 0.5, "n": 4, "k": 1e3}), "double", json!(["dt / 2", "div(n, 2)", "1 / k"]));
+    let job = holding(json!({"dt": 0.5, "n": 4, "k": 1e3}), "double", json!(["dt / 2", "n / 2", "1 / k"]));
     run_with(&job, &["dt=1", "n=5"]).text();
     assert_eq!(job.output("x").values::<f64>(), [0.5, 2.0, 0.001]);
 

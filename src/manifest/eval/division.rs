@@ -1,13 +1,11 @@
-//! Finds an integer division whose remainder a floating-point value would miss, as in a time step of `1 / 4`.
+//! A quotient of integers that the caller sets a parameter to, as in `--set dt=1/4`.
 //!
-//! C gives 0 there, which is nearly always a slip. To give 0.25 would change the results of those who meant it, so it
-//! is an error.
+//! A float gets the exact value and a size the whole one. Where the manifest's uses leave that in doubt, it is an error.
 
 use std::cell::Cell;
 use std::fmt;
-use std::ops::Range;
 
-use crate::manifest::syntax::{Checked, Fault};
+use crate::manifest::syntax::Checked;
 
 /// A division of integers that leaves a remainder.
 #[derive(Clone, Copy)]
@@ -32,7 +30,6 @@ impl fmt::Display for Truncation {
 pub struct Doubt {
     /// What an error calls the parameter.
     pub subject: String,
-    pub place: Option<Range<usize>>,
     pub truncation: Truncation,
     pub uses: Cell<Uses>,
 }
@@ -59,7 +56,6 @@ impl Doubt {
         if !uses.contains(if uses.contains(Uses::AS_INTEGER) { Uses::EXACT } else { Uses::TRUNCATED }) {
             return Ok(());
         }
-        let fault = Fault::from(format!("{}: {}", self.subject, self.truncation));
-        Err(fault.amend(|mistake| mistake.span.clone_from(&self.place)))
+        Err(format!("{}: {}", self.subject, self.truncation).into())
     }
 }

@@ -45,10 +45,7 @@ pub enum Division {
 }
 
 pub fn evaluate(text: &str, wanted: Wanted, names: &dyn Names) -> Checked<Number> {
-    match evaluate_with(Division::AsInC, text, wanted, names)? {
-        (value, None) => Ok(value),
-        (_, Some(truncation)) => Err(format!("in {}, {truncation}", quoted(text)).into()),
-    }
+    evaluate_with(Division::AsInC, text, wanted, names).map(|(value, _)| value)
 }
 
 /// The value, with the first remainder that was dropped on the way to a floating-point one.

@@ -14,7 +14,7 @@ pub mod words;
 pub use arrays::{Arrays, Memory, check_name};
 pub use expression::Wanted;
 #[cfg(test)]
-pub use expression::{Division, evaluate_with};
+pub use expression::evaluate;
 pub use folder::{Folder, with_slashes};
 pub use loops::{DEFAULT_INDEX, Loop};
 pub use params::Params;

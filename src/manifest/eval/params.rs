@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use super::division::{Doubt, Truncation, Uses};
 use super::expression::{self, Division, Names, Wanted, evaluate, evaluate_with};
 use crate::manifest::formats::Array;
-use crate::manifest::syntax::{Checked, Kind, Locate, Node, Number, Placed, limits, listing, quoted};
+use crate::manifest::syntax::{Checked, Kind, Locate, Node, Number, limits, listing, quoted};
 use crate::suggest;
 
 /// Keeps the memory linear where each of many parameters is a quotient of the one before.
@@ -120,7 +120,7 @@ impl Params {
         param.doubts.iter().for_each(|&doubt| self.doubts[doubt].note(used));
     }
 
-    /// Once the whole manifest is read, refuses a parameter such as `1 / 4` that has served only as a float.
+    /// Once the whole manifest is read, refuses a quotient from the caller that has been taken in a way that is in doubt.
     pub fn check_uses(&self) -> Checked<()> {
         self.doubts.iter().try_for_each(Doubt::check)
     }
@@ -155,21 +155,18 @@ impl Resolver<'_> {
             Kind::Number | Kind::String => self.evaluate(Division::AsInC, node.raw()).at(node),
             _ => Err(node.expected("a number")),
         };
-        let mut subject = format!("parameter `{name}`");
-        let (mut param, mut truncation) = own.about(|| &subject)?;
-        if let Some(given) = given {
-            subject = format!("cannot set `{name}`");
-            // The manifest decides the type: for a `dt` of 0.5, `dt=1/4` is 0.25, and `dt=1` leaves `dt / 2` real.
-            let division = if param.has_point { Division::Exact } else { Division::AsInC };
-            (Param { value: param.value, doubts: param.doubts, .. }, truncation) =
-                self.evaluate(division, given).about(|| &subject)?;
-            let exact = truncation.and_then(|_| self.evaluate(Division::Exact, given).ok());
-            param.exact = exact.map(|(exact, _)| exact.value.real());
-        }
+        let (mut param, _) = own.about(|| format!("parameter `{name}`"))?;
+        let Some(given) = given else { return Ok(param) };
+        let subject = format!("cannot set `{name}`");
+        // The manifest decides the type: for a `dt` of 0.5, `dt=1/4` is 0.25, and `dt=1` leaves `dt / 2` real.
+        let division = if param.has_point { Division::Exact } else { Division::AsInC };
+        let truncation;
+        (Param { value: param.value, doubts: param.doubts, .. }, truncation) =
+            self.evaluate(division, given).about(|| &subject)?;
         if let Some(truncation) = truncation {
+            param.exact = self.evaluate(Division::Exact, given).ok().map(|(exact, _)| exact.value.real());
             param.doubts.push(self.known.doubts.len());
-            let place = given.is_none().then(|| node.span());
-            self.known.doubts.push(Doubt { subject, place, truncation, uses: Cell::default() });
+            self.known.doubts.push(Doubt { subject, truncation, uses: Cell::default() });
         }
         Ok(param)
     }

@@ -8,7 +8,7 @@ pub mod number;
 mod printable;
 pub mod text;
 
-pub use fault::{Checked, Fault, Locate, Placed, listing, quoted};
+pub use fault::{Checked, Fault, Locate, listing, quoted};
 pub use json::{Document, Kind, Node};
 pub use number::{Element, Number, encode_literal, hex_digits};
 pub use printable::{is_unprintable, printable};
