@@ -1,11 +1,9 @@
 //! A program's kernels, and its launches of them.
 
-use std::path::PathBuf;
-
 use super::Handle;
 use crate::device::{ImageTransfer, Program};
 use crate::source::{ImageAccess, ImageType, ParamKind, Space, Uses, ValueType};
-use crate::{Dims, Engine, ImageKind, Kernel, Module, Result, Source, Task, engine};
+use crate::{Dims, Engine, ImageKind, Kernel, Module, Result, Task, engine};
 
 /// What a parameter takes, as an argument shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,16 +55,6 @@ pub fn transfer_kernel(engine: &Engine, transfer: ImageTransfer, from: Option<Ta
     let sides = from.map(|from| from.kind(false)).into_iter().chain([to.kind(true)]);
     let kinds: Vec<ParamKind> = sides.chain([ParamKind::Value(ValueType::Bytes(None))]).collect();
     engine::transfer_kernel(engine.heap(), transfer, &kinds)
-}
-
-/// A source as a program gave it to the driver, which need not be UTF-8.
-pub fn source(text: Vec<u8>) -> Source {
-    Source::of_bytes(text)
-}
-
-/// The files that a module includes.
-pub fn headers(module: &Module) -> &[PathBuf] {
-    module.files()
 }
 
 /// Whether its kernels may keep values in program-scope variables, which a second build of the source would not share.

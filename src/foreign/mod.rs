@@ -10,8 +10,7 @@ mod sources;
 use std::ffi::c_void;
 
 pub use kernels::{
-    Takes, has_obstacle, headers, kernel_of_program, launch, needs_own_program, on_own_program, parameter_count,
-    source, transfer_kernel,
+    Takes, has_obstacle, kernel_of_program, launch, needs_own_program, on_own_program, parameter_count, transfer_kernel,
 };
 pub use memory::{Memory, copy, sampler};
 pub use sources::{BuiltSource, Usage};

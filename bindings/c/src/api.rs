@@ -3,40 +3,18 @@
 #![allow(clippy::missing_safety_doc, clippy::undocumented_unsafe_blocks, missing_docs, reason = "the header has that")]
 #![allow(non_snake_case, reason = "the names follow OpenCL's")]
 
-use std::collections::BTreeMap;
 use std::ffi::{CStr, CString, OsStr, c_char, c_void};
 use std::os::unix::ffi::OsStrExt;
 use std::ptr::null_mut;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, Mutex};
 
-use uberkernel::ocl::ffi::{CL_INVALID_EVENT_WAIT_LIST, CL_INVALID_OPERATION};
+use opencl_sys::CL_INVALID_EVENT_WAIT_LIST;
 
+pub use crate::capture::plans::PlanId;
+use crate::capture::{self, Replay, Variables, plans, with_plan};
 use crate::failure::{self, UK_RESULTS_DIFFER, c_text};
-use crate::recording::capture;
-pub use crate::replay::Replay;
-use crate::{Failure, Handle, Status, guard, list, lock};
-
-/// A `uk_plan` is a number that is never used again, so that a stale one is an error and no crash.
-pub type PlanId = usize;
+use crate::{Failure, Handle, Status, guard, list};
 
 const UK_EVERY_LAUNCH: usize = usize::MAX;
-
-static PLANS: Mutex<BTreeMap<PlanId, Arc<Mutex<Replay>>>> = Mutex::new(BTreeMap::new());
-static NEXT_PLAN: AtomicUsize = AtomicUsize::new(1);
-
-fn no_such_plan() -> Failure {
-    Failure::invalid("this is no plan: its capture failed, or it has been released")
-}
-
-/// Runs the body of a function on a plan, which other threads then wait for.
-pub fn with_plan(plan: PlanId, body: impl FnOnce(&mut Replay) -> Result<(), Failure>) -> Status {
-    guard(|| {
-        let replay = lock(&PLANS).get(&plan).cloned().ok_or_else(no_such_plan)?;
-        let mut replay = replay.lock().map_err(|_| Failure::internal("an earlier call left this plan broken"))?;
-        body(&mut replay)
-    })
-}
 
 /// `what` names the argument in an error.
 pub unsafe fn c_str<'a>(text: *const c_char, what: &str) -> Result<&'a CStr, Failure> {
@@ -66,32 +44,21 @@ pub extern "C" fn ukBeginCapture(queue: Handle) -> Status {
     guard(|| capture::begin(queue))
 }
 
+/// What `ukEndCapture` does, with what a language's binding has seen of the program's variables.
+pub unsafe fn end_capture(queue: Handle, variables: Option<&Variables>, plan: *mut PlanId) -> Result<(), Failure> {
+    let Some(plan) = (unsafe { plan.as_mut() }) else { return capture::discard(queue) };
+    *plan = 0;
+    capture::end(queue, variables).map(|made| *plan = made)
+}
+
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn ukEndCapture(queue: Handle, plan: *mut PlanId) -> Status {
-    guard(|| {
-        let mut plan = unsafe { plan.as_mut() };
-        if let Some(plan) = &mut plan {
-            **plan = 0;
-        }
-        let no_capture =
-            || Failure::new(CL_INVALID_OPERATION, "this queue is not being captured: call ukBeginCapture first");
-        let capture = capture::take(queue).ok_or_else(no_capture)?;
-        if let Some(plan) = plan {
-            let replay = Arc::new(Mutex::new(capture.end()?));
-            *plan = NEXT_PLAN.fetch_add(1, Ordering::Relaxed);
-            lock(&PLANS).insert(*plan, replay);
-        }
-        Ok(())
-    })
+    guard(|| unsafe { end_capture(queue, None, plan) })
 }
 
 #[unsafe(no_mangle)]
 pub extern "C" fn ukReleasePlan(plan: PlanId) -> Status {
-    guard(|| {
-        // It is dropped outside the lock, since that may wait for its runs.
-        let replay = lock(&PLANS).remove(&plan);
-        replay.map(drop).ok_or_else(no_such_plan)
-    })
+    guard(|| plans::release(plan))
 }
 
 #[unsafe(no_mangle)]

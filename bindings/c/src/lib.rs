@@ -1,26 +1,37 @@
 //! `libuberkernel.so`: observes a program's OpenCL calls, and turns those of a capture into a plan.
 //! `include/uberkernel.h` is its interface; the Rust items here are for `bindings/python` alone.
 //!
-//! | part | job |
+//! Each layer uses only those above it in this table. `tests/layers.rs` checks that.
+//!
+//! | layer | job |
 //! |---|---|
-//! | `doors` | how calls reach us, and go on to the driver at once |
+//! | `failure` | errors as C gets them |
+//! | `driver` | OpenCL for our own use, and the loaders in the process |
 //! | `objects` | what OpenCL does not let us ask later: arguments, sources, who holds a buffer |
-//! | `recording` | enqueued calls as commands, for a capture or a trace |
-//! | `replay` | commands as a batch, and its plan |
-//! | `api` | the `uk` functions |
+//! | `commands` | enqueued work as plain data, with buffers named by slot |
+//! | `record` | the one recorder, from calls to commands |
+//! | `translate` | commands as a batch of the engine's |
+//! | `capture`, `trace` | the two users of the recorder |
+//! | `intercept`, `api` | the `cl` and the `uk` entry points |
 
 pub mod api;
-mod doors;
+mod capture;
+mod commands;
+mod driver;
 mod failure;
+mod intercept;
 mod objects;
-mod recording;
-mod replay;
+mod record;
+mod trace;
+mod translate;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-pub use doors::driver::functions;
-pub use doors::own_path;
-pub use failure::{Failure, Status, guard};
+pub use capture::{Replay, Variables, set_locator, with_plan};
+pub use driver::functions;
+pub use driver::loaders::own_path;
+pub use failure::{Failure, Site, Status, guard, last_site};
+pub use objects::memory::number_and_start;
 
 /// Any OpenCL object.
 pub type Handle = *mut std::ffi::c_void;

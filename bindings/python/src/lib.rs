@@ -4,6 +4,7 @@
 #![allow(clippy::undocumented_unsafe_blocks, reason = "the note above holds for all")]
 #![allow(non_snake_case, reason = "the names follow those of the C library")]
 
+mod capture;
 mod job;
 mod scalar;
 
@@ -12,17 +13,7 @@ use std::os::unix::ffi::OsStrExt;
 
 use uberkernel::Error;
 use uberkernel::cli::{self, Host};
-use uberkernel_c::api::{PlanId, hand_over, with_plan};
-use uberkernel_c::{Status, functions, own_path};
-
-/// The plan's warnings, one a line.
-#[unsafe(no_mangle)]
-unsafe extern "C" fn ukPyPlanWarnings(plan: PlanId, text: *mut *mut c_char) -> Status {
-    with_plan(plan, |replay| {
-        unsafe { hand_over(&replay.warnings().join("\n"), text) };
-        Ok(())
-    })
-}
+use uberkernel_c::{functions, own_path};
 
 /// The `uberkernel` command. It gives the exit status.
 #[unsafe(no_mangle)]

@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+import json
 import numbers
 import operator
 import os
+import sys
 import warnings
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, Any, Protocol
 
+from . import _sites
 from ._errors import CaptureWarning, Error, InputError
 from ._library import c_text, ffi, library, report
 from ._scalars import scalar_arguments
+from ._variables import Variables
 
 if TYPE_CHECKING:
     import pyopencl
@@ -43,33 +47,47 @@ def _count(value: int, name: str) -> int:
 
 @contextmanager
 def capture(queue: _Wrapper | int) -> Iterator[Plan]:
-    """Record what is enqueued on *queue* within a ``with`` block. The commands still run, as they always do.
+    """Record the commands that a ``with`` block enqueues. They still run, as they always do.
+
+    The plan has the commands that any thread puts on *queue*, and those that this thread puts on other queues.
+    PyOpenCL's memory pools release their free blocks when the block begins and when it ends.
 
     :arg queue: a :class:`pyopencl.CommandQueue`, or its ``int_ptr``.
     :returns: a :class:`Plan`, which is ready when the block ends.
     :raises CaptureError: at the end of the block, if it did something that cannot be replayed, such as a read.
+        The traceback leads to the line that did it.
     """
     handle = _handle(queue, "CommandQueue")
     plan = Plan()
-    library.ukBeginCapture(handle)
-    try:
-        yield plan
-    except BaseException:
-        # The program's own exception is the one to report.
-        with suppress(Error):
-            library.ukEndCapture(handle, ffi.NULL)
-        raise
-    library.ukEndCapture(handle, plan._id)
+    variables = Variables(sys._getframe())
+    with _sites.remembered():
+        library.ukBeginCapture(handle)
+        try:
+            yield plan
+            changes, memories = variables.compare()
+        except BaseException:
+            # The program's own exception is the one to report.
+            with suppress(Error):
+                library.ukEndCapture(handle, ffi.NULL)
+            raise
+        try:
+            library.ukPyEndCapture(handle, changes, plan._id)
+        except Error as error:
+            raise error.with_traceback(_sites.traceback_of_last_failure()) from None
     # At exit the driver may be gone already.
-    weakref.finalize(plan, _release, plan._id).atexit = False
-    for warning in report(library.ukPyPlanWarnings, plan._ready).splitlines():
+    weakref.finalize(plan, _release, plan._id, plan._owners).atexit = False
+    facts = json.loads(report(library.ukPyPlanFacts, plan._ready))
+    used = set(facts["buffers"])
+    plan._owners += [memory.owner for memory in memories if memory.buffer in used]
+    for warning in facts["warnings"]:
         warnings.warn(warning, CaptureWarning, stacklevel=3)
 
 
-def _release(plan: Any) -> None:
+def _release(plan: Any, owners: list[object]) -> None:
     released, plan[0] = plan[0], 0
     if released:
         library.ukReleasePlan(released)
+    owners.clear()
 
 
 class Plan:
@@ -80,6 +98,8 @@ class Plan:
 
     def __init__(self) -> None:
         self._id = ffi.new("PlanId *")
+        # PyOpenCL's objects for the buffers that it uses, so that no pool hands those out and no host memory is freed.
+        self._owners: list[object] = []
 
     @property
     def _ready(self) -> int:
@@ -143,7 +163,7 @@ class Plan:
 
     def release(self) -> None:
         """Let go of all that the plan keeps alive, without waiting for the garbage collector."""
-        _release(self._id)
+        _release(self._id, self._owners)
 
     def __reduce__(self) -> str:
         raise TypeError("a plan cannot be copied or pickled")

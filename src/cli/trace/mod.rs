@@ -1,6 +1,6 @@
 //! `uberkernel trace`: runs a program with the capture library in it, and reports what that wrote down.
 //!
-//! `bindings/c/src/recording/trace.rs` is the other side, and describes the files between the two.
+//! `bindings/c/src/trace.rs` is the other side, and describes the files between the two.
 
 mod program;
 mod summary;

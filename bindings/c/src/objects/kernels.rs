@@ -2,32 +2,47 @@
 
 use std::sync::Arc;
 
+use opencl_sys::{CL_KERNEL_FUNCTION_NAME, CL_PROGRAM_NUM_KERNELS};
 use smallvec::SmallVec;
-use uberkernel::ocl::ffi::{CL_KERNEL_FUNCTION_NAME, CL_PROGRAM_NUM_KERNELS};
+use uberkernel::foreign::Usage;
 
 use super::all;
 use super::programs::Build;
-use crate::doors::driver;
+use crate::driver::{self, function};
 use crate::{Handle, Key};
 
 /// What a kernel runs. Libraries make a new `cl_kernel` of the same function for each launch.
 pub struct Function {
     pub program: Key,
     pub name: Box<str>,
-    /// `None` if its source is not known.
-    pub build: Option<Arc<Build>>,
+    pub build: Arc<Build>,
 }
 
-/// An argument as it was set. Its parameter's type is not known yet, so a buffer is only the bytes of its handle.
+impl Function {
+    /// What it does with an argument. The first question about a program parses its source.
+    pub fn usage(&self, position: usize) -> Usage {
+        self.build.source.as_ref().map_or(Usage::Updates, |source| source.usage(&self.name, position))
+    }
+}
+
+/// An argument as it was set. Its parameter's type is not known yet.
 #[derive(Clone, Default)]
 pub enum Given {
     #[default]
     Unset,
     /// Local memory of this size, or a null buffer.
     NoValue(usize),
-    /// With the number of the storage that had such a handle at the time, if any did.
-    Bytes(SmallVec<[u8; 16]>, Option<u64>),
-    Svm,
+    Bytes(SmallVec<[u8; 16]>),
+    /// The handle of a buffer or an image.
+    Memory {
+        handle: Key,
+        /// The number of the storage that had that handle at the time.
+        storage: u64,
+        /// The [period](super::start_period) in which it was set.
+        period: u64,
+    },
+    /// A pointer to shared virtual memory, or to the like from an extension.
+    Pointer,
 }
 
 #[derive(Clone)]
@@ -38,13 +53,6 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    /// The handles among its arguments that were those of buffers or images.
-    pub fn memories(&self) -> impl Iterator<Item = Handle> {
-        self.arguments
-            .iter()
-            .filter_map(|given| if let Given::Bytes(bytes, Some(_)) = given { as_handle(bytes) } else { None })
-    }
-
     /// The driver has accepted `index`, which is thus a small number.
     #[inline]
     fn set(&mut self, index: u32, given: Given) {
@@ -64,7 +72,7 @@ pub fn as_handle(bytes: &[u8]) -> Option<Handle> {
 
 pub fn add(kernel: Handle, program: Handle, name: &[u8]) {
     let mut objects = all();
-    let build = objects.programs.get(program).and_then(|program| program.build.clone());
+    let build = objects.programs.get(program).map(|program| program.build.clone()).unwrap_or_default();
     let function = Arc::new(Function { program: program as Key, name: String::from_utf8_lossy(name).into(), build });
     objects.kernels.add(kernel, Kernel { function, arguments: Vec::new(), has_execution_info: false });
 }
@@ -73,10 +81,11 @@ pub fn add(kernel: Handle, program: Handle, name: &[u8]) {
 /// The driver has just made all the program's kernels, at the start of `room`.
 pub unsafe fn add_all(program: Handle, room: &[Handle]) {
     // SAFETY: the caller's promise.
-    let count = unsafe { driver::ask("clGetProgramInfo", program, CL_PROGRAM_NUM_KERNELS) }.unwrap_or(0);
+    let count = unsafe { driver::ask(function!(clGetProgramInfo), program, CL_PROGRAM_NUM_KERNELS) }.unwrap_or(0);
     for &kernel in room.iter().take(count) {
         // SAFETY: as above.
-        if let Some(name) = unsafe { driver::ask_all::<u8>("clGetKernelInfo", kernel, CL_KERNEL_FUNCTION_NAME) } {
+        let name = unsafe { driver::ask_all::<u8>(function!(clGetKernelInfo), kernel, CL_KERNEL_FUNCTION_NAME) };
+        if let Some(name) = name {
             add(kernel, program, name.strip_suffix(&[0]).unwrap_or(&name));
         }
     }
@@ -89,21 +98,27 @@ pub fn add_clone(kernel: Handle, original: Handle) {
     }
 }
 
+pub fn any_of_program(program: Handle) -> bool {
+    all().kernels.values().any(|kernel| kernel.function.program == program as Key)
+}
+
 #[inline]
 pub fn set_argument(kernel: Handle, index: u32, size: usize, value: Option<&[u8]>) {
     let mut objects = all();
     let given = value.map_or(Given::NoValue(size), |bytes| {
-        let memory = as_handle(bytes).and_then(|handle| objects.memories.get(handle));
-        Given::Bytes(SmallVec::from_slice(bytes), memory.map(|memory| memory.0.storage.number))
+        match as_handle(bytes).and_then(|handle| Some((handle as Key, objects.memories.get(handle)?))) {
+            Some((handle, memory)) => Given::Memory { handle, storage: memory.storage.number, period: objects.period },
+            None => Given::Bytes(SmallVec::from_slice(bytes)),
+        }
     });
     if let Some(kernel) = objects.kernels.get_mut(kernel) {
         kernel.set(index, given);
     }
 }
 
-pub fn set_svm_argument(kernel: Handle, index: u32) {
+pub fn set_pointer_argument(kernel: Handle, index: u32) {
     if let Some(kernel) = all().kernels.get_mut(kernel) {
-        kernel.set(index, Given::Svm);
+        kernel.set(index, Given::Pointer);
     }
 }
 

@@ -5,16 +5,14 @@ mod binaries;
 pub mod kernels;
 pub mod memory;
 pub mod programs;
+pub mod threads;
 
 use std::collections::hash_map::Entry;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Mutex, MutexGuard};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use uberkernel::ocl::ffi::{CL_INVALID_COMMAND_QUEUE, CL_SUCCESS};
 
-use crate::failure::observe;
-use crate::replay::Session;
-use crate::{Failure, Handle, Key, Status, lock};
+use crate::{Handle, Key, lock};
 
 #[derive(Clone, Copy)]
 pub enum Kind {
@@ -29,11 +27,11 @@ pub enum Kind {
 pub struct Table<T>(FxHashMap<Key, (u32, T)>);
 
 impl<T: 'static> Table<T> {
-    const fn new() -> Self {
+    pub const fn new() -> Self {
         Self(FxHashMap::with_hasher(FxBuildHasher))
     }
 
-    fn add(&mut self, handle: Handle, facts: T) {
+    pub fn add(&mut self, handle: Handle, facts: T) {
         self.0.insert(handle as Key, (1, facts));
     }
 
@@ -47,23 +45,25 @@ impl<T: 'static> Table<T> {
         self.0.get_mut(&(handle as Key)).map(|(_, facts)| facts)
     }
 
-    /// What was known of it, if that was the last reference.
-    fn count(&mut self, handle: Handle, change: i32) -> Option<T> {
+    pub fn values(&self) -> impl Iterator<Item = &T> {
+        self.0.values().map(|(_, facts)| facts)
+    }
+
+    /// Adds to its references. Returns what was known of it, if that took away the last.
+    pub fn count(&mut self, handle: Handle, change: i32) -> Option<T> {
         let Entry::Occupied(mut entry) = self.0.entry(handle as Key) else { return None };
         entry.get_mut().0 = entry.get().0.saturating_add_signed(change);
         (entry.get().0 == 0).then(|| entry.remove().1)
     }
 }
 
-/// The engine of a queue, which is made when it is first needed.
-type SessionSlot = Arc<OnceLock<Result<Arc<Session>, Failure>>>;
-
 pub struct Objects {
-    queues: Table<SessionSlot>,
+    pub queues: Table<()>,
     pub memories: Table<memory::Reference>,
     pub samplers: Table<()>,
     programs: Table<programs::Program>,
     pub kernels: Table<kernels::Kernel>,
+    period: u64,
 }
 
 #[inline]
@@ -74,69 +74,30 @@ pub fn all() -> MutexGuard<'static, Objects> {
         samplers: Table::new(),
         programs: Table::new(),
         kernels: Table::new(),
+        period: 0,
     });
     lock(&OBJECTS)
 }
 
-impl Objects {
-    /// A queue's engine comes back, to be dropped outside the lock: that waits for its work.
-    fn count(&mut self, kind: Kind, handle: Handle, change: i32) -> Option<SessionSlot> {
-        match kind {
-            Kind::Queue => return self.queues.count(handle, change),
-            Kind::Memory => drop(self.memories.count(handle, change)),
-            Kind::Sampler => drop(self.samplers.count(handle, change)),
-            Kind::Program => drop(self.programs.count(handle, change)),
-            Kind::Kernel => drop(self.kernels.count(handle, change)),
-        }
-        None
+/// Returns a number that is greater than the period of every kernel argument that has been set so far.
+pub fn start_period() -> u64 {
+    let mut objects = all();
+    objects.period += 1;
+    objects.period
+}
+
+/// Adds to an object's references.
+pub fn count(kind: Kind, handle: Handle, change: i32) {
+    let mut objects = all();
+    match kind {
+        Kind::Queue => drop(objects.queues.count(handle, change)),
+        Kind::Memory => drop(objects.memories.count(handle, change)),
+        Kind::Sampler => drop(objects.samplers.count(handle, change)),
+        Kind::Program => drop(objects.programs.count(handle, change)),
+        Kind::Kernel => drop(objects.kernels.count(handle, change)),
     }
-
-    pub fn is_last_reference_to_queue(&self, queue: Handle) -> bool {
-        self.queues.0.get(&(queue as Key)).is_some_and(|(references, _)| *references == 1)
-    }
 }
 
-/// Notes an object, unless the driver failed to make it.
-pub fn made(handle: Handle, note: impl FnOnce(Handle)) -> Handle {
-    if !handle.is_null() {
-        observe(|| note(handle));
-    }
-    handle
-}
-
-pub fn retain(kind: Kind, handle: Handle, forward: impl FnOnce() -> Status) -> Status {
-    let status = forward();
-    if status == CL_SUCCESS {
-        observe(|| all().count(kind, handle, 1));
-    }
-    status
-}
-
-/// It is noted first, since another thread may then be given a new object with the same handle.
-pub fn release(kind: Kind, handle: Handle, forward: impl FnOnce() -> Status) -> Status {
-    observe(|| {
-        let session = all().count(kind, handle, -1);
-        drop(session);
-    });
-    forward()
-}
-
-pub fn add_queue(queue: Handle) {
-    all().queues.add(queue, SessionSlot::default());
-}
-
-pub fn add_sampler(sampler: Handle) {
-    all().samplers.add(sampler, ());
-}
-
-/// The engine on one of the program's queues.
-pub fn session_of(queue: Handle) -> Result<Arc<Session>, Failure> {
-    let slot = all().queues.get(queue).cloned().ok_or_else(|| {
-        let message = "uberkernel did not see this queue being made. Either it is no queue, or the library was loaded too \
-            late: link with `-luberkernel` before `-lOpenCL`, or name the library in LD_PRELOAD; in Python, \
-            `import uberkernel` before the first OpenCL call";
-        Failure::new(CL_INVALID_COMMAND_QUEUE, message)
-    })?;
-    // SAFETY: the program holds the queue.
-    slot.get_or_init(|| unsafe { Session::open(queue) }.map(Arc::new)).clone()
+pub fn is_last_reference_to_queue(queue: Handle) -> bool {
+    all().queues.0.get(&(queue as Key)).is_some_and(|(references, _)| *references == 1)
 }

@@ -1,49 +1,55 @@
 //! The program's `cl_program`s: the source of each, and how it was built.
 
 use std::ffi::CStr;
-use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
-use std::time::SystemTime;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 
-use serde::{Deserialize, Serialize};
-use uberkernel::ocl::ffi::{CL_PROGRAM_BINARY_SIZES, CL_PROGRAM_NUM_DEVICES};
+use opencl_sys::{CL_INVALID_OPERATION, CL_PROGRAM_BINARY_SIZES, CL_PROGRAM_NUM_DEVICES, CL_SUCCESS};
+use uberkernel::foreign::BuiltSource;
 
 use super::{all, binaries};
-use crate::doors::driver;
-use crate::{Handle, list};
+use crate::driver::{self, function};
+use crate::{Handle, Status, list};
 
-/// All that it takes to build a program again.
-#[derive(Serialize, Deserialize)]
+/// One build of a program, which can be built again and again.
+#[derive(Default)]
 pub struct Build {
-    #[serde(skip)]
-    pub text: Vec<u8>,
-    pub options: String,
-    /// Where relative paths started from.
-    pub folder: PathBuf,
-    /// A header that has changed since then is not the one that was built.
-    pub time: SystemTime,
-    #[serde(skip)]
-    digest: OnceLock<blake3::Hash>,
+    /// `None` for IL, for a program that was linked, and for a binary whose source is not known.
+    pub source: Option<Arc<BuiltSource>>,
+    is_replaced: AtomicBool,
 }
 
 impl Build {
-    /// Equal for builds of the same text with the same options in the same folder.
-    pub fn digest(&self) -> blake3::Hash {
-        *self.digest.get_or_init(|| {
-            let mut hasher = blake3::Hasher::new();
-            for part in [self.options.as_bytes(), self.folder.as_os_str().as_encoded_bytes(), &self.text] {
-                hasher.update(part).update(&[0]);
-            }
-            hasher.finalize()
-        })
+    fn of(source: Option<Arc<BuiltSource>>) -> Arc<Self> {
+        Arc::new(Self { source, is_replaced: AtomicBool::new(false) })
+    }
+
+    /// Whether the `cl_program` now holds other code.
+    pub fn is_replaced(&self) -> bool {
+        self.is_replaced.load(Ordering::Relaxed)
     }
 }
 
-/// One that came from IL, from linking or from an unknown binary has no entry.
+/// One that can never be built again, as a linked one cannot, needs no entry.
 pub struct Program {
-    /// `None` if it came from a binary.
-    text: Option<Vec<u8>>,
-    pub build: Option<Arc<Build>>,
+    origin: Origin,
+    pub build: Arc<Build>,
+}
+
+#[derive(Clone)]
+enum Origin {
+    Text(Arc<[u8]>),
+    Binary(Arc<BuiltSource>),
+    Unknown,
+}
+
+fn add(program: Handle, origin: Origin) {
+    let source = if let Origin::Binary(source) = &origin { Some(source.clone()) } else { None };
+    all().programs.add(program, Program { origin, build: Build::of(source) });
+}
+
+pub fn add_unknown(program: Handle) {
+    add(program, Origin::Unknown);
 }
 
 pub fn add_source(program: Handle, mut text: Vec<u8>) {
@@ -51,57 +57,64 @@ pub fn add_source(program: Handle, mut text: Vec<u8>) {
         text.pop();
     }
     // Drivers disagree on whether a NUL ends the text.
-    if !text.contains(&0) {
-        all().programs.add(program, Program { text: Some(text), build: None });
-    }
+    add(program, if text.contains(&0) { Origin::Unknown } else { Origin::Text(text.into()) });
 }
 
 pub fn add_binaries<'a>(program: Handle, each_device: impl Iterator<Item = &'a [u8]>) {
-    let builds: Option<Vec<Arc<Build>>> = each_device.map(binaries::build_of).collect();
-    if let Some([first, others @ ..]) = builds.as_deref()
-        && others.iter().all(|other| other.digest() == first.digest())
-    {
-        all().programs.add(program, Program { text: None, build: Some(first.clone()) });
+    let sources: Option<Vec<Arc<BuiltSource>>> = each_device.map(binaries::source_of).collect();
+    match sources.as_deref() {
+        Some([first, others @ ..]) if others.iter().all(|other| other.digest() == first.digest()) => {
+            add(program, Origin::Binary(first.clone()));
+        }
+        _ => add_unknown(program),
     }
 }
 
-/// Gives what [`undo_build`] needs, if anything has changed.
-pub fn start_build(handle: Handle, options: &CStr, is_for_some_devices: bool) -> Option<Option<Arc<Build>>> {
-    let (folder, time) = (std::env::current_dir().unwrap_or_default(), SystemTime::now());
+/// Notes a build before the driver makes it, since its callback may make kernels. `options` is `None` for
+/// `clCompileProgram`. Returns the build that it replaces, for [`end_build`].
+///
+/// # Safety
+/// If the library knows the program, it is alive.
+pub unsafe fn start_build(handle: Handle, options: Option<&CStr>, is_for_some_devices: bool) -> Option<Arc<Build>> {
+    let (origin, earlier) = all().programs.get(handle).map(|known| (known.origin.clone(), known.build.clone()))?;
+    let mut source = match (origin, options.map(CStr::to_str)) {
+        (Origin::Text(text), Some(Ok(options))) => Some(Arc::new(BuiltSource::new(text.to_vec(), options.into()))),
+        (Origin::Binary(source), _) => Some(source),
+        _ => None,
+    };
+    let differs = earlier.source.as_ref().zip(source.as_ref()).is_some_and(|(old, new)| old.digest() != new.digest());
+    // SAFETY: the caller's promise.
+    let devices = || unsafe { driver::ask::<u32>(function!(clGetProgramInfo), handle, CL_PROGRAM_NUM_DEVICES) };
+    let has_mixed_builds = is_for_some_devices && differs && devices() != Some(1);
     let mut objects = all();
     let program = objects.programs.get_mut(handle)?;
-    let text = program.text.clone()?;
-    let options = options.to_str().ok();
-    let differs = program.build.as_ref().is_some_and(|earlier| Some(&*earlier.options) != options);
-    // SAFETY: the program holds it.
-    let has_several_devices =
-        || unsafe { driver::ask::<u32>("clGetProgramInfo", handle, CL_PROGRAM_NUM_DEVICES) } != Some(1);
-    if is_for_some_devices && differs && has_several_devices() {
-        // Its devices now have different builds, and no one build describes it again.
-        program.text = None;
-        return Some(program.build.take());
+    if has_mixed_builds {
+        // No one source describes all its devices again.
+        (program.origin, source) = (Origin::Unknown, None);
     }
-    let build =
-        options.map(|options| Arc::new(Build { text, options: options.into(), folder, time, digest: OnceLock::new() }));
-    Some(std::mem::replace(&mut program.build, build))
+    Some(std::mem::replace(&mut program.build, Build::of(source)))
 }
 
-pub fn undo_build(handle: Handle, before: Option<Arc<Build>>) {
-    if let Some(program) = all().programs.get_mut(handle) {
-        program.build = before;
+pub fn end_build(handle: Handle, earlier: Arc<Build>, status: Status) {
+    // That status is for a program that has kernel objects. Any other failure may have destroyed the earlier code.
+    if status != CL_INVALID_OPERATION {
+        earlier.is_replaced.store(true, Ordering::Relaxed);
+    }
+    if let Some(program) = all().programs.get_mut(handle).filter(|_| status != CL_SUCCESS) {
+        program.build = if earlier.is_replaced() { Arc::default() } else { earlier };
     }
 }
 
 /// # Safety
 /// The driver has just written the program's binaries to these places, but for those that are null.
 pub unsafe fn note_binaries(program: Handle, places: &[*const u8]) {
-    let Some(build) = all().programs.get(program).and_then(|program| program.build.clone()) else { return };
+    let Some(source) = all().programs.get(program).and_then(|program| program.build.source.clone()) else { return };
     // SAFETY: the program holds it.
-    let sizes = unsafe { driver::ask_all::<usize>("clGetProgramInfo", program, CL_PROGRAM_BINARY_SIZES) };
+    let sizes = unsafe { driver::ask_all::<usize>(function!(clGetProgramInfo), program, CL_PROGRAM_BINARY_SIZES) };
     for (&place, size) in
         places.iter().zip(sizes.unwrap_or_default()).filter(|&(place, size)| !place.is_null() && size > 0)
     {
         // SAFETY: the caller's promise.
-        binaries::note(unsafe { list(place, size) }, &build);
+        binaries::note(unsafe { list(place, size) }, &source);
     }
 }

@@ -1,0 +1,151 @@
+//! The entry points whose commands cannot be replayed.
+
+use std::ffi::c_void;
+
+use super::enqueue::refuse;
+use crate::record::Call;
+use crate::record::refusals::{GRAPHICS, HOST_CODE, HOST_READ, MAP, SVM};
+use crate::{Handle, Status};
+
+type Any = *const c_void;
+type Waits = *const Handle;
+type Done = *mut Handle;
+
+intercept! {
+    fn clEnqueueReadBuffer(
+        queue: Handle, from: Handle, blocks: u32, start: usize, bytes: usize, data: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueReadBuffer", queue, count, waits, done).reading(from).blocking(blocks);
+            refuse(call, forward, HOST_READ)
+        }
+    }
+    fn clEnqueueReadBufferRect(
+        queue: Handle, from: Handle, blocks: u32, from_origin: Any, to_origin: Any, region: Any,
+        from_row: usize, from_slice: usize, to_row: usize, to_slice: usize, data: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueReadBufferRect", queue, count, waits, done).reading(from).blocking(blocks);
+            refuse(call, forward, HOST_READ)
+        }
+    }
+    fn clEnqueueReadImage(
+        queue: Handle, from: Handle, blocks: u32, origin: Any, region: Any, row_pitch: usize, slice_pitch: usize,
+        data: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueReadImage", queue, count, waits, done).reading(from).blocking(blocks);
+            refuse(call, forward, HOST_READ)
+        }
+    }
+
+    fn clEnqueueMapBuffer(
+        queue: Handle, buffer: Handle, blocks: u32, flags: u64, start: usize, bytes: usize,
+        count: u32, waits: Waits, done: Done, status: *mut Status
+    ) -> Handle {
+        |forward| {
+            let call = Call::new("clEnqueueMapBuffer", queue, count, waits, done).reading(buffer).blocking(blocks);
+            refuse(call, forward, MAP)
+        }
+    }
+    fn clEnqueueMapImage(
+        queue: Handle, image: Handle, blocks: u32, flags: u64, origin: Any, region: Any, row_pitch: Any, slice_pitch: Any,
+        count: u32, waits: Waits, done: Done, status: *mut Status
+    ) -> Handle {
+        |forward| {
+            let call = Call::new("clEnqueueMapImage", queue, count, waits, done).reading(image).blocking(blocks);
+            refuse(call, forward, MAP)
+        }
+    }
+    fn clEnqueueUnmapMemObject(queue: Handle, memory: Handle, data: Any, count: u32, waits: Waits, done: Done) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueUnmapMemObject", queue, count, waits, done).writing(memory);
+            refuse(call, forward, MAP)
+        }
+    }
+
+    fn clEnqueueSVMFree(
+        queue: Handle, freed: u32, pointers: Any, free: Any, data: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueSVMFree", queue, count, waits, done).on_unknown_memory();
+            refuse(call, forward, SVM)
+        }
+    }
+    fn clEnqueueSVMMemcpy(
+        queue: Handle, blocks: u32, to: Any, from: Any, bytes: usize, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueSVMMemcpy", queue, count, waits, done).on_unknown_memory();
+            refuse(call, forward, SVM)
+        }
+    }
+    fn clEnqueueSVMMemFill(
+        queue: Handle, to: Any, pattern: Any, width: usize, bytes: usize, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueSVMMemFill", queue, count, waits, done).on_unknown_memory();
+            refuse(call, forward, SVM)
+        }
+    }
+    fn clEnqueueSVMMap(
+        queue: Handle, blocks: u32, flags: u64, pointer: Any, bytes: usize, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueSVMMap", queue, count, waits, done).on_unknown_memory();
+            refuse(call, forward, SVM)
+        }
+    }
+    fn clEnqueueSVMUnmap(queue: Handle, pointer: Any, count: u32, waits: Waits, done: Done) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueSVMUnmap", queue, count, waits, done).on_unknown_memory();
+            refuse(call, forward, SVM)
+        }
+    }
+    fn clEnqueueSVMMigrateMem(
+        queue: Handle, moved: u32, pointers: Any, sizes: Any, flags: u64, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueSVMMigrateMem", queue, count, waits, done).on_unknown_memory();
+            refuse(call, forward, SVM)
+        }
+    }
+
+    fn clEnqueueNativeKernel(
+        queue: Handle, function: Any, arguments: Any, bytes: usize, used: u32, objects: Any, places: Any,
+        count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueNativeKernel", queue, count, waits, done).on_unknown_memory();
+            refuse(call, forward, HOST_CODE)
+        }
+    }
+    fn clEnqueueAcquireGLObjects(queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueAcquireGLObjects", queue, count, waits, done).on_unknown_memory();
+            refuse(call, forward, GRAPHICS)
+        }
+    }
+    fn clEnqueueReleaseGLObjects(queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueReleaseGLObjects", queue, count, waits, done).on_unknown_memory();
+            refuse(call, forward, GRAPHICS)
+        }
+    }
+    fn clEnqueueAcquireEGLObjectsKHR(
+        queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueAcquireEGLObjectsKHR", queue, count, waits, done).on_unknown_memory();
+            refuse(call, forward, GRAPHICS)
+        }
+    }
+    fn clEnqueueReleaseEGLObjectsKHR(
+        queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
+        |forward| {
+            let call = Call::new("clEnqueueReleaseEGLObjectsKHR", queue, count, waits, done).on_unknown_memory();
+            refuse(call, forward, GRAPHICS)
+        }
+    }
+}

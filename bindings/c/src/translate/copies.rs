@@ -1,0 +1,100 @@
+//! Recorded fills, copies and host writes as tasks.
+
+use std::collections::hash_map::Entry;
+
+use rustc_hash::FxHashMap;
+use uberkernel::foreign::{self, ImageTransfer, Memory, Pixels, Takes};
+use uberkernel::{Arg, Batch, Kernel, ScalarType};
+
+use super::bindings::Bindings;
+use super::session::Session;
+use crate::Failure;
+use crate::commands::{Bytes, Origin, Place, Rect};
+
+pub struct Copier<'a> {
+    session: &'a Session,
+    bindings: &'a Bindings,
+    transfers: FxHashMap<(ImageTransfer, Option<Takes>, Takes), Kernel>,
+}
+
+impl<'a> Copier<'a> {
+    pub fn new(session: &'a Session, bindings: &'a Bindings) -> Self {
+        Self { session, bindings, transfers: FxHashMap::default() }
+    }
+
+    pub fn fill(&mut self, batch: &mut Batch, place: Place, pattern: &Bytes) -> Result<(), Failure> {
+        let (engine, to) = (&self.session.engine, self.bindings.exact(place)?);
+        if let Some(value) = as_element(pattern, place) {
+            batch.push(engine.fill_bytes(to.region(), &value))?;
+            return Ok(());
+        }
+        // Only a copy can reach a buffer that kernels may not write.
+        let between = (!to.is_open_to_kernels()).then(|| engine.any_temporary(ScalarType::UChar, place.bytes));
+        let between = between.transpose()?.map(Memory::from);
+        let kernel = self.session.own_kernels()?.kernel("fill_pattern")?;
+        let task = kernel.task(place.bytes / 4).arg(between.as_ref().unwrap_or(&to).arg());
+        batch.push(task.arg(self.bindings.host_data(pattern)?.arg()).arg(pattern.len() / 4))?;
+        between.map(|between| batch.push(foreign::copy(engine, &between, &to))).transpose()?;
+        Ok(())
+    }
+
+    pub fn copy(&mut self, batch: &mut Batch, from: &Origin, to: Place) -> Result<(), Failure> {
+        batch.push(foreign::copy(&self.session.engine, &self.bindings.origin(from)?, &self.bindings.exact(to)?))?;
+        Ok(())
+    }
+
+    pub fn copy_rect(
+        &mut self,
+        batch: &mut Batch,
+        (from, from_rect): (&Origin, Rect),
+        (to, to_rect): (Place, Rect),
+    ) -> Result<(), Failure> {
+        let from_start = from.place().map_or(0, |place| place.start);
+        let [row_bytes, rows, slices] = to_rect.region;
+        let pitches = [from_rect.row_pitch, from_rect.slice_pitch, to_rect.row_pitch, to_rect.slice_pitch];
+        let is_in_words = pitches.iter().chain(&[from_start, to.start, row_bytes]).all(|bytes| bytes.is_multiple_of(4));
+        let (from, to) = (self.bindings.origin(from)?, self.bindings.exact(to)?);
+        if !from.is_open_to_kernels() || !to.is_open_to_kernels() {
+            for (from_row, to_row) in from_rect.row_starts().zip(to_rect.row_starts()) {
+                let (from, to) = (from.part(from_row, row_bytes)?, to.part(to_row, row_bytes)?);
+                batch.push(foreign::copy(&self.session.engine, &from, &to))?;
+            }
+            return Ok(());
+        }
+        let width = if is_in_words { 4 } else { 1 };
+        let kernel = self.session.own_kernels()?.kernel(&format!("copy_rect{width}"))?;
+        let task = kernel.task([row_bytes / width, rows, slices]).arg(from.arg()).arg(to.arg());
+        batch.push(pitches.iter().fold(task, |task, pitch| task.arg(pitch / width)))?;
+        Ok(())
+    }
+
+    pub fn transfer(
+        &mut self,
+        batch: &mut Batch,
+        transfer: ImageTransfer,
+        from: Option<&Origin>,
+        to: Place,
+        pixels: Pixels,
+    ) -> Result<(), Failure> {
+        let (from, to) = (from.map(|from| self.bindings.origin(from)).transpose()?, self.bindings.exact(to)?);
+        let takes = |memory: &Memory| memory.image_kind().map_or(Takes::Buffer, Takes::Image);
+        let (from_takes, to_takes) = (from.as_ref().map(takes), takes(&to));
+        let kernel = match self.transfers.entry((transfer, from_takes, to_takes)) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                new.insert(foreign::transfer_kernel(&self.session.engine, transfer, from_takes, to_takes)?)
+            }
+        };
+        let task = from.iter().chain([&to]).fold(kernel.task(1), |task, memory| task.arg(memory.arg()));
+        batch.push(task.arg(Arg::bytes(&pixels.to_bytes())))?;
+        Ok(())
+    }
+}
+
+/// The pattern as a value that the engine can fill with. Four bytes are best, since that is what most kernels' items take.
+pub fn as_element(pattern: &[u8], place: Place) -> Option<Vec<u8>> {
+    let repeats_every = |width: usize| pattern.len() <= width || pattern[width..] == pattern[..pattern.len() - width];
+    let fits = |&width: &usize| repeats_every(width) && (place.start | place.bytes).is_multiple_of(width);
+    let width = if pattern.len() == 8 { 8 } else { [4, 8, 2, 1].into_iter().find(fits)? };
+    Some(pattern.iter().copied().cycle().take(width).collect())
+}

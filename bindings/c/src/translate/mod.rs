@@ -1,0 +1,68 @@
+//! Commands as a batch of the engine's. `launches` translates kernels, and `copies` all the other commands.
+
+mod bindings;
+mod copies;
+mod launches;
+mod session;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use uberkernel::{Batch, Kernel, TaskId};
+
+pub use self::bindings::{Binding, Bindings};
+use self::copies::Copier;
+pub use self::launches::Kernels;
+use self::launches::Launcher;
+pub use self::session::Session;
+use crate::commands::Command;
+use crate::record::Recording;
+use crate::{Failure, Key};
+
+#[derive(Default)]
+pub struct Translation {
+    pub batch: Batch,
+    /// By the name of a kernel, its launches in order.
+    pub launches: BTreeMap<String, Vec<LaunchTask>>,
+    /// Why kernels run solo, where the engine cannot say.
+    pub notes: BTreeSet<String>,
+    /// The programs of which the batch holds kernel objects.
+    pub own_programs: BTreeSet<Key>,
+}
+
+/// The task of a launch.
+pub struct LaunchTask {
+    /// Its place among the commands.
+    pub command: usize,
+    pub id: TaskId,
+    pub kernel: Kernel,
+    /// Only the driver knows its work-group size, so it runs solo.
+    pub lacks_group: bool,
+}
+
+impl Translation {
+    pub fn of(
+        session: &Session,
+        recording: &Recording,
+        bindings: &Bindings,
+        kernels: Kernels,
+    ) -> Result<Self, Failure> {
+        let mut translation = Self::default();
+        let (mut launcher, mut copier) = (Launcher::new(session, bindings, kernels), Copier::new(session, bindings));
+        for (index, command) in recording.commands.iter().enumerate() {
+            let batch = &mut translation.batch;
+            let pushed = match command {
+                Command::Launch(launch) => launcher.push(&mut translation, index, launch),
+                Command::Fill { to, pattern } => copier.fill(batch, *to, pattern),
+                Command::Copy { from, to } => copier.copy(batch, from, *to),
+                Command::CopyRect { from, from_rect, to, to_rect } => {
+                    copier.copy_rect(batch, (from, *from_rect), (*to, *to_rect))
+                }
+                Command::Pixels { transfer, from, to, pixels } => {
+                    copier.transfer(batch, *transfer, from.as_ref(), *to, *pixels)
+                }
+            };
+            pushed.map_err(|failure| failure.at(recording.sites[index]))?;
+        }
+        Ok(translation)
+    }
+}

@@ -1,0 +1,92 @@
+//! The engine on one of the program's queues, and the sources that it has registered.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use opencl_sys::CL_INVALID_COMMAND_QUEUE;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use uberkernel::foreign::{self, BuiltSource, Memory};
+use uberkernel::{Engine, Module, Source};
+
+use crate::driver::{Held, functions};
+use crate::objects::memory::Storage;
+use crate::{Failure, Handle, Key, lock, objects};
+
+/// A session is opened when it is first needed, with no lock held.
+type Lazy = Arc<OnceLock<Result<Arc<Session>, Failure>>>;
+
+static SESSIONS: Mutex<FxHashMap<Key, Lazy>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+
+pub struct Session {
+    pub engine: Engine,
+    /// The engine keeps it alive.
+    queue: Key,
+    /// By the digest of a source.
+    modules: Mutex<FxHashMap<[u8; 32], Module>>,
+    own_kernels: OnceLock<Module>,
+}
+
+impl Session {
+    pub fn of(queue: Handle) -> Result<Arc<Self>, Failure> {
+        if objects::all().queues.get(queue).is_none() {
+            let message = "uberkernel did not see this queue being made. Either it is no queue, or the library was loaded too \
+                late: link with `-luberkernel` before `-lOpenCL`, or name the library in LD_PRELOAD; in Python, \
+                `import uberkernel` before the first OpenCL call";
+            return Err(Failure::new(CL_INVALID_COMMAND_QUEUE, message));
+        }
+        let open = || {
+            // SAFETY: the program holds the queue.
+            let engine = unsafe { foreign::engine(functions()?, queue)? };
+            Ok(Arc::new(Self { engine, queue: queue as Key, modules: Mutex::default(), own_kernels: OnceLock::new() }))
+        };
+        let lazy = lock(&SESSIONS).entry(queue as Key).or_default().clone();
+        lazy.get_or_init(open).clone()
+    }
+
+    /// Call it when the program lets go of the queue. Plans keep their session.
+    pub fn forget(queue: Handle) {
+        // It is dropped outside the lock, since that waits for its work.
+        let session = lock(&SESSIONS).remove(&(queue as Key));
+        drop(session);
+    }
+
+    pub fn queue(&self) -> Handle {
+        self.queue as Handle
+    }
+
+    /// # Safety
+    /// The storage is alive.
+    pub unsafe fn import(&self, storage: &Storage) -> Result<Memory, Failure> {
+        let import = if storage.is_image { Memory::image } else { Memory::buffer };
+        // SAFETY: the caller's promise.
+        Ok(unsafe { import(&self.engine, storage.handle as Handle)? })
+    }
+
+    /// A buffer that holds these bytes. It waits for nothing, since the queue may be held up by a user event.
+    pub fn constant(&self, bytes: &[u8]) -> Result<Memory, Failure> {
+        // SAFETY: the queue is alive, and so is the buffer until the engine has retained it.
+        unsafe {
+            let buffer = Held::buffer(self.queue(), bytes.len(), Some(bytes))?;
+            Ok(Memory::buffer(&self.engine, buffer.handle())?)
+        }
+    }
+
+    /// The kernels of `copies.cl`.
+    pub(super) fn own_kernels(&self) -> Result<&Module, Failure> {
+        if let Some(module) = self.own_kernels.get() {
+            return Ok(module);
+        }
+        let module = self.engine.register(Source::code(include_str!("copies.cl")).name("capture"))?;
+        Ok(self.own_kernels.get_or_init(|| module))
+    }
+
+    /// The same kernels as the program built, or why there are none.
+    pub(super) fn module(&self, source: &BuiltSource) -> Result<Module, String> {
+        let mut modules = lock(&self.modules);
+        if let Some(module) = modules.get(&source.digest()) {
+            return Ok(module.clone());
+        }
+        let module = source.register(&self.engine, &format!("program{}", modules.len()))?;
+        modules.insert(source.digest(), module.clone());
+        Ok(module)
+    }
+}
