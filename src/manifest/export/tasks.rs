@@ -80,6 +80,7 @@ impl Saver<'_> {
         let mut fields = vec![("kernel", kernel.into()), ("global", sides(range.global))];
         let (local, offset) = task.given_dims();
         fields.extend(local.map(|local| ("local", sides(local.padded(1)))));
+        fields.extend(task.leaves_group_to_driver.then_some(("local", Value::Null)));
         fields.extend(offset.map(|offset| ("offset", sides(offset.padded(0)))));
 
         let mut samplers = case.samplers.iter();

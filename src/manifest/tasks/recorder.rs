@@ -9,7 +9,7 @@ use super::action::Action;
 use super::sources::Kernels;
 use super::{arguments, rounds};
 use crate::manifest::eval::{Loop, Scope};
-use crate::manifest::syntax::{Checked, Locate, Node, quoted};
+use crate::manifest::syntax::{Checked, Kind, Locate, Node, quoted};
 use crate::{Batch, Dims, Engine, LoopId, Task, TaskId};
 
 /// An entry of `tasks`, with the keys that each round needs.
@@ -140,7 +140,10 @@ impl<'a> Recorder<'a> {
         let kernel = self.kernels.find(&scope.text(name)?).at(name)?;
         let mut task = kernel.task(dims("global", entry.require("global")?, scope)?);
         if let Some(local) = entry.get("local") {
-            task = task.local(dims("local", local, scope)?);
+            task = match local.kind() {
+                Kind::Null => task.leave_group_to_driver(),
+                _ => task.local(dims("local", local, scope)?),
+            };
         }
         if let Some(offset) = entry.get("offset") {
             task = task.offset(dims("offset", offset, scope)?);
