@@ -21,8 +21,19 @@ add_executable(launch benches/launch.c)
 target_include_directories(launch PRIVATE include)
 target_link_libraries(launch OpenCL::OpenCL)
 
-add_executable(program tests/program.cpp)
-target_link_libraries(program uberkernel::uberkernel Threads::Threads)
+add_library(fake_extension SHARED tests/fake_extension.c)
+
+set(tests tests/extensions.cpp tests/memory.cpp tests/ordering.cpp tests/plans.cpp tests/sources.cpp)
+add_executable(tests tests/main.cpp ${tests})
+target_link_options(tests PRIVATE LINKER:--no-as-needed)
+target_link_libraries(tests uberkernel::uberkernel fake_extension OpenCL::OpenCL Threads::Threads)
+
+# It is not linked with the library, so that it can run without it.
+add_executable(generated tests/generated/main.cpp)
+target_include_directories(generated PRIVATE include)
+target_link_libraries(generated OpenCL::OpenCL Threads::Threads ${CMAKE_DL_LIBS})
+
+set_source_files_properties(tests/main.cpp tests/generated/main.cpp ${tests} PROPERTIES COMPILE_OPTIONS -O0)
 
 # Its calls find the loader first, and come to the library as to a layer.
 add_executable(smooth_by_layer examples/smooth.c)
@@ -32,6 +43,13 @@ enable_testing()
 add_test(smooth smooth)
 add_test(smooth_by_layer smooth_by_layer)
 add_test(clblast clblast_loop 64 25)
-foreach(test replays threads mistakes memory lifetimes)
-  add_test(${test} program ${test})
+add_test(NAME generated COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/tests/generated/compare $<TARGET_FILE:generated>
+                                $<TARGET_FILE_DIR:uberkernel::uberkernel>/..)
+foreach(file ${tests})
+  file(STRINGS ${file} lines REGEX "^TEST\\(")
+  foreach(line ${lines})
+    string(REGEX REPLACE "^TEST\\(([a-z_0-9]+).*" "\\1" test ${line})
+    file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/folders/${test})
+    add_test(NAME ${test} COMMAND tests ${test} WORKING_DIRECTORY folders/${test})
+  endforeach()
 endforeach()

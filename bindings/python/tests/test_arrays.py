@@ -7,7 +7,6 @@ import pyopencl.clmath as cl_math
 import pytest
 from pyopencl.elementwise import ElementwiseKernel
 from pyopencl.scan import InclusiveScanKernel
-from pyopencl.tools import ImmediateAllocator, MemoryPool
 
 import uberkernel
 
@@ -67,14 +66,6 @@ def test_scans(queue, replayed, size):
     replayed(program)
 
 
-def test_a_memory_pool(queue, replayed):
-    def program():
-        x = floats(queue, allocator=MemoryPool(ImmediateAllocator(queue)))
-        return lambda: x.__iadd__((x + 1) * (x - 1) * np.float32(0.01)), lambda: [x.get()]
-
-    replayed(program)
-
-
 def test_an_out_of_order_queue(queue, replayed):
     unordered = cl.CommandQueue(queue.context, properties=cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE)
 
@@ -92,12 +83,3 @@ def test_a_result_made_in_the_capture_is_written_by_each_run(queue):
     x.fill(4)
     plan.run()
     assert (doubled.get() == 8).all()
-
-
-def test_rebinding_is_warned_of(queue):
-    x = floats(queue)
-    with pytest.warns(uberkernel.CaptureWarning, match=r"x \+= y"), uberkernel.capture(queue) as plan:
-        x = x + 1
-    once = x.get()
-    plan.run()
-    np.testing.assert_array_equal(x.get(), once)

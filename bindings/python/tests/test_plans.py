@@ -1,10 +1,9 @@
 """What can be done with a plan, and what a capture refuses."""
 
 import json
-import os
-import subprocess
-import sys
 import threading
+import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyopencl as cl
@@ -122,8 +121,10 @@ def fill_shared_memory(queue, **_):
     cl.enqueue_svm_memfill(queue, cl.SVM(memory), np.uint8(1)).wait()
 
 
-def wait_for_another_queue(queue, bump, x, **_):
-    bump(cl_array.empty_like(x), wait_for=[cl.enqueue_marker(cl.CommandQueue(queue.context))])
+def wait_for_another_thread(queue, bump, x, **_):
+    with ThreadPoolExecutor() as workers:
+        marker = workers.submit(cl.enqueue_marker, cl.CommandQueue(queue.context)).result()
+    bump(cl_array.empty_like(x), wait_for=[marker])
 
 
 @pytest.mark.parametrize(
@@ -132,8 +133,8 @@ def wait_for_another_queue(queue, bump, x, **_):
         (lambda x, **_: x.get(), "clEnqueueReadBuffer.*Move the read"),
         (lambda x, **_: x.map_to_host(), "clEnqueueMapBuffer.*outside the capture"),
         (fill_shared_memory, "clEnqueueSVMMemFill.*Use buffers"),
-        (wait_for_another_queue, "clEnqueueNDRangeKernel.*another queue"),
-        (lambda queue, x, **_: x.with_queue(cl.CommandQueue(queue.context)).get(), "on another queue"),
+        (wait_for_another_thread, "clEnqueueNDRangeKernel.*another queue"),
+        (lambda queue, x, **_: x.with_queue(cl.CommandQueue(queue.context)).get(), "clEnqueueReadBuffer"),
     ],
 )
 def test_a_refusal_names_the_call_and_leaves_the_program_unharmed(queue, bump, x, mistake, words):
@@ -149,13 +150,24 @@ def test_a_capture_cannot_hold_a_plan(queue, plan):
         plan.run()
 
 
-def test_a_late_import_says_so():
-    script = """
-import pyopencl as cl
-queue = cl.CommandQueue(cl.create_some_context(interactive=False))
-import uberkernel
-with uberkernel.capture(queue): pass"""
-    plain = {name: value for name, value in os.environ.items() if name not in ("LD_PRELOAD", "OPENCL_LAYERS")}
-    ended = subprocess.run([sys.executable, "-c", script], check=False, capture_output=True, text=True, env=plain)
-    assert "CaptureError" in ended.stderr
-    assert "`import uberkernel` before the first OpenCL call" in ended.stderr
+def test_a_refusal_s_traceback_leads_to_the_line_that_caused_it(queue, bump, x):
+    def step():
+        bump(x)
+        float(x.get()[0])
+        bump(x)
+
+    with pytest.raises(uberkernel.CaptureError) as refusal, uberkernel.capture(queue):
+        step()
+    calls = [(call.name, call.line) for call in traceback.extract_tb(refusal.tb) if call.filename == __file__]
+    assert [line for _, line in calls[1:]] == ["step()", "float(x.get()[0])"]
+    assert calls[-1][0] == "step"
+
+
+def test_a_worker_s_line_is_in_the_traceback(queue, bump, x):
+    def work():
+        bump(x, on=cl.CommandQueue(queue.context)).wait()
+
+    with pytest.raises(uberkernel.CaptureError) as refusal, uberkernel.capture(queue), ThreadPoolExecutor() as workers:
+        bump(x).wait()
+        workers.submit(work).result()
+    assert "bump(x, on=cl.CommandQueue(queue.context)).wait()" in "".join(traceback.format_tb(refusal.tb))

@@ -68,13 +68,10 @@ impl Variables {
             }
         }
         let holders = |buffer: u64| by_after.get(&buffer).into_iter().flatten();
-        // An old value matters if the step uses it, or if it is kept while its variable gets one that matters.
-        let kept_before = |buffer: u64| {
-            let old = holders(buffer).filter_map(|variable| Some(variable.before.as_ref()?.buffer));
-            old.filter(|old| by_after.contains_key(old))
-        };
-        let mut pending: Vec<u64> = by_before.keys().copied().filter(|&old| facts(old).is_used).collect();
-        pending.extend(by_after.keys().filter(|&&new| facts(new).is_used).flat_map(|&new| kept_before(new)));
+        // An old value matters if the step uses it, or moves it to another variable.
+        let is_moved = |old: u64| holders(old).any(|holder| holder.before.is_some() || !self.unchanged.contains(&old));
+        let mut pending: Vec<u64> =
+            by_before.keys().copied().filter(|&old| facts(old).is_used || is_moved(old)).collect();
 
         let (mut copies, mut sources) = (Copies::new(), BTreeSet::new());
         while let Some(old) = pending.pop() {
@@ -106,7 +103,6 @@ impl Variables {
             obstacle.map_or(Ok(()), |why| Err(variable.stuck(old, why)))?;
             copies.insert(old, (new, &variable.name));
             pending.push(new);
-            pending.extend(kept_before(old));
         }
         Ok(copies)
     }

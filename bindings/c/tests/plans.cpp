@@ -1,18 +1,11 @@
-// A plain C++ program on the installed library. Its argument names a test.
+// Plans: running them, changing them, sharing them between threads, and letting go of them.
 
-#include "../examples/common.h"
+#include "support.hpp"
 
 #include <array>
-#include <cstring>
 #include <fstream>
-#include <functional>
-#include <map>
 #include <numeric>
-#include <string>
 #include <thread>
-#include <vector>
-
-#define EXPECT(condition) check((condition) ? CL_SUCCESS : 1, #condition)
 
 namespace {
 
@@ -30,11 +23,12 @@ kernel void reverse(global int *values, local int *tile) {
     values[get_global_id(0)] = tile[get_local_size(0) - 1 - get_local_id(0)] ^ get_group_id(0);
 })";
 
-cl_device_id device;
-cl_context context;
-cl_program program;
-
-bool last_error_has(const char *words) { return std::strstr(ukLastError(), words) != nullptr; }
+cl_program program() {
+    static cl_program made = unbuilt(source);
+    static const cl_int status = clBuildProgram(made, 0, nullptr, nullptr, nullptr, nullptr);
+    CHECK(status);
+    return made;
+}
 
 // As CLBlast does, it makes a kernel for each launch.
 class Worker {
@@ -78,7 +72,7 @@ class Worker {
   private:
     void launch(const char *name, const std::vector<std::pair<size_t, const void *>> &arguments) const {
         const size_t group = 32;
-        cl_kernel kernel = clCreateKernel(program, name, nullptr);
+        cl_kernel kernel = clCreateKernel(program(), name, nullptr);
         for (cl_uint i = 0; i < arguments.size(); i++) {
             CHECK(clSetKernelArg(kernel, i, arguments[i].first, arguments[i].second));
         }
@@ -90,7 +84,15 @@ class Worker {
     cl_mem values;
 };
 
-void replays_equal_the_loop() {
+size_t resident_bytes() {
+    size_t mapped = 0, resident = 0;
+    std::ifstream("/proc/self/statm") >> mapped >> resident;
+    return resident * 4096;
+}
+
+} // namespace
+
+TEST(replays_equal_the_loop) {
     const Worker own, captured;
     own.step();
     uk_plan plan = captured.capture();
@@ -105,7 +107,7 @@ void replays_equal_the_loop() {
     CHECK(ukReleasePlan(plan));
 }
 
-void threads_capture_and_share_plans() {
+TEST(threads_capture_and_share_plans) {
     const Worker own, shared;
     own.step();
     uk_plan plan = shared.capture();
@@ -124,7 +126,7 @@ void threads_capture_and_share_plans() {
     CHECK(ukReleasePlan(plan));
 }
 
-void mistakes_are_errors() {
+TEST(mistakes_are_errors) {
     const Worker worker;
     uk_plan plan = worker.capture(), other = plan;
     const double wide = 1;
@@ -144,13 +146,7 @@ void mistakes_are_errors() {
     EXPECT(ukRunPlan(plan) == CL_INVALID_VALUE && ukReleasePlan(plan) == CL_INVALID_VALUE && ukPlanTasks(plan) == 0);
 }
 
-size_t resident_bytes() {
-    size_t mapped = 0, resident = 0;
-    std::ifstream("/proc/self/statm") >> mapped >> resident;
-    return resident * 4096;
-}
-
-void a_thousand_captures_hold_memory_flat() {
+TEST(a_thousand_captures_hold_memory_flat) {
     const Worker lasting;
     size_t warm = 0;
     for (int round = 0; round < 1200; round++) {
@@ -163,29 +159,11 @@ void a_thousand_captures_hold_memory_flat() {
     EXPECT(resident_bytes() < warm + (1 << 20));
 }
 
-void a_plan_outlives_the_program_s_objects() {
+TEST(a_plan_outlives_the_program_s_objects) {
     uk_plan plan = Worker().capture();
-    CHECK(clReleaseProgram(program));
+    CHECK(clReleaseProgram(program()));
     CHECK(clReleaseContext(context));
     for (int round = 0; round < replays; round++) CHECK(ukRunPlan(plan));
     CHECK(ukVerifyPlan(plan, 0, nullptr));
     CHECK(ukReleasePlan(plan));
-}
-
-} // namespace
-
-int main(int count, char **words) {
-    const std::map<std::string, std::function<void()>> tests = {
-        {"replays", replays_equal_the_loop},
-        {"threads", threads_capture_and_share_plans},
-        {"mistakes", mistakes_are_errors},
-        {"memory", a_thousand_captures_hold_memory_flat},
-        {"lifetimes", a_plan_outlives_the_program_s_objects},
-    };
-    EXPECT(count == 2 && tests.count(words[1]) == 1);
-    device = best_device();
-    context = clCreateContext(nullptr, 1, &device, nullptr, nullptr, nullptr);
-    program = clCreateProgramWithSource(context, 1, &source, nullptr, nullptr);
-    CHECK(clBuildProgram(program, 0, nullptr, nullptr, nullptr, nullptr));
-    tests.at(words[1])();
 }

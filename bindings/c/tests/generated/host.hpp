@@ -1,0 +1,197 @@
+// Makes the OpenCL calls of a generated program. It orders commands by their events, so its results are always the same.
+
+#ifndef HOST_HPP
+#define HOST_HPP
+
+#include "program.hpp"
+
+#include <cstdio>
+#include <cstdlib>
+#include <functional>
+#include <list>
+#include <thread>
+
+#include <CL/cl.h>
+
+#define MUST(call) must(call, #call)
+
+inline void must(cl_int status, const char *call) {
+    if (status != CL_SUCCESS) {
+        (void)fprintf(stderr, "%s failed with %d\n", call, status);
+        exit(1);
+    }
+}
+
+constexpr const char *kernels = R"(
+kernel void mix_in(global const uint *from, global uint *to, uint value) {
+    to[get_global_id(0)] = 31 * to[get_global_id(0)] + from[get_global_id(0)] + value;
+}
+kernel void shift(global const uint *from, global uint *to, uint value) {
+    to[get_global_id(0)] = from[(get_global_id(0) + value % 7) % get_global_size(0)] ^ value;
+}
+kernel void reverse(global const uint *from, global uint *to, uint value) {
+    local uint tile[32];
+    tile[get_local_id(0)] = from[get_global_id(0)];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    to[get_global_id(0)] += tile[31 - get_local_id(0)] * (value | 1);
+})";
+
+class Host {
+  public:
+    Host(cl_context in, cl_device_id device, cl_program built, const Program &program) : context(in), code(built) {
+        for (const bool is_out_of_order : program.queues) {
+            const cl_command_queue_properties order = is_out_of_order ? CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE : 0;
+            queues.push_back(clCreateCommandQueue(context, device, order, nullptr));
+        }
+        for (unsigned variable = 0; variable < variables; variable++) {
+            buffers.push_back({clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, bytes, data(variable), nullptr), {}});
+        }
+    }
+    Host(const Host &) = delete;
+    Host &operator=(const Host &) = delete;
+
+    ~Host() {
+        for (cl_command_queue queue : queues) MUST(clFinish(queue));
+        for (const Use &use : uses) MUST(clReleaseEvent(use.event));
+        for (const Buffer &buffer : buffers) MUST(clReleaseMemObject(buffer.memory));
+        for (cl_command_queue queue : queues) MUST(clReleaseCommandQueue(queue));
+    }
+
+    void run(const std::vector<Operation> &operations) {
+        for (const Operation &operation : operations) {
+            if (operation.is_on_worker) {
+                std::thread([&] { run_one(operation); }).join();
+            } else {
+                run_one(operation);
+            }
+        }
+    }
+
+    using Enqueue = std::function<cl_int(cl_command_queue, cl_uint, const cl_event *, cl_event *)>;
+
+    // Enqueues a command on the first queue that may touch every buffer, and that follows all that is in that queue.
+    void run_as_one(const Enqueue &command) {
+        std::vector<Buffer *> all;
+        for (Buffer &buffer : buffers) all.push_back(&buffer);
+        enqueue(0, all, command, true);
+    }
+
+    // Of all that the program has read, and of what its buffers hold now.
+    uint64_t digest() {
+        for (unsigned variable = 0; variable < variables; variable++) run_one({Kind::Read, 0, variable, 0, 0, false});
+        return hash;
+    }
+
+    std::vector<cl_command_queue> queues;
+
+  private:
+    static constexpr size_t bytes = words * sizeof(uint32_t);
+
+    struct Use {
+        cl_event event;
+        unsigned queue;
+    };
+
+    struct Buffer {
+        cl_mem memory;
+        // Null until a command has used it.
+        const Use *last;
+    };
+
+    // It lives as long as the program, since a write may read it late.
+    uint32_t *data(uint32_t first) {
+        host_data.emplace_back(words);
+        std::iota(host_data.back().begin(), host_data.back().end(), first);
+        return host_data.back().data();
+    }
+
+    bool is_in_order(unsigned queue) const {
+        cl_command_queue_properties properties = 0;
+        MUST(clGetCommandQueueInfo(queues[queue], CL_QUEUE_PROPERTIES, sizeof properties, &properties, nullptr));
+        return (properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE) == 0;
+    }
+
+    // The command waits for the last use of each buffer, unless its queue sees to that.
+    void enqueue(unsigned queue, const std::vector<Buffer *> &touched, const Enqueue &command, bool follows = false) {
+        std::vector<cl_event> waits;
+        for (const Buffer *buffer : touched) {
+            if (!buffer->last || (buffer->last->queue == queue && (follows || is_in_order(queue)))) continue;
+            MUST(clFlush(queues[buffer->last->queue]));
+            waits.push_back(buffer->last->event);
+        }
+        cl_event event = nullptr;
+        MUST(command(queues[queue], static_cast<cl_uint>(waits.size()), waits.empty() ? nullptr : waits.data(), &event));
+        uses.push_back({event, queue});
+        for (Buffer *buffer : touched) buffer->last = &uses.back();
+    }
+
+    // With `is_on_halves`, it runs from the second half of one buffer to the first half of the other.
+    void launch(const char *name, const Operation &operation, Buffer &from, Buffer &to, bool is_on_halves = false) {
+        const size_t size = is_on_halves ? words / 2 : words, group = 32;
+        const cl_buffer_region first = {0, bytes / 2}, second = {bytes / 2, bytes / 2};
+        const auto part = [&](cl_mem whole, const cl_buffer_region &half) {
+            if (is_on_halves) return clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &half, nullptr);
+            MUST(clRetainMemObject(whole));
+            return whole;
+        };
+        const cl_mem arguments[] = {part(from.memory, second), part(to.memory, first)};
+        cl_kernel kernel = clCreateKernel(code, name, nullptr);
+        for (cl_uint i = 0; i < 2; i++) MUST(clSetKernelArg(kernel, i, sizeof(cl_mem), &arguments[i]));
+        MUST(clSetKernelArg(kernel, 2, sizeof operation.value, &operation.value));
+        enqueue(operation.queue, {&from, &to}, [&](cl_command_queue on, cl_uint count, const cl_event *waits, cl_event *done) {
+            return clEnqueueNDRangeKernel(on, kernel, 1, nullptr, &size, &group, count, waits, done);
+        });
+        MUST(clReleaseKernel(kernel));
+        for (cl_mem argument : arguments) MUST(clReleaseMemObject(argument));
+    }
+
+    void transfer(const Operation &operation) {
+        Buffer &from = buffers[operation.from], &to = buffers[operation.to];
+        const size_t start = operation.value % (words / 2) * sizeof(uint32_t), size = bytes / 2;
+        uint32_t *host = data(operation.value);
+        enqueue(operation.queue, {&from, &to}, [&](cl_command_queue on, cl_uint count, const cl_event *waits, cl_event *done) {
+            switch (operation.kind) {
+            case Kind::Fill: return clEnqueueFillBuffer(on, to.memory, host, sizeof *host, start, size, count, waits, done);
+            case Kind::Copy: return clEnqueueCopyBuffer(on, from.memory, to.memory, 0, start, size, count, waits, done);
+            case Kind::Read: return clEnqueueReadBuffer(on, from.memory, CL_TRUE, 0, bytes, host, count, waits, done);
+            default:
+                const cl_bool blocks = operation.kind == Kind::BlockingWrite;
+                return clEnqueueWriteBuffer(on, to.memory, blocks, start, size, host, count, waits, done);
+            }
+        });
+        if (operation.kind == Kind::Read) {
+            hash = std::accumulate(host, host + words, hash, [](uint64_t sum, uint32_t word) { return sum * 1000003 + word; });
+        }
+    }
+
+    void run_one(const Operation &operation) {
+        Buffer &from = buffers[operation.from], &to = buffers[operation.to];
+        switch (operation.kind) {
+        case Kind::Mix: return launch("mix_in", operation, from, to);
+        case Kind::Shift: return launch("shift", operation, from, to);
+        case Kind::Reverse: return launch("reverse", operation, from, to);
+        case Kind::MixHalves: return launch("mix_in", operation, from, to, true);
+        case Kind::ThroughTemporary:
+        case Kind::Replace: {
+            Buffer made = {clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr), nullptr};
+            launch("shift", operation, from, made);
+            launch("mix_in", operation, operation.kind == Kind::Replace ? to : made, operation.kind == Kind::Replace ? made : to);
+            if (operation.kind == Kind::Replace) std::swap(made, to);
+            return MUST(clReleaseMemObject(made.memory));
+        }
+        case Kind::Finish: return MUST(clFinish(queues[operation.queue]));
+        case Kind::WaitForLastEvent: return MUST(to.last ? clWaitForEvents(1, &to.last->event) : CL_SUCCESS);
+        case Kind::Swap: return std::swap(from, to);
+        default: return transfer(operation);
+        }
+    }
+
+    cl_context context;
+    cl_program code;
+    std::vector<Buffer> buffers;
+    std::list<Use> uses;
+    std::list<std::vector<uint32_t>> host_data;
+    uint64_t hash = 0;
+};
+
+#endif
