@@ -35,7 +35,8 @@ TEST(a_buffer_from_an_extension_is_refused_with_or_without_a_source) {
     cl_mem unknown = call<cl_mem>("clCreateBufferFAKE", context);
     cl_program part = unbuilt("kernel void k(global int *x, ulong n) { *x = n >> 12; }");
     CHECK(clCompileProgram(part, 0, nullptr, "", 0, nullptr, nullptr, nullptr, nullptr));
-    cl_kernel linked = clCreateKernel(clLinkProgram(context, 0, nullptr, "", 1, &part, nullptr, nullptr, nullptr), "k", nullptr);
+    cl_kernel linked =
+        clCreateKernel(clLinkProgram(context, 0, nullptr, "", 1, &part, nullptr, nullptr, nullptr), "k", nullptr);
     const cl_ulong like_an_address = 7 << 12;
     CHECK(clSetKernelArg(linked, 1, sizeof like_an_address, &like_an_address));
     EXPECT(is_refused([&] { launch(linked, {unknown}); }, "clEnqueueNDRangeKernel", "did not see being made"));

@@ -27,7 +27,8 @@ class Gate {
 };
 
 void write_later(cl_command_queue on, cl_mem buffer, const int *value, cl_event after = nullptr) {
-    CHECK(clEnqueueWriteBuffer(on, buffer, CL_FALSE, 0, sizeof *value, value, after ? 1 : 0, after ? &after : nullptr, nullptr));
+    CHECK(clEnqueueWriteBuffer(on, buffer, CL_FALSE, 0, sizeof *value, value, after ? 1 : 0, after ? &after : nullptr,
+                               nullptr));
 }
 
 cl_ulong time_of(cl_event event, cl_profiling_info moment) {
@@ -77,8 +78,8 @@ TEST(a_write_takes_the_bytes_that_an_earlier_read_delivers) {
     uk_plan plan = captured([&] {
         const size_t origin[3] = {0, 0, 0}, two_rows[3] = {2, 2, 1};
         write_later(queue, line, staging);
-        CHECK(clEnqueueWriteBufferRect(queue, rows, CL_FALSE, origin, origin, two_rows, 0, 0, sizeof(int), 0, staging, 0,
-                                       nullptr, nullptr));
+        CHECK(clEnqueueWriteBufferRect(queue, rows, CL_FALSE, origin, origin, two_rows, 0, 0, sizeof(int), 0, staging,
+                                       0, nullptr, nullptr));
     });
     gate.open();
     const int expected = load(rows);
@@ -153,7 +154,9 @@ TEST(work_in_another_context_is_refused) {
     cl_command_queue there = clCreateCommandQueue(other, device, 0, nullptr);
     cl_mem x = clCreateBuffer(other, CL_MEM_READ_WRITE, sizeof(int), nullptr, nullptr);
     const int four = 4;
-    const auto step = [&] { CHECK(clEnqueueFillBuffer(there, x, &four, sizeof four, 0, sizeof four, 0, nullptr, nullptr)); };
+    const auto step = [&] {
+        CHECK(clEnqueueFillBuffer(there, x, &four, sizeof four, 0, sizeof four, 0, nullptr, nullptr));
+    };
     EXPECT(is_refused(step, "clEnqueueFillBuffer", "Capture that queue too"));
     EXPECT(load(x, there) == 4);
 }
@@ -218,7 +221,8 @@ TEST(a_thread_that_goes_about_its_own_business_is_left_out) {
 
 TEST(a_run_s_event_is_profiled_from_its_first_launch_to_its_last) {
     queue = new_queue(CL_QUEUE_PROFILING_ENABLE);
-    cl_kernel slow = built(unbuilt("kernel void k(volatile global int *x) { for (int i = 0; i < 50000000; i++) *x = i; }"));
+    cl_kernel slow =
+        built(unbuilt("kernel void k(volatile global int *x) { for (int i = 0; i < 50000000; i++) *x = i; }"));
     // A `constant` argument that the plan writes takes a launch of its own.
     cl_kernel quick = built(unbuilt("kernel void k(constant int *x, global int *y) { *y = *x; }"));
     cl_mem x = number(0), y = number(0);

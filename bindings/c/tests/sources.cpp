@@ -28,7 +28,8 @@ bool is_from_source(uk_plan plan) { return !explanation_has(plan, "the program's
 
 TEST(headers_are_those_of_the_build) {
     mkdir("include", 0700);
-    write_file("include/outer.h", "#ifndef OUTER\n#define OUTER\n#include \"../include/outer.h\"\n#include NAME\n#endif");
+    write_file("include/outer.h",
+               "#ifndef OUTER\n#define OUTER\n#include \"../include/outer.h\"\n#include NAME\n#endif");
     write_file("include/inner.h", "#ifdef __OPENCL_VERSION__\n#include \"value.h\"\n#endif");
     write_file("include/value.h", "#define VALUE 1");
     write_file("older.h", "#define VALUE 2");
@@ -46,7 +47,8 @@ TEST(a_header_in_two_folders_is_the_one_that_the_driver_took) {
     write_file("include/value.h", "#define VALUE 2");
     for (const std::string name : {"\"value.h\"", "<value.h>"}) {
         const std::string text = "#include " + name + "\nkernel void k(global int *x) { *x = VALUE; }";
-        EXPECT(explanation_has(replayed(built(unbuilt(text.c_str()), "-I include")), "both have a header named value.h"));
+        EXPECT(
+            explanation_has(replayed(built(unbuilt(text.c_str()), "-I include")), "both have a header named value.h"));
     }
 }
 

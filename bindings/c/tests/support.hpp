@@ -40,7 +40,8 @@ inline cl_kernel built(cl_program program, const char *options = "") {
 
 // A kernel that sets `*to` to `10 * *from + 1`. The two may be the same, and the digits then count its launches.
 inline cl_kernel append_one() {
-    static cl_program program = unbuilt("kernel void k(global const int *from, global int *to) { *to = 10 * *from + 1; }");
+    static cl_program program =
+        unbuilt("kernel void k(global const int *from, global int *to) { *to = 10 * *from + 1; }");
     static cl_kernel first = built(program);
     return first ? clCreateKernel(program, "k", nullptr) : nullptr;
 }

@@ -1,4 +1,4 @@
-"""Capture a PyOpenCL loop and replay it in one launch, or run a manifest on NumPy arrays.
+"""Record a step of a PyOpenCL program and replay it in a few launches, or run a manifest on NumPy arrays.
 
 Import this package before the first OpenCL call, so that it sees the program's objects being made::
 

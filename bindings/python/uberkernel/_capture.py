@@ -91,9 +91,9 @@ def _release(plan: Any, owners: list[object]) -> None:
 
 
 class Plan:
-    """Captured work, which runs on the captured queue and keeps its buffers alive. :func:`capture` makes one.
+    """A recorded step, which :func:`capture` makes. It runs on the captured queue, and keeps its buffers alive.
 
-    Any thread may use it, and other threads run while it waits.
+    A run repeats the same commands with the same scalars. Any thread may use a plan, and it releases the GIL.
     """
 
     def __init__(self) -> None:
@@ -114,7 +114,7 @@ class Plan:
 
     @property
     def launches(self) -> int:
-        """The number of launches in a run. It can change over the first 20 runs, which try several strategies."""
+        """The number of launches in a run. It can change during the first runs, which time several strategies."""
         return int(library.ukPlanLaunches(self._ready))
 
     def run(self) -> None:
@@ -142,11 +142,11 @@ class Plan:
         library.ukPySetPlanScalar(self._ready, c_text(kernel), c_text(parameter), which, *scalar_arguments(value))
 
     def explain(self) -> str:
-        """Return the launches, the reasons for them, and anything that a replay does otherwise than the program."""
+        """Describe the launches and the reasons for them, with notes on host writes and rebound variables."""
         return report(library.ukExplainPlan, self._ready)
 
     def verify(self, ulp: int = 0) -> str:
-        """Run the tasks one by one and stitched, on copies of the memory, and return a report.
+        """Compare the plan with the program's own kernels, on copies of the memory, and return a report.
 
         :arg ulp: by how many units in the last place floats may differ.
         :raises MismatchError: if the results differ.
@@ -158,11 +158,11 @@ class Plan:
         return report(library.ukBenchPlan, self._ready, _count(ulp, "ulp"))
 
     def save(self, folder: str | os.PathLike[str]) -> None:
-        """Write ``manifest.json``, the sources and the memory as it is now to *folder*, for the command."""
+        """Save the plan in *folder*, with the memory as it is now, as a job for the ``uberkernel`` command."""
         library.ukSavePlan(self._ready, c_text(folder))
 
     def release(self) -> None:
-        """Let go of all that the plan keeps alive, without waiting for the garbage collector."""
+        """Release all that the plan keeps alive, without waiting for the garbage collector."""
         _release(self._id, self._owners)
 
     def __reduce__(self) -> str:

@@ -23,7 +23,7 @@ class BuildError(Error):
 
 
 class CaptureError(Error):
-    """A capture could not begin, or holds something that cannot be replayed. The program's own work is unharmed."""
+    """A capture could not begin, or a replay could give wrong results. The program's own commands ran as usual."""
 
 
 class MismatchError(Error):
@@ -35,7 +35,7 @@ class DeviceError(Error):
 
 
 class CaptureWarning(UserWarning):
-    """A replay probably does not do what the captured code means."""
+    """A plan could stitch none of its kernels, or it leaves out the commands of another thread."""
 
 
 _BY_STATUS: dict[int, type[Error]] = {

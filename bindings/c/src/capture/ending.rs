@@ -177,6 +177,8 @@ fn bind_slots(capture: &mut Capture, carried: &Carried) -> Result<Vec<Binding>, 
     let overwritten: FxHashSet<usize> = carried.copies.iter().map(|(_, to)| to.slot).collect();
     let sources: FxHashSet<u64> = carried.copies.iter().map(|(from, _)| storages[from.slot].number).collect();
     let (first_new, session) = (capture.first_new, &capture.session);
+    // Our last reference is let go of outside the lock, since that may call a destructor of the program's.
+    let mut let_go = Vec::new();
     // The lock keeps other threads from releasing anything meanwhile.
     let objects = objects::all();
     let keeps_a_new_buffer = objects
@@ -190,7 +192,7 @@ fn bind_slots(capture: &mut Capture, carried: &Carried) -> Result<Vec<Binding>, 
             used.held = Some(unsafe { session.import(storage)? });
         }
         if overwritten.contains(&slot) && !is_needed {
-            used.held = None;
+            let_go.push(used.held.take());
         }
         Ok(match (&used.held, &used.host_contents) {
             (Some(_), _) if storage.may_be_freed() => return Err(released(refusals::RELEASED_HOST_MEMORY, used)),

@@ -68,8 +68,8 @@ pub fn order(call: Call, forward: impl FnOnce() -> Status) -> Status {
     run(call, forward, |_| Ok(None))
 }
 
-/// For a write from the host to `to`. `forward` takes the wait list to use. `data` is asked before the driver has checked the
-/// call, once `to` is known to be alive.
+/// For a write from the host to `to`. `forward` takes the wait list to use. `data` is asked before the driver has
+/// checked the call, once `to` is known to be alive.
 #[inline(always)]
 pub unsafe fn write(
     call: Call,

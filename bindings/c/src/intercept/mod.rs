@@ -21,7 +21,9 @@ use crate::{Handle, Status};
 /// Defines each function as a symbol, and for each loader's dispatch table. In its body, `forward()` makes the call
 /// itself. A body that must change an argument names a second closure, which takes them all.
 macro_rules! intercept {
-    ($(fn $name:ident($($parameter:ident: $type:ty),*) -> $result:ty { |$forward:pat_param $(, $with:ident)?| $body:expr })*) => {
+    ($(fn $name:ident($($parameter:ident: $type:ty),*) -> $result:ty {
+        |$forward:pat_param $(, $with:ident)?| $body:expr
+    })*) => {
         $(
             #[unsafe(no_mangle)]
             unsafe extern "system" fn $name($($parameter: $type),*) -> $result {

@@ -13,7 +13,8 @@ type Done = *mut Handle;
 
 intercept! {
     fn clEnqueueReadBuffer(
-        queue: Handle, from: Handle, blocks: u32, start: usize, bytes: usize, data: Any, count: u32, waits: Waits, done: Done
+        queue: Handle, from: Handle, blocks: u32, start: usize, bytes: usize, data: Any, count: u32, waits: Waits,
+        done: Done
     ) -> Status {
         |forward| {
             let call = Call::new("clEnqueueReadBuffer", queue, count, waits, done).reading(from).blocking(blocks);
@@ -21,8 +22,8 @@ intercept! {
         }
     }
     fn clEnqueueReadBufferRect(
-        queue: Handle, from: Handle, blocks: u32, from_origin: Any, to_origin: Any, region: Any,
-        from_row: usize, from_slice: usize, to_row: usize, to_slice: usize, data: Any, count: u32, waits: Waits, done: Done
+        queue: Handle, from: Handle, blocks: u32, from_origin: Any, to_origin: Any, region: Any, from_row: usize,
+        from_slice: usize, to_row: usize, to_slice: usize, data: Any, count: u32, waits: Waits, done: Done
     ) -> Status {
         |forward| {
             let call = Call::new("clEnqueueReadBufferRect", queue, count, waits, done).reading(from).blocking(blocks);
@@ -40,8 +41,8 @@ intercept! {
     }
 
     fn clEnqueueMapBuffer(
-        queue: Handle, buffer: Handle, blocks: u32, flags: u64, start: usize, bytes: usize,
-        count: u32, waits: Waits, done: Done, status: *mut Status
+        queue: Handle, buffer: Handle, blocks: u32, flags: u64, start: usize, bytes: usize, count: u32, waits: Waits,
+        done: Done, status: *mut Status
     ) -> Handle {
         |forward| {
             let call = Call::new("clEnqueueMapBuffer", queue, count, waits, done).reading(buffer).blocking(blocks);
@@ -49,15 +50,17 @@ intercept! {
         }
     }
     fn clEnqueueMapImage(
-        queue: Handle, image: Handle, blocks: u32, flags: u64, origin: Any, region: Any, row_pitch: Any, slice_pitch: Any,
-        count: u32, waits: Waits, done: Done, status: *mut Status
+        queue: Handle, image: Handle, blocks: u32, flags: u64, origin: Any, region: Any, row_pitch: Any,
+        slice_pitch: Any, count: u32, waits: Waits, done: Done, status: *mut Status
     ) -> Handle {
         |forward| {
             let call = Call::new("clEnqueueMapImage", queue, count, waits, done).reading(image).blocking(blocks);
             refuse(call, forward, MAP)
         }
     }
-    fn clEnqueueUnmapMemObject(queue: Handle, memory: Handle, data: Any, count: u32, waits: Waits, done: Done) -> Status {
+    fn clEnqueueUnmapMemObject(
+        queue: Handle, memory: Handle, data: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
         |forward| {
             let call = Call::new("clEnqueueUnmapMemObject", queue, count, waits, done).writing(memory);
             refuse(call, forward, MAP)
@@ -112,21 +115,25 @@ intercept! {
     }
 
     fn clEnqueueNativeKernel(
-        queue: Handle, function: Any, arguments: Any, bytes: usize, used: u32, objects: Any, places: Any,
-        count: u32, waits: Waits, done: Done
+        queue: Handle, function: Any, arguments: Any, bytes: usize, used: u32, objects: Any, places: Any, count: u32,
+        waits: Waits, done: Done
     ) -> Status {
         |forward| {
             let call = Call::new("clEnqueueNativeKernel", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, HOST_CODE)
         }
     }
-    fn clEnqueueAcquireGLObjects(queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done) -> Status {
+    fn clEnqueueAcquireGLObjects(
+        queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
         |forward| {
             let call = Call::new("clEnqueueAcquireGLObjects", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, GRAPHICS)
         }
     }
-    fn clEnqueueReleaseGLObjects(queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done) -> Status {
+    fn clEnqueueReleaseGLObjects(
+        queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done
+    ) -> Status {
         |forward| {
             let call = Call::new("clEnqueueReleaseGLObjects", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, GRAPHICS)

@@ -135,7 +135,8 @@ impl<'a> Launcher<'a> {
         launches.push(LaunchTask { command, id, kernel: kernel.clone(), lacks_group });
         if lacks_group {
             translation.notes.insert(format!(
-                "{} runs solo, since it can tell its work-group size and the program leaves that to the driver: pass a local size",
+                "{} runs solo, since it can tell its work-group size and the program leaves that \
+                 to the driver: pass a local size",
                 kernel.name()
             ));
         }

@@ -28,9 +28,9 @@ pub struct Session {
 impl Session {
     pub fn of(queue: Handle) -> Result<Arc<Self>, Failure> {
         if objects::all().queues.get(queue).is_none() {
-            let message = "uberkernel did not see this queue being made. Either it is no queue, or the library was loaded too \
-                late: link with `-luberkernel` before `-lOpenCL`, or name the library in LD_PRELOAD; in Python, \
-                `import uberkernel` before the first OpenCL call";
+            let message = "uberkernel did not see this queue being made. Either it is no queue, or the library was \
+                loaded too late: link with `-luberkernel` before `-lOpenCL`, or name the library in LD_PRELOAD; \
+                in Python, `import uberkernel` before the first OpenCL call";
             return Err(Failure::new(CL_INVALID_COMMAND_QUEUE, message));
         }
         let open = || {

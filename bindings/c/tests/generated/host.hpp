@@ -1,4 +1,5 @@
-// Makes the OpenCL calls of a generated program. It orders commands by their events, so its results are always the same.
+// Makes the OpenCL calls of a generated program. It orders commands by their events, so its results are always the
+// same.
 
 #ifndef HOST_HPP
 #define HOST_HPP
@@ -120,7 +121,8 @@ class Host {
             waits.push_back(buffer->last->event);
         }
         cl_event event = nullptr;
-        MUST(command(queues[queue], static_cast<cl_uint>(waits.size()), waits.empty() ? nullptr : waits.data(), &event));
+        MUST(
+            command(queues[queue], static_cast<cl_uint>(waits.size()), waits.empty() ? nullptr : waits.data(), &event));
         uses.push_back({event, queue});
         for (Buffer *buffer : touched) buffer->last = &uses.back();
     }
@@ -138,9 +140,10 @@ class Host {
         cl_kernel kernel = clCreateKernel(code, name, nullptr);
         for (cl_uint i = 0; i < 2; i++) MUST(clSetKernelArg(kernel, i, sizeof(cl_mem), &arguments[i]));
         MUST(clSetKernelArg(kernel, 2, sizeof operation.value, &operation.value));
-        enqueue(operation.queue, {&from, &to}, [&](cl_command_queue on, cl_uint count, const cl_event *waits, cl_event *done) {
-            return clEnqueueNDRangeKernel(on, kernel, 1, nullptr, &size, &group, count, waits, done);
-        });
+        enqueue(operation.queue, {&from, &to},
+                [&](cl_command_queue on, cl_uint count, const cl_event *waits, cl_event *done) {
+                    return clEnqueueNDRangeKernel(on, kernel, 1, nullptr, &size, &group, count, waits, done);
+                });
         MUST(clReleaseKernel(kernel));
         for (cl_mem argument : arguments) MUST(clReleaseMemObject(argument));
     }
@@ -149,18 +152,23 @@ class Host {
         Buffer &from = buffers[operation.from], &to = buffers[operation.to];
         const size_t start = operation.value % (words / 2) * sizeof(uint32_t), size = bytes / 2;
         uint32_t *host = data(operation.value);
-        enqueue(operation.queue, {&from, &to}, [&](cl_command_queue on, cl_uint count, const cl_event *waits, cl_event *done) {
-            switch (operation.kind) {
-            case Kind::Fill: return clEnqueueFillBuffer(on, to.memory, host, sizeof *host, start, size, count, waits, done);
-            case Kind::Copy: return clEnqueueCopyBuffer(on, from.memory, to.memory, 0, start, size, count, waits, done);
-            case Kind::Read: return clEnqueueReadBuffer(on, from.memory, CL_TRUE, 0, bytes, host, count, waits, done);
-            default:
-                const cl_bool blocks = operation.kind == Kind::BlockingWrite;
-                return clEnqueueWriteBuffer(on, to.memory, blocks, start, size, host, count, waits, done);
-            }
-        });
+        enqueue(operation.queue, {&from, &to},
+                [&](cl_command_queue on, cl_uint count, const cl_event *waits, cl_event *done) {
+                    switch (operation.kind) {
+                    case Kind::Fill:
+                        return clEnqueueFillBuffer(on, to.memory, host, sizeof *host, start, size, count, waits, done);
+                    case Kind::Copy:
+                        return clEnqueueCopyBuffer(on, from.memory, to.memory, 0, start, size, count, waits, done);
+                    case Kind::Read:
+                        return clEnqueueReadBuffer(on, from.memory, CL_TRUE, 0, bytes, host, count, waits, done);
+                    default:
+                        const cl_bool blocks = operation.kind == Kind::BlockingWrite;
+                        return clEnqueueWriteBuffer(on, to.memory, blocks, start, size, host, count, waits, done);
+                    }
+                });
         if (operation.kind == Kind::Read) {
-            hash = std::accumulate(host, host + words, hash, [](uint64_t sum, uint32_t word) { return sum * 1000003 + word; });
+            hash = std::accumulate(host, host + words, hash,
+                                   [](uint64_t sum, uint32_t word) { return sum * 1000003 + word; });
         }
     }
 
@@ -175,7 +183,8 @@ class Host {
         case Kind::Replace: {
             Buffer made = {clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr), nullptr};
             launch("shift", operation, from, made);
-            launch("mix_in", operation, operation.kind == Kind::Replace ? to : made, operation.kind == Kind::Replace ? made : to);
+            launch("mix_in", operation, operation.kind == Kind::Replace ? to : made,
+                   operation.kind == Kind::Replace ? made : to);
             if (operation.kind == Kind::Replace) std::swap(made, to);
             return MUST(clReleaseMemObject(made.memory));
         }

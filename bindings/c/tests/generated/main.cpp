@@ -32,7 +32,8 @@ cl_device_id find_device() {
     cl_device_id device = nullptr;
     MUST(clGetPlatformIDs(16, platforms, &count));
     for (const cl_device_type type : {cl_device_type{CL_DEVICE_TYPE_GPU}, cl_device_type{CL_DEVICE_TYPE_ALL}}) {
-        for (cl_uint i = 0; i < count && i < 16 && !device; i++) clGetDeviceIDs(platforms[i], type, 1, &device, nullptr);
+        for (cl_uint i = 0; i < count && i < 16 && !device; i++)
+            clGetDeviceIDs(platforms[i], type, 1, &device, nullptr);
     }
     return device;
 }
