@@ -13,7 +13,9 @@ REPLAYS = 22
 
 @pytest.fixture(scope="session")
 def queue():
-    return cl.CommandQueue(cl.create_some_context(interactive=False))
+    # Intel's runtime forgets a context once the program has released it, although the queue still uses it.
+    context = cl.create_some_context(interactive=False)
+    yield cl.CommandQueue(context)
 
 
 @pytest.fixture

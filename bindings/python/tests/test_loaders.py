@@ -7,7 +7,7 @@ import sys
 import pytest
 
 WAKE_SYSTEM_LOADER = "ctypes.CDLL('libOpenCL.so.1').clGetPlatformIDs(0, None, ctypes.byref(ctypes.c_uint()))"
-MAKE_QUEUE = "import pyopencl as cl; queue = cl.CommandQueue(cl.create_some_context(interactive=False))"
+MAKE_QUEUE = "import pyopencl as cl; queue = cl.CommandQueue(context := cl.create_some_context(interactive=False))"
 MIXED_STEP = """
 import numpy as np, pyopencl.array as cl_array
 blas, x = ctypes.CDLL("libclblast.so.1"), cl_array.to_device(queue, np.ones(64, np.float32))

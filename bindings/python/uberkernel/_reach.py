@@ -114,7 +114,7 @@ class _Walk:
                 self.snapshot.roots.append(self.namespace(_named_globals(frame.f_code, frame.f_globals)))
         while self.pending:
             node, children = self.pending.pop()
-            node.children.update((key, self.visit(child)) for key, child in children if type(child) not in _PLAIN)
+            node.children.update((key, self.visit(child)) for key, child in children if not _is_plain(child))
 
     def follows(self, namespace: dict[str, Any]) -> bool:
         return _package(namespace) == self.own_package or not _is_library(namespace)
@@ -165,6 +165,8 @@ class _Walk:
     def children(self, value: Any) -> Iterator[tuple[Key, object]]:
         kind = type(value)
         yield from _elements(value)
+        if kind in (list, tuple, dict):
+            return
         if kind is FunctionType:
             for name, cell in zip(value.__code__.co_freevars, value.__closure__ or (), strict=True):
                 with suppress(ValueError):
@@ -186,6 +188,12 @@ class _Walk:
                 with suppress(AttributeError):
                     yield member.__name__, member.__get__(value)
         yield from _attributes(value).items()
+
+
+def _is_plain(value: Any) -> bool:
+    """Tell quickly whether a value can never lead to a buffer, as most of a program's data cannot."""
+    kind = type(value)
+    return kind in _PLAIN or (kind is tuple and len(value) <= 16 and _PLAIN.issuperset(map(type, value)))
 
 
 def _elements(value: Any) -> Iterator[tuple[Key, object]]:
