@@ -91,8 +91,8 @@ impl Device {
         self.profile.has_chains = are_on;
     }
 
-    pub fn set_delay(&mut self, delay: Option<Delay>) {
-        self.profile.delay = delay;
+    pub fn set_for_tests(&mut self, delay: Option<Delay>, checks_schedules: bool) {
+        (self.profile.delay, self.profile.checks_schedules) = (delay, checks_schedules);
     }
 
     pub fn set_cache(&mut self, cache: Option<Cache>) {

@@ -3,19 +3,7 @@
 use super::handle::Mem;
 use super::queue::Queue;
 use crate::error::Result;
-
-/// Which of the driver's commands it is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum ImageTransfer {
-    /// `clEnqueueFillImage`.
-    Fill,
-    /// `clEnqueueCopyImage`.
-    Copy,
-    /// `clEnqueueCopyBufferToImage`.
-    FromBuffer,
-    /// `clEnqueueCopyImageToBuffer`.
-    ToBuffer,
-}
+use crate::work::ImageTransfer;
 
 /// The pixels that a transfer is about. A buffer's origin is not used: its argument starts at the first pixel.
 #[derive(Clone, Copy, Debug, Default)]

@@ -32,13 +32,23 @@ impl Device {
 
     /// A buffer of its own, as a caller's is.
     pub fn standalone(&self, bytes: u64) -> Result<RootBuffer> {
-        Ok(RootBuffer {
-            root: self.buffer(bytes)?,
-            root_bytes: bytes,
-            part: None,
-            context: self.context_key(),
-            forbidden: Forbidden::empty(),
-        })
+        Ok(self.as_root(self.buffer(bytes)?, bytes))
+    }
+
+    /// The same with these contents. It takes no command, and so does not depend on any queue.
+    pub fn standalone_with(&self, contents: &[u8]) -> Result<RootBuffer> {
+        let (flags, host) = (ffi::CL_MEM_READ_WRITE | ffi::CL_MEM_COPY_HOST_PTR, contents.as_ptr().cast_mut().cast());
+        // SAFETY: the driver only copies those bytes, and the new object is ours.
+        let mem = unsafe {
+            Mem::create(self.cl, "clCreateBuffer", |status| {
+                (self.cl.clCreateBuffer)(self.context.raw(), flags, contents.len(), host, status)
+            })?
+        };
+        Ok(self.as_root(mem, contents.len() as u64))
+    }
+
+    fn as_root(&self, root: Mem, root_bytes: u64) -> RootBuffer {
+        RootBuffer { root, root_bytes, part: None, context: self.context_key(), forbidden: Forbidden::empty() }
     }
 
     pub(super) fn buffer_with(&self, flags: u64, bytes: u64) -> Result<Mem> {

@@ -44,7 +44,7 @@ pub(crate) use functions::Raw;
 pub(crate) use handle::{Event, Mem, Program, SamplerObject};
 pub(crate) use host::{HostBlock, host_zeros};
 pub(crate) use image::ImageShape;
-pub use image_transfer::{ImageTransfer, Pixels};
+pub use image_transfer::Pixels;
 pub(crate) use interop::{ImportedBuffer, ImportedImage, import_buffer, import_image, import_sampler};
 pub(crate) use kernel::{KernelObject, Setter};
 pub(crate) use lanes::Lanes;

@@ -63,6 +63,21 @@ impl Device {
         Some((cache, hasher.update(build.text).finalize()))
     }
 
+    /// Keeps some bytes on disk, for this device with this driver.
+    pub fn store_note(&self, subject: blake3::Hash, note: Vec<u8>) {
+        if let Some(cache) = &self.cache {
+            cache.store_note(self.note_key(subject), note);
+        }
+    }
+
+    pub fn load_note(&self, subject: blake3::Hash) -> Option<Vec<u8>> {
+        self.cache.as_ref()?.load_note(self.note_key(subject))
+    }
+
+    fn note_key(&self, subject: blake3::Hash) -> blake3::Hash {
+        blake3::keyed_hash(self.compiler_identity().as_bytes(), subject.as_bytes())
+    }
+
     /// All of the device that a program can depend on, through the driver's macros too.
     fn compiler_identity(&self) -> blake3::Hash {
         const OPENCL_C_FEATURES: u32 = 0x106f;

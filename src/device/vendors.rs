@@ -83,6 +83,7 @@ pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
         links: default_links(id, info),
         has_chains: true,
         delay: None,
+        checks_schedules: false,
         costs: match info.kind {
             DeviceKind::Cpu if is_pocl => Costs::cpu(compute_units),
             // Intel's compiler does not vectorise a work-item's run of items in a kernel with barriers.

@@ -19,6 +19,7 @@ pub struct EngineBuilder {
     links: Option<bool>,
     chains: Option<bool>,
     delay: Option<Delay>,
+    checks_schedules: bool,
     clock: Option<fn() -> Instant>,
     pub(super) builds_in_background: bool,
     /// The outer `None` leaves it to the environment.
@@ -67,6 +68,12 @@ impl EngineBuilder {
         Self { delay: (one_in > 0).then_some(Delay { one_in, rounds }), ..self }
     }
 
+    /// For tests: has every schedule checked, as [`verify`](crate::harness::verify) has its own.
+    #[doc(hidden)]
+    pub fn check_schedules(self) -> Self {
+        Self { checks_schedules: true, ..self }
+    }
+
     /// Whether a plan that lacks an uber-kernel has another thread build it, and runs its tasks solo until then.
     ///
     /// Dropping the engine and its plans waits for such a build.
@@ -112,7 +119,7 @@ impl EngineBuilder {
             device.set_links(are_on)?;
         }
         device.set_chains(switch(self.chains, "UBERKERNEL_CHAINS")?.unwrap_or(true));
-        device.set_delay(self.delay);
+        device.set_for_tests(self.delay, self.checks_schedules);
         device.set_cache(self.cache.map_or_else(Cache::from_environment, |folder| folder.map(Cache::at)));
         log::info!("using {} ({})", device.info().name, device.info().platform);
         let mut session = Session::new(device, queue);

@@ -17,6 +17,7 @@ use crate::device::{Device, DeviceInfo, Event, Functions, ImageFormat, Queue, Ra
 use crate::error::Result;
 use crate::schedule::Strategy;
 use crate::source::{ImageKind, ScalarType};
+use crate::work::{Elements, Operation};
 
 /// A device and a queue, with the memory and the programs that belong to them.
 ///
@@ -297,9 +298,9 @@ impl Engine {
         Self::of(unsafe { Self::builder().functions(functions).open_on(Some(queue))? }, Builds::OutsideRuns)
     }
 
-    /// A copy between views of one size that do not overlap, whose buffers no plan will change.
-    pub(crate) fn widest_copy(&self, from: View, to: View) -> Task<'_> {
-        self.builtins.widest_copy(from, to)
+    /// A copy or a write between views of one size that do not overlap, whose buffers no plan will change.
+    pub(crate) fn widest_copy(&self, operation: fn(Elements) -> Operation, from: View, to: View) -> Task<'_> {
+        self.builtins.widest_copy(operation, from, to)
     }
 
     // What the harness needs.

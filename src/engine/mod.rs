@@ -31,7 +31,7 @@ pub(crate) use memory::RecordField;
 pub use memory::{AnyBuffer, Buffer, Element, Image, Region};
 pub(crate) use memory::{Compound, ImageObject, Memory, View};
 pub use module::{Kernel, Module, Parameter, ParameterKind, Source};
-pub(crate) use module::{kernel_of_program, preprocess_for, read_source_file, transfer_kernel};
+pub(crate) use module::{driver_command, kernel_of_program, preprocess_for, read_source_file};
 pub use plan::{Explanation, LaunchReport, Limit, Order, Plan, SoloTask, TaskReport, Trial, Wait};
 pub(crate) use plan::{MAX_LAUNCHES_AHEAD, Preparer, SoloLaunch, is_zero, log_overruns};
 pub(crate) use record::Recording;

@@ -200,6 +200,8 @@ pub(crate) enum Mistake {
     NoSuchParameter { wanted: String, hint: String },
     #[error("the buffers must have the same size and type, and must not overlap")]
     SwapOfUnlike,
+    #[error("each new buffer must be of the old one's size and type, and be no other buffer of the plan")]
+    RebindOfUnlike,
     #[error("an image lies over one of the buffers, or an argument lies only partly in one")]
     SwapCutsArgument,
 

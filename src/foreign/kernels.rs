@@ -1,7 +1,7 @@
 //! A program's kernels, and its launches of them.
 
 use super::Handle;
-use crate::device::{ImageTransfer, Program};
+use crate::device::Program;
 use crate::source::{ImageAccess, ImageType, ParamKind, Space, Uses, ValueType};
 use crate::{Dims, Engine, ImageKind, Kernel, Module, Result, Task, engine};
 
@@ -21,7 +21,7 @@ pub enum Takes {
 }
 
 impl Takes {
-    fn kind(self, is_written: bool) -> ParamKind {
+    pub(super) fn kind(self, is_written: bool) -> ParamKind {
         let access = if is_written { ImageAccess::ReadWrite } else { ImageAccess::ReadOnly };
         match self {
             Self::Buffer => ParamKind::Pointer { space: Space::Global, element: None, is_written },
@@ -48,13 +48,6 @@ pub unsafe fn kernel_of_program(
     let program = unsafe { Program::retain(engine.heap().device().functions(), program) };
     let kinds: Vec<ParamKind> = takes.iter().map(|takes| takes.kind(true)).collect();
     engine::kernel_of_program(engine.heap(), program, name, &kinds, why)
-}
-
-/// A task of it takes the source, unless it is a fill, then the target, then the bytes of its [`Pixels`](super::Pixels).
-pub fn transfer_kernel(engine: &Engine, transfer: ImageTransfer, from: Option<Takes>, to: Takes) -> Result<Kernel> {
-    let sides = from.map(|from| from.kind(false)).into_iter().chain([to.kind(true)]);
-    let kinds: Vec<ParamKind> = sides.chain([ParamKind::Value(ValueType::Bytes(None))]).collect();
-    engine::transfer_kernel(engine.heap(), transfer, &kinds)
 }
 
 /// Whether its kernels may keep values in program-scope variables, which a second build of the source would not share.

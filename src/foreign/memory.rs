@@ -3,16 +3,16 @@
 use std::sync::Arc;
 
 use super::{Handle, events};
-use crate::device::{ImageTransfer, ImportedImage, Mem, Pixels, SamplerObject};
+use crate::device::{ImportedImage, Mem, Pixels, SamplerObject};
 use crate::engine::{self, ImageObject, View};
 use crate::error::{Invariant, Mistake};
-use crate::work::Forbidden;
-use crate::{AnyBuffer, Arg, Engine, ImageKind, Region, Result, Task};
+use crate::work::{Forbidden, ImageTransfer};
+use crate::{AnyBuffer, Arg, Engine, ImageKind, Plan, Region, Result};
 
 /// Some bytes of a buffer, or an image. It keeps them alive.
 #[derive(Clone)]
 pub struct Memory {
-    view: View,
+    pub(super) view: View,
     image: Option<Arc<ImageObject>>,
 }
 
@@ -39,6 +39,14 @@ impl Memory {
         let mut queue = engine.heap().session().queue();
         queue.fill((view.memory.root(), 0), view.bytes, &[0])?;
         Ok(Self { view, image: None })
+    }
+
+    /// A buffer that holds these bytes. It waits for nothing, since the queue may be held up by a user event.
+    pub fn holding(engine: &Engine, bytes: &[u8]) -> Result<Self> {
+        Ok(Self {
+            view: View::whole(engine::Memory::Caller(engine.heap().device().standalone_with(bytes)?)),
+            image: None,
+        })
     }
 
     fn of_image(image: Arc<ImageObject>) -> Self {
@@ -107,9 +115,11 @@ impl From<AnyBuffer> for Memory {
     }
 }
 
-/// A task that copies between buffers of one size that do not overlap, in the widest steps that they allow.
-pub fn copy<'a>(engine: &'a Engine, from: &Memory, to: &Memory) -> Task<'a> {
-    engine.widest_copy(from.view.clone(), to.view.clone())
+/// Puts the second buffer of each pair in the place of the first, in all tasks of a plan and from its next run on.
+///
+/// Each stands for the whole buffer that it is a part of. It costs at most a patch of the table, unless a new buffer's flags differ.
+pub fn rebind<'a>(plan: &mut Plan, pairs: impl IntoIterator<Item = (&'a Memory, &'a Memory)>) -> Result<()> {
+    plan.rebind(&Vec::from_iter(pairs.into_iter().map(|(old, new)| (&old.view.memory, &new.view.memory))))
 }
 
 /// # Safety

@@ -5,19 +5,20 @@
 mod headers;
 mod kernels;
 mod memory;
+mod operations;
 mod sources;
 
 use std::ffi::c_void;
 
-pub use kernels::{
-    Takes, has_obstacle, kernel_of_program, launch, needs_own_program, on_own_program, parameter_count, transfer_kernel,
-};
-pub use memory::{Memory, copy, sampler};
+pub use kernels::{Takes, has_obstacle, kernel_of_program, launch, needs_own_program, on_own_program, parameter_count};
+pub use memory::{Memory, rebind, sampler};
+pub use operations::Operations;
 pub use sources::{BuiltSource, Usage};
 
+pub use crate::device::Pixels;
 use crate::device::{Cache, Event};
-pub use crate::device::{ImageTransfer, Pixels};
 pub use crate::harness::verify_against;
+pub use crate::work::ImageTransfer;
 use crate::{Engine, Functions, Plan, Result};
 
 /// Any OpenCL object.

@@ -213,8 +213,11 @@ impl Verifier<'_> {
         let replica = Replica::new(self.engine, self.recording, placement)?;
         let first_tasks = std::sync::Arc::new(replica.recording.first_tasks(tasks));
         replica.reset(&self.initial, |_| true)?;
+        let mut plan = self.engine.plan_recording(first_tasks, strategy)?;
+        // A missing wait may give the right values by luck.
+        plan.check_schedule()?;
         // SAFETY: the caller's promise.
-        unsafe { self.engine.plan_recording(first_tasks, strategy)?.run()? };
+        unsafe { plan.run()? };
         replica.outcome()
     }
 

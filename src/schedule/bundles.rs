@@ -102,7 +102,7 @@ impl Bundle {
             } else {
                 profile.max_write_images / (types - read_types)
             };
-            *slots = each.min(by_device).min(if problem.strategy.weighs_costs() { AUTO_IMAGE_SLOTS } else { u32::MAX });
+            *slots = each.min(by_device).min(if problem.options().weighs_costs { AUTO_IMAGE_SLOTS } else { u32::MAX });
             room -= u64::from(*slots);
         }
         self.max_buffer_slots = room.min(MAX_BUFFER_SLOTS.min(profile.max_switch_arms).into()) as u32;
@@ -132,7 +132,7 @@ impl Bundles {
         }
         let light_items = light_items.into_iter().fold(0, u64::max);
         let is_weighed =
-            problem.strategy.weighs_costs() && !problem.profile.costs.is_small(light_items.saturating_mul(2));
+            problem.options().weighs_costs && !problem.profile.costs.is_small(light_items.saturating_mul(2));
         let mut bundles = Self::default();
         let mut open: Vec<Id<Bundle>> = Vec::new();
         for (id, case) in problem.cases.entries() {

@@ -44,7 +44,7 @@ pub(crate) struct Solo {
 /// Why a task runs solo.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Reason {
-    #[error("the flags or the alignment of its buffer rule out a kernel, so the driver does it")]
+    #[error("no kernel can do it, or the flags or the alignment of its buffer rule one out, so the driver does it")]
     DriverCall,
     #[error("the strategy is `separate` or `queues`")]
     Separate,

@@ -112,7 +112,7 @@ fn of(problem: Problem<'_>, commands: &[Command]) -> (usize, f32) {
         Command::Solo(solo) => solo_us(problem, problem.work.task(solo.task)),
         Command::Stitched(stitched) => stitched_us(problem, stitched),
     };
-    (if problem.strategy.weighs_costs() { 0 } else { commands.len() }, commands.iter().map(command_us).sum())
+    (if problem.options().weighs_costs { 0 } else { commands.len() }, commands.iter().map(command_us).sum())
 }
 
 /// The time of all groups over a task, added up.

@@ -15,6 +15,7 @@
 //! - A stitched command is within every limit of the profile and of its cases.
 
 mod bundles;
+mod check;
 mod choices;
 mod command;
 mod control;
@@ -94,7 +95,17 @@ impl Schedule {
             asked => asked,
         };
         let Order { commands, lanes, flow, on_host, .. } = order;
-        Ok(Self { graph, bundles, fusion, commands, lanes, flow: flow.map(Arc::new), on_host, strategy, scale })
+        let schedule =
+            Self { graph, bundles, fusion, commands, lanes, flow: flow.map(Arc::new), on_host, strategy, scale };
+        if problem.profile.checks_schedules {
+            schedule.check(problem)?;
+        }
+        Ok(schedule)
+    }
+
+    /// An [`Error::Internal`](crate::Error::Internal) if it breaks an invariant.
+    pub fn check(&self, problem: Problem<'_>) -> Result<()> {
+        check::check(self, problem)
     }
 
     /// The order in which the host launches the commands, if the work has conditions or loops.

@@ -2,7 +2,6 @@
 
 use super::bundles::{Bundle, Bundles};
 use super::problem::Problem;
-use super::strategy::Strategy;
 use crate::source::Uses;
 use crate::work::{Id, Task};
 
@@ -94,7 +93,7 @@ impl Need {
 pub(super) fn merge(problem: Problem<'_>, pipelines: &mut [(Need, &[Id<Task>])]) {
     let tasks = pipelines.iter().flat_map(|(_, steps)| *steps);
     let items = tasks.map(|&task| problem.work.task(task).range.items()).sum();
-    let wants_fewest = problem.strategy == Strategy::Stitched || problem.profile.costs.is_small(items);
+    let wants_fewest = !problem.options().weighs_costs || problem.profile.costs.is_small(items);
     let keeps_hungry_apart = !wants_fewest && !problem.profile.loops_over_items;
     for (need, _) in pipelines.iter_mut() {
         need.is_hungry &= keeps_hungry_apart;

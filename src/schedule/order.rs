@@ -8,7 +8,7 @@ use super::dependencies::Graph;
 use super::fusion::{Fusion, Merged};
 use super::pipelines::MAX_STEP_ITEMS;
 use super::problem::Problem;
-use super::strategy::Strategy;
+use super::strategy::{LongTasks, Strategy};
 use super::waves::Levels;
 use super::{cost, lanes, links, pack, pipelines};
 use crate::error::{Invariant, Result};
@@ -27,10 +27,10 @@ impl Order {
             return control::order(problem, bundles);
         }
         let choices = Choices::new(problem, bundles);
-        let may_link = waves.has_waits() && problem.profile.links.is_some() && problem.strategy.allows(Strategy::Links);
-        let may_walk = waves.has_waits() && problem.strategy.allows(Strategy::Pipelines);
+        let may_link = waves.has_waits() && problem.profile.links.is_some() && problem.options().links;
+        let may_walk = waves.has_waits() && problem.options().pipelines;
         let mut lists = Vec::new();
-        if problem.strategy.allows(Strategy::Waves) || !(may_walk || may_link) {
+        if problem.options().by_levels || !(may_walk || may_link) {
             lists.push((Strategy::Waves, pack::pack(problem, &choices, waves)?));
         }
         if may_walk {
@@ -39,7 +39,7 @@ impl Order {
             lists.push((Strategy::Pipelines, pack::pack(problem, &choices, &walked)?));
         }
         let is_risky = |task| cost::is_risky_to_link(problem, task);
-        let is_wary = matches!(problem.strategy, Strategy::Auto | Strategy::Chains);
+        let is_wary = problem.options().long_tasks == LongTasks::SoloIfLinked;
         if may_link && is_wary && problem.work.tasks().iter().any(is_risky) {
             let mixed = Problem { strategy: Strategy::Mixed, ..problem };
             lists.push((Strategy::Mixed, Self::new(mixed, graph, waves, bundles)?.commands));
@@ -51,7 +51,7 @@ impl Order {
             }
         }
         let (way, commands) = cost::cheapest(problem, lists).or_internal("a strategy allows no order")?;
-        let has_lanes = problem.strategy == Strategy::Queues;
+        let has_lanes = problem.options().has_queues;
         let lanes = if has_lanes { lanes::assign(problem, graph, &commands) } else { Vec::new() };
         Ok(Self { way, commands, lanes, flow: None, on_host: Vec::new() })
     }

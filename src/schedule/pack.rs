@@ -31,7 +31,7 @@ pub(super) fn order(problem: Problem<'_>, levels: &Levels) -> Vec<Id<Task>> {
     let mut order: Vec<Id<Task>> = Vec::with_capacity(tasks.len());
     order.extend(tasks.ids().filter(|&task| tasks[task].range.items() > 0));
     // `separate` is the reference, so it keeps the user's order and trusts no analysis.
-    if !problem.strategy.is_all_solo() && levels.has_waits() {
+    if !problem.options().is_all_solo && levels.has_waits() {
         order.sort_by_key(|&task| (levels.wave(task), levels.leader(task)));
     }
     order
@@ -117,7 +117,7 @@ impl<'a> Packer<'a> {
         let Some(last) = places.last_mut() else { return };
         last.continues = false;
         if let [only] = places[..]
-            && problem.strategy.weighs_costs()
+            && problem.options().weighs_costs
             && !problem.case(problem.work.task(only.task)).is_chain()
             && problem.work.is_direct(problem.work.task(only.task), problem.profile)
         {

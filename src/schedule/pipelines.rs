@@ -150,7 +150,7 @@ impl Finder<'_> {
             merged = merged.merged(self.pipelines[leader])?;
         }
         let is_worthwhile =
-            !self.problem.strategy.weighs_costs() || cost::may_walk(self.problem, merged.walk_us, inputs.depth + 1);
+            !self.problem.options().weighs_costs || cost::may_walk(self.problem, merged.walk_us, inputs.depth + 1);
         (is_worthwhile && !inputs.is_blocked).then_some(merged)
     }
 }

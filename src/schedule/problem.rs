@@ -1,6 +1,6 @@
 //! What scheduling is given.
 
-use super::strategy::Strategy;
+use super::strategy::{Options, Strategy};
 use crate::work::{Argument, By, Case, Id, Profile, Task, Work};
 
 /// Everything that scheduling reads.
@@ -16,6 +16,11 @@ impl<'a> Problem<'a> {
     #[inline]
     pub fn case(&self, task: &Task) -> &'a Case {
         &self.cases[task.case]
+    }
+
+    #[inline]
+    pub fn options(&self) -> Options {
+        self.strategy.options()
     }
 
     /// Whether a scalar that is part of one of the task's indices differs from these earlier values of the work.

@@ -12,7 +12,7 @@ use super::waves::Levels;
 use crate::work::Work;
 
 /// The rough size of some work. Which strategy is fastest for the same kernels goes by this.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Scale {
     items_per_task: u64,
     tasks_per_wave: u64,
@@ -31,7 +31,7 @@ impl Scale {
     }
 
     pub fn is_like(self, other: Self) -> bool {
-        let is_near = |a: u64, b: u64| a.max(b) <= 2 * a.min(b);
+        let is_near = |a: u64, b: u64| a.max(b) <= a.min(b).saturating_mul(2);
         self.has_waits == other.has_waits
             && is_near(self.items_per_task, other.items_per_task)
             && is_near(self.tasks_per_wave, other.tasks_per_wave)

@@ -6,7 +6,7 @@ use super::cost;
 use super::layout::MAX_TASK_GROUPS;
 use super::problem::Problem;
 use super::slots::Filler;
-use super::strategy::Strategy;
+use super::strategy::LongTasks;
 use crate::source::Uses;
 use crate::work::{Hazard, Task};
 
@@ -30,7 +30,7 @@ pub(super) fn reason(problem: Problem<'_>, task: &Task, bundle: &Bundle) -> Opti
         Reason::DriverCall
     } else if task.hazard == Some(Hazard::Overrun) {
         Reason::Overrun
-    } else if problem.strategy.is_all_solo() && can_be_solo() {
+    } else if problem.options().is_all_solo && can_be_solo() {
         Reason::Separate
     } else if case.has_obstacle {
         Reason::Obstacle
@@ -58,9 +58,9 @@ pub(super) fn reason(problem: Problem<'_>, task: &Task, bundle: &Bundle) -> Opti
         Reason::LocalMemory
     } else if !Filler::fits_alone(problem, bundle, task) {
         Reason::Arguments
-    } else if problem.strategy.weighs_costs()
+    } else if problem.options().weighs_costs
         && (cost::is_faster_alone(problem, task)
-            || (problem.strategy == Strategy::Mixed && cost::may_be_long(problem, task)))
+            || (problem.options().long_tasks == LongTasks::Solo && cost::may_be_long(problem, task)))
         && (problem.work.is_direct(task, profile) || profile.can_wrap(&case.kernel))
     {
         Reason::FasterAlone

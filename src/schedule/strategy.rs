@@ -6,7 +6,7 @@ use std::str::FromStr;
 use crate::error::{Error, Mistake, Result};
 
 /// How a batch is cut into launches. All but `Auto` keep to one plan, run after run.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 #[serde(rename_all = "lowercase")]
 #[non_exhaustive]
 pub enum Strategy {
@@ -44,23 +44,76 @@ impl Strategy {
         (Self::Chains, "chains"),
     ];
 
-    /// Whether it spends a launch where the cost model says that this saves time.
-    pub(super) fn weighs_costs(self) -> bool {
-        self != Self::Stitched && !self.is_all_solo()
+    pub(crate) const fn options(self) -> Options {
+        const ALL: Options = Options {
+            is_all_solo: false,
+            has_queues: false,
+            by_levels: true,
+            pipelines: true,
+            links: true,
+            fuses: true,
+            weighs_costs: true,
+            long_tasks: LongTasks::SoloIfLinked,
+            loops: Loops::Cheapest,
+        };
+        const NONE: Options = Options {
+            by_levels: false,
+            pipelines: false,
+            links: false,
+            fuses: false,
+            long_tasks: LongTasks::Shared,
+            loops: Loops::OnHost,
+            ..ALL
+        };
+        match self {
+            Self::Auto | Self::Chains => ALL,
+            Self::Stitched => {
+                Options { weighs_costs: false, long_tasks: LongTasks::Shared, loops: Loops::OnDevice, ..ALL }
+            }
+            Self::Mixed => Options { long_tasks: LongTasks::Solo, ..ALL },
+            Self::Separate => Options { is_all_solo: true, weighs_costs: false, ..NONE },
+            Self::Queues => Options { has_queues: true, ..Self::Separate.options() },
+            Self::Waves => Options { by_levels: true, ..NONE },
+            Self::Pipelines => Options { pipelines: true, loops: Loops::OnDevice, ..NONE },
+            Self::Links => Options { links: true, loops: Loops::OnSeveralGroups, ..NONE },
+        }
     }
+}
 
-    pub(crate) fn is_all_solo(self) -> bool {
-        matches!(self, Self::Separate | Self::Queues)
-    }
+/// What a schedule may do. Each strategy is a preset of these.
+#[derive(Clone, Copy)]
+pub(crate) struct Options {
+    /// It keeps the user's order and trusts no analysis, so it can serve as the reference.
+    pub is_all_solo: bool,
+    /// Solo launches that have nothing to do with each other go to several queues.
+    pub has_queues: bool,
+    /// The ways to order dependent tasks. A launch for each dependency level also serves where neither other one can.
+    pub by_levels: bool,
+    pub pipelines: bool,
+    pub links: bool,
+    pub fuses: bool,
+    /// It spends a launch where the cost model says that this saves time.
+    pub weighs_costs: bool,
+    pub long_tasks: LongTasks,
+    pub loops: Loops,
+}
 
-    /// Whether it may order tasks in this way, which is `Waves`, `Pipelines` or `Links`.
-    pub(super) fn allows(self, way: Self) -> bool {
-        self == way || self.makes_chains()
-    }
+/// Where tasks go that are large or have long loops.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum LongTasks {
+    Shared,
+    /// Solo if one of them would otherwise be linked, where the cost model cannot tell what it loses.
+    SoloIfLinked,
+    Solo,
+}
 
-    pub(crate) fn makes_chains(self) -> bool {
-        matches!(self, Self::Auto | Self::Stitched | Self::Mixed | Self::Chains)
-    }
+/// Where conditions and loops run, if they can.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Loops {
+    OnHost,
+    Cheapest,
+    OnDevice,
+    OnSeveralGroups,
 }
 
 impl fmt::Display for Strategy {

@@ -1,6 +1,5 @@
 //! The invariants at the top of the module, on generated batches and on the shapes that users have.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use fastrand::Rng;
@@ -34,42 +33,6 @@ fn cases() -> By<Case> {
     kernels().into_iter().enumerate().map(case).collect()
 }
 
-/// The steps of each pipeline of a command. A solo task has no range.
-fn pipelines_of(command: &Command) -> Vec<Vec<Place>> {
-    match command {
-        Command::Solo(solo) => vec![vec![Place { task: solo.task, first: 0, width: 0, continues: false }]],
-        Command::Stitched(stitched) => stitched.pipelines().map(Vec::from).collect(),
-    }
-}
-
-/// Adds, for each task, all of the launch that are sure to end before it starts. It also checks that the
-/// launch would end with one group at a time: each counter is full before any group waits on it.
-fn note_order(launch: &Stitched, followed: &mut [BTreeSet<usize>]) {
-    let counters = launch.links.as_ref().map_or(0, |links| links.targets.len());
-    let mut posted: By<Counter, (u32, BTreeSet<usize>)> = By::repeat(Default::default(), counters);
-    let mut previous_step = BTreeSet::new();
-    for (index, place) in launch.places.iter().enumerate() {
-        let mut ended = std::mem::take(&mut previous_step);
-        if let Some(links) = &launch.links {
-            assert!(index == 0 || launch.places[index - 1].first <= place.first);
-            for &counter in &links.by_place[index].waits {
-                assert_eq!(posted[counter].0, links.targets[counter]);
-                ended.extend(&posted[counter].1);
-            }
-        }
-        for task in launch.tasks_at(place) {
-            followed[task.index()] = ended.clone();
-            ended.insert(task.index());
-        }
-        for &counter in launch.links.iter().flat_map(|links| &links.by_place[index].posts) {
-            posted[counter].0 += place.width / launch.group;
-            posted[counter].1.extend(&ended);
-        }
-        previous_step = if place.continues { ended } else { BTreeSet::new() };
-    }
-    assert!(launch.links.iter().all(|links| posted.iter().map(|(sum, _)| sum).eq(links.targets.iter())));
-}
-
 struct Builder(Work);
 
 impl Builder {
@@ -98,67 +61,7 @@ impl Builder {
     }
 
     fn schedule(&self, strategy: Strategy, profile: &Profile) -> Schedule {
-        let schedule = Schedule::new(Problem { work: &self.0, cases: &cases(), profile, strategy }).unwrap();
-        if self.0.tasks().len() < 1000 {
-            self.check(&schedule, profile);
-        }
-        schedule
-    }
-
-    fn check(&self, schedule: &Schedule, profile: &Profile) {
-        let work = &self.0;
-        let mut followed = vec![BTreeSet::new(); work.tasks().len()];
-        schedule.commands.iter().filter_map(Command::stitched).for_each(|launch| note_order(launch, &mut followed));
-        // By task, its launch.
-        let mut positions = vec![None; work.tasks().len()];
-        for (number, launch) in schedule.commands.iter().enumerate() {
-            let mut ranges = Vec::new();
-            for steps in pipelines_of(launch) {
-                ranges.push((steps[0].first, steps[0].width));
-                for place in &steps {
-                    let chain = launch.stitched().map_or(std::slice::from_ref(&place.task), |it| it.tasks_at(place));
-                    chain.iter().for_each(|task| assert_eq!(positions[task.index()].replace(number), None));
-                    let (task, Some(stitched)) = (work.task(place.task), launch.stitched()) else {
-                        continue;
-                    };
-                    if task.case == BARRIER {
-                        let may_be_larger = profile.spare_items_may_exit && steps.len() == 1;
-                        assert!(
-                            stitched.group == task.range.group_size()
-                                || (may_be_larger && stitched.group > task.range.group_size())
-                        );
-                        assert_eq!((place.first % stitched.group, place.width % stitched.group), (0, 0));
-                    } else if stitched.group % profile.warp == 0 {
-                        assert_eq!((place.first % profile.warp, place.width % profile.warp), (0, 0));
-                    }
-                }
-            }
-            let Some(stitched) = launch.stitched() else { continue };
-            let bundle = &schedule.bundles[stitched.bundle];
-            assert!(
-                stitched.group <= bundle.max_group && stitched.bindings.roots.len() <= bundle.max_buffer_slots as usize
-            );
-            assert!(stitched.bindings.constant_bytes() <= profile.constant_bytes);
-            ranges.sort_unstable();
-            ranges.push((stitched.work_items, 0));
-            assert!(ranges.windows(2).all(|pair| pair[0].1 > 0 && pair[0].0 + pair[0].1 <= pair[1].0), "{ranges:?}");
-        }
-        for (later, task) in work.tasks().iter().enumerate() {
-            assert_eq!(positions[later].is_some(), task.range.items() > 0);
-            for (earlier, other) in work.tasks().iter().take(later).enumerate() {
-                let (Some(first), Some(second)) = (positions[earlier], positions[later]) else { continue };
-                for argument in work.arguments_of(task) {
-                    let mine = argument.span().unwrap();
-                    let mut theirs = work.arguments_of(other).iter().filter_map(Argument::span);
-                    if theirs.any(|theirs| theirs.overlaps(mine) && theirs.touch.conflicts_with(mine.touch)) {
-                        let follows = first == second
-                            && followed[later].contains(&earlier)
-                            && !matches!(argument, Argument::Constant(_));
-                        assert!(first < second || follows, "task {later} does not wait for {earlier}");
-                    }
-                }
-            }
-        }
+        Schedule::new(Problem { work: &self.0, cases: &cases(), profile, strategy }).unwrap()
     }
 }
 
@@ -283,9 +186,16 @@ fn independent_chains_do_not_wait_for_each_other() {
     for (step, chain) in (0..20).flat_map(|step| [(step, 0), (step, 2)]) {
         batch.push(FREE, (1 << 15, 1), whole(chain + step % 2, Touch::Read), whole(chain + 1 - step % 2, Touch::Write));
     }
-    let mut followed = vec![BTreeSet::new(); 40];
-    note_order(batch.schedule(Strategy::Auto, &linked(nvidia())).commands[0].stitched().unwrap(), &mut followed);
-    assert!(followed[39].iter().copied().eq((1..39).step_by(2)));
+    let schedule = batch.schedule(Strategy::Auto, &linked(nvidia()));
+    let launch = schedule.commands[0].stitched().unwrap();
+    let mut chain_of_counter = std::collections::BTreeMap::new();
+    for (place, link) in launch.places.iter().zip(&launch.links.as_ref().unwrap().by_place) {
+        let chain = place.task.index() % 2;
+        assert_eq!(link.waits.is_empty(), place.task.index() < 2);
+        for counter in link.waits.iter().chain(&link.posts) {
+            assert_eq!(*chain_of_counter.entry(counter.index()).or_insert(chain), chain);
+        }
+    }
 }
 
 #[test]
@@ -312,5 +222,34 @@ fn a_watchdog_cuts_long_work_and_leaves_short_work_whole() {
     assert_eq!(launches(FREE, 2000, 1 << 16), 1);
     for (case, steps, items) in [(LOOPS, 2000, 1 << 16), (LOOPS, 2000, 256), (FREE, 2000, 1 << 26)] {
         assert!((15..=40).contains(&launches(case, steps, items)), "{} on {items} items", launches(case, steps, items));
+    }
+}
+
+#[test]
+fn the_checker_finds_a_wait_that_is_missing() {
+    let (mut batch, profile) = (Builder::new(3, 1), linked(nvidia()));
+    for (from, to) in [(0, 1), (1, 2)] {
+        batch.push(BARRIER, (1 << 16, 256), whole(from, Touch::Read), whole(to, Touch::Write));
+    }
+    let fault = |strategy, spoil: fn(&mut Schedule)| {
+        let mut schedule = batch.schedule(strategy, &profile);
+        spoil(&mut schedule);
+        schedule
+            .check(Problem { work: &batch.0, cases: &cases(), profile: &profile, strategy })
+            .unwrap_err()
+            .to_string()
+    };
+    fn links(schedule: &mut Schedule) -> &mut command::Links {
+        let Command::Stitched(launch) = &mut schedule.commands[0] else { panic!("it is solo") };
+        Arc::get_mut(launch).unwrap().links.as_mut().unwrap()
+    }
+    for (found, expected) in [
+        (fault(Strategy::Waves, |it| it.commands.reverse()), "task 1 does not wait for task 0"),
+        (fault(Strategy::Separate, |it| it.lanes = vec![0, 1]), "task 1 does not wait for task 0"),
+        (fault(Strategy::Separate, |it| drop(it.commands.pop())), "task 1 is left out"),
+        (fault(Strategy::Links, |it| links(it).by_place[1].waits.clear()), "task 1 does not wait for task 0"),
+        (fault(Strategy::Links, |it| links(it).by_place[0].posts.clear()), "task 1 may wait for ever"),
+    ] {
+        assert!(found.contains(expected), "{found}");
     }
 }

@@ -166,11 +166,11 @@ impl Inquiry<'_> {
             WaveCause::Control
         } else if problem.profile.links.is_none() {
             WaveCause::LinksOff
-        } else if !problem.strategy.allows(Strategy::Links) {
+        } else if !problem.options().links {
             WaveCause::Strategy(problem.strategy)
         } else if let Some(sizes) = clashing_sizes(pair.map(|position| position.launch_need)) {
             WaveCause::NeighboursGroupSizes(sizes)
-        } else if problem.strategy.weighs_costs() && !self.has_links {
+        } else if problem.options().weighs_costs && !self.has_links {
             WaveCause::Quicker
         } else if pair[0].launch + 1 < pair[1].launch {
             WaveCause::Between
@@ -221,7 +221,7 @@ impl Inquiry<'_> {
         let sizes = pair.map(|position| position.pipeline_need.group_size());
         if self.are_parted(pair) {
             NoPipeline::Control
-        } else if !problem.strategy.allows(Strategy::Pipelines) && !self.has_links {
+        } else if !problem.options().pipelines && !self.has_links {
             NoPipeline::Strategy(problem.strategy)
         } else if tasks.iter().any(|task| task.hazard.is_some()) {
             NoPipeline::SkipsBarriers
@@ -238,7 +238,7 @@ impl Inquiry<'_> {
         let strategy = self.problem.strategy;
         if !self.problem.profile.has_chains {
             NoChain::Off
-        } else if !strategy.makes_chains() {
+        } else if !strategy.options().fuses {
             NoChain::Strategy(strategy)
         } else if pair[0].pipeline_need.bundle != pair[1].pipeline_need.bundle {
             NoChain::Programs
@@ -246,7 +246,7 @@ impl Inquiry<'_> {
             NoChain::Control
         } else if pair[0].chain_len >= ENOUGH_STEPS {
             NoChain::Full
-        } else if strategy != Strategy::Stitched
+        } else if strategy.options().weighs_costs
             && pair.iter().any(|position| position.chain_len == 1 && surveyor.has_long_items(position.task))
         {
             NoChain::LongLoop

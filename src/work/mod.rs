@@ -1,6 +1,6 @@
 //! A batch as plain data. It needs no device.
 //!
-//! A [`Work`] is a list of [`Task`]s. Each names a [`Case`], and has an [`NdRange`] and [`Argument`]s.
+//! A [`Work`] is a list of [`Task`]s. Each is an [`Operation`], names a [`Case`], and has an [`NdRange`] and [`Argument`]s.
 //! A pointer argument is a [`Span`] of a [`Resource`], which lies in a [`Root`]. They refer to each other
 //! by [`Id`], and a list that has something for each is a [`By`]. The [`Profile`] describes the device, and a
 //! [`Body`] the code of a chain that leaves temporaries unstored. Its [`Control`] marks the conditions and loops,
@@ -8,11 +8,11 @@
 
 mod argument;
 mod body;
-mod builtin;
 mod case;
 mod control;
 mod ids;
 mod invocation;
+mod operation;
 mod outline;
 mod profile;
 mod range;
@@ -20,11 +20,12 @@ mod tasks;
 
 pub(crate) use argument::{Argument, Forbidden, Image, Pixel, Resource, Root, Span, Touch, Value};
 pub(crate) use body::{Body, BodyStep, Edit, Held};
-pub(crate) use builtin::{Builtin, Verb};
 pub(crate) use case::{Case, carve};
 pub(crate) use control::{Control, Flag, Loop, MAX_DEPTH, Mark, MarkKind};
 pub(crate) use ids::{By, Id};
 pub(crate) use invocation::{Breach, Given};
+pub use operation::ImageTransfer;
+pub(crate) use operation::{Elements, Operation};
 pub(crate) use outline::{Block, Item, Leaf};
 pub(crate) use profile::{Atomics, Costs, Delay, Profile, RegisterReport};
 pub use range::Dims;

@@ -67,6 +67,8 @@ pub(crate) struct Profile {
     pub has_chains: bool,
     /// Set by tests, so that a missing link shows.
     pub delay: Option<Delay>,
+    /// Set by tests.
+    pub checks_schedules: bool,
     pub costs: Costs,
 }
 
@@ -235,6 +237,7 @@ impl Profile {
             links: None,
             has_chains: true,
             delay: None,
+            checks_schedules: true,
             costs: Costs::gpu(16),
         }
     }

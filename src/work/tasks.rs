@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use super::argument::{Argument, Forbidden, Image, Resource, Root, Span, Value};
-use super::builtin::Builtin;
 use super::case::Case;
 use super::control::Control;
 use super::ids::{By, Id};
+use super::operation::Operation;
 use super::profile::Profile;
 use super::range::{Dims, NdRange};
 
@@ -19,7 +19,7 @@ pub(crate) struct Task {
     pub keeps_local: bool,
     /// It is solo, and is launched with no group size, as the program that it was captured from did.
     pub leaves_group_to_driver: bool,
-    pub builtin: Option<Builtin>,
+    pub operation: Operation,
     pub hazard: Option<Hazard>,
     first_argument: u32,
     argument_count: u16,
@@ -44,7 +44,7 @@ impl Task {
             is_solo: false,
             keeps_local: false,
             leaves_group_to_driver: false,
-            builtin: None,
+            operation: Operation::Kernel,
             hazard: None,
             first_argument: 0,
             argument_count: 0,
@@ -206,14 +206,16 @@ impl Shape {
 
 /// What a solo launch can be given.
 impl Work {
-    /// Whether it is a fill or a copy that only the driver's own commands may do.
+    /// Whether it is no kernel of the user's, and only the driver's own commands may do it.
     #[inline]
     pub fn needs_driver_call(&self, task: &Task) -> bool {
         let is_forbidden = |span: Span| {
             let needed = if span.touch.writes() { Forbidden::KERNEL_WRITES } else { Forbidden::KERNEL_READS };
             self.resources[span.resource].forbidden.contains(needed)
         };
-        task.builtin.is_some() && self.arguments_of(task).iter().filter_map(Argument::buffer).any(is_forbidden)
+        task.operation != Operation::Kernel
+            && (task.operation.is_left_to_driver()
+                || self.arguments_of(task).iter().filter_map(Argument::buffer).any(is_forbidden))
     }
 
     /// Whether only the host can read one of the task's scalars for it: its items could change the element while others

@@ -11,6 +11,7 @@ mod hazards;
 mod images;
 mod links;
 mod mistakes;
+mod operations;
 mod plans;
 mod settling;
 #[path = "../support/mod.rs"]

@@ -2,6 +2,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::path::Path;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
@@ -61,11 +62,17 @@ struct World {
 impl World {
     /// On a caller's queue with no profiling.
     fn new(stitched_seconds: u64, is_in_order: bool) -> Self {
+        Self::with_cache(stitched_seconds, is_in_order, None)
+    }
+
+    fn with_cache(stitched_seconds: u64, is_in_order: bool, cache: Option<&Path>) -> Self {
         STITCHED_SECONDS.set(stitched_seconds);
         // SAFETY: it has the signature of the function that it replaces.
         let functions =
             unsafe { functions_with(&[("clEnqueueNDRangeKernel", launch_that_takes_time as *const c_void)]) };
-        let (engine, queue, _watchdog) = embedded_with(Engine::builder().functions(functions).clock(now), is_in_order);
+        let builder = || Engine::builder().functions(functions).clock(now);
+        let (engine, queue, _watchdog) = embedded_with(builder(), is_in_order);
+        let engine = cache.map_or(engine, |folder| builder().queue(&queue).cache_dir(folder).build().unwrap());
         let [count] = kernels(&engine, COUNT, ["count"]);
         Self { engine, queue, count, _watchdog }
     }
@@ -110,9 +117,34 @@ fn a_losing_plan_is_dropped_and_every_task_runs_once_a_run_meanwhile() {
 
     let builds = world.engine.builds();
     let alike = world.counts(600);
-    assert_eq!(world.plan(&alike).explain().running, Strategy::Separate, "the kernel has taught that");
+    assert_eq!(world.plan(&alike).explain().running, Strategy::Separate, "the tuning cache has that");
     assert_eq!(world.engine.builds(), builds);
     assert_eq!(world.plan(&world.counts(50)).launches(), 1, "but only for work of that scale");
+}
+
+#[test]
+fn a_later_engine_starts_from_the_tuning_cache_and_corrects_it() {
+    let folder = tempfile::tempdir().unwrap();
+    let first_and_last_strategy = |stitched_seconds| {
+        let world = World::with_cache(stitched_seconds, true, Some(folder.path()));
+        let counts = world.counts(500);
+        let mut plan = world.plan(&counts);
+        let first = plan.explain().running;
+        (0..Plan::MAX_RUNS_TO_SETTLE).for_each(|_| run(&mut plan));
+        assert_runs(&counts, Plan::MAX_RUNS_TO_SETTLE);
+        [first, plan.explain().running]
+    };
+    assert_eq!(first_and_last_strategy(100), [Strategy::Chains, Strategy::Separate]);
+    assert_eq!(first_and_last_strategy(100), [Strategy::Separate, Strategy::Separate]);
+    // As if another machine had written the entry.
+    assert_eq!(first_and_last_strategy(1), [Strategy::Separate, Strategy::Chains]);
+    assert_eq!(first_and_last_strategy(100), [Strategy::Chains, Strategy::Separate]);
+    for entry in std::fs::read_dir(folder.path()).unwrap() {
+        let path = entry.unwrap().path();
+        let bytes = std::fs::read(&path).unwrap();
+        std::fs::write(path, &bytes[..bytes.len() - 1]).unwrap();
+    }
+    assert_eq!(first_and_last_strategy(100), [Strategy::Chains, Strategy::Separate], "a damaged entry is a miss");
 }
 
 #[test]

@@ -8,7 +8,7 @@ use super::watchdog::{Watchdog, watchdog};
 
 /// An engine on the default device that leaves the user's cache alone.
 pub fn engine() -> (Engine, Watchdog) {
-    (Engine::builder().no_cache().build().unwrap(), watchdog())
+    (Engine::builder().no_cache().check_schedules().build().unwrap(), watchdog())
 }
 
 /// An engine on a queue that the test owns, as an embedding program does.
@@ -26,7 +26,7 @@ pub fn embedded_with(builder: EngineBuilder, is_in_order: bool) -> (Engine, ocl:
     let context = ocl::Context::builder().platform(platform).devices(device).build().unwrap();
     let properties = (!is_in_order).then(|| ocl::CommandQueueProperties::new().out_of_order());
     let queue = ocl::Queue::new(&context, device, properties).unwrap();
-    (builder.queue(&queue).no_cache().build().unwrap(), queue, watchdog)
+    (builder.queue(&queue).no_cache().check_schedules().build().unwrap(), queue, watchdog)
 }
 
 /// The linked functions, with some replaced.

@@ -208,7 +208,7 @@ impl Run {
             })
         };
         let slots = self.recording.storages().iter().map(bind).collect::<Result<_, Failure>>()?;
-        let bindings = Bindings::new(&session, &self.recording.commands, slots)?;
+        let bindings = Bindings::new(&session, slots)?;
         let launches = self.recording.commands.iter().filter(|command| matches!(command, Command::Launch(_))).count();
         Ok(Job { session, recording: self.recording, bindings, launches })
     }

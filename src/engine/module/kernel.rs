@@ -5,15 +5,13 @@ use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::callable::Callable;
-use super::opaque::Opaque;
+use super::limits::{Limits, Obstacle};
 use super::parameter::Parameter;
-use super::text::{KernelText, Text};
-use super::tuning::{Obstacle, Tuning};
-use crate::device::{Built, ImageTransfer, KernelFacts, Program};
+use super::text::{KernelText, Opaque, Text};
+use crate::device::{Built, KernelFacts, Program};
 use crate::engine::memory::Heap;
 use crate::engine::session::lock;
 use crate::error::{Mistake, Result};
-use crate::schedule::{Scale, Strategy};
 use crate::source::{KernelInfo, TokenAt, Unit, Uses};
 use crate::suggest;
 use crate::work::{Case, NdRange};
@@ -38,7 +36,7 @@ enum OwnProgram {
 
 struct KernelState {
     parameters: Vec<Parameter>,
-    tuning: Mutex<Tuning>,
+    limits: Mutex<Limits>,
     direct: Mutex<Option<Arc<Callable>>>,
     /// The inner `None` is a wrapper that did not build.
     wrapped: Mutex<Option<Option<Arc<Callable>>>>,
@@ -48,7 +46,7 @@ impl Module {
     pub(super) fn new(heap: &Arc<Heap>, text: Arc<Text>, program: Option<Program>) -> Self {
         let state = |kernel: &KernelText| KernelState {
             parameters: kernel.info.params.iter().map(Parameter::new).collect(),
-            tuning: Mutex::new(Tuning::new(kernel, heap.profile())),
+            limits: Mutex::new(Limits::new(kernel, heap.profile())),
             direct: Mutex::default(),
             wrapped: Mutex::default(),
         };
@@ -102,6 +100,11 @@ impl Module {
         let text = &self.0.text;
         let code = text.flattened.strip_prefix(crate::stitch::CONSTANT_AXES).unwrap_or(&text.flattened);
         text.opaque.is_none().then_some((code, text.own_options.trim_start_matches("-w").trim()))
+    }
+
+    #[cfg(feature = "manifest")]
+    pub(crate) fn is_driver_command(&self) -> bool {
+        matches!(self.0.text.opaque, Some(Opaque::DriverCommand))
     }
 
     /// Every file that was read for it, headers too.
@@ -222,16 +225,16 @@ impl Kernel {
 
     /// What planning needs to know, as of now. `samplers` has a bit for each distinct one.
     pub(crate) fn case(&self, samplers: u32) -> Case {
-        let tuning = lock(&self.state().tuning);
+        let limits = lock(&self.state().limits);
         Case {
             kernel: self.text().info.clone(),
-            family: self.module.0.text.family ^ tuning.island,
-            has_obstacle: tuning.obstacle.is_some(),
-            max_group: tuning.max_group,
+            family: self.module.0.text.family ^ limits.island,
+            has_obstacle: limits.obstacle.is_some(),
+            max_group: limits.max_group,
             registers: self.facts().registers,
-            linked_registers: tuning.linked_registers,
+            linked_registers: limits.linked_registers,
             samplers,
-            can_be_fused: self.module.0.text.can_be_copied && !tuning.resists_fusing,
+            can_be_fused: self.module.0.text.can_be_copied && !limits.resists_fusing,
             steps: 1,
             is_walked: false,
         }
@@ -244,36 +247,32 @@ impl Kernel {
     }
 
     pub(crate) fn obstacle(&self) -> Option<Obstacle> {
-        lock(&self.state().tuning).obstacle.clone()
+        lock(&self.state().limits).obstacle.clone()
     }
 
     pub(crate) fn set_obstacle(&self, obstacle: Obstacle) {
-        lock(&self.state().tuning).obstacle = Some(obstacle);
+        lock(&self.state().limits).obstacle = Some(obstacle);
     }
 
     /// From now on the temporaries that it touches are stored.
     pub(crate) fn stop_fusing(&self) {
-        lock(&self.state().tuning).resists_fusing = true;
+        lock(&self.state().limits).resists_fusing = true;
     }
 
     /// Whether that is more than was known.
     pub(crate) fn note_linked_registers(&self, registers: u32) -> bool {
-        let known = &mut lock(&self.state().tuning).linked_registers;
+        let known = &mut lock(&self.state().limits).linked_registers;
         std::mem::replace(known, registers.max(*known)) < registers
     }
 
     /// From now on it shares programs only with kernels on the same island.
     pub(crate) fn move_to_island(&self, island: u64) {
-        lock(&self.state().tuning).island = island;
+        lock(&self.state().limits).island = island;
     }
 
-    /// The strategy that was fastest when it last ran in work of about this scale, unless the cost model found that.
-    pub(crate) fn lesson(&self, scale: Scale) -> Option<Strategy> {
-        lock(&self.state().tuning).lesson(scale)
-    }
-
-    pub(crate) fn learn(&self, scale: Scale, fastest: Strategy) {
-        lock(&self.state().tuning).learn(scale, fastest);
+    /// The same for the same kernel of the same source, in every process.
+    pub(crate) fn digest(&self) -> (blake3::Hash, usize) {
+        (self.module.0.text.digest, self.index)
     }
 
     /// Whether it can be launched solo, wrapped or not, with no build and no wait for one.
@@ -283,11 +282,6 @@ impl Kernel {
         } else {
             self.module.has_program()
         }
-    }
-
-    /// The driver's command that runs in its place, if any does.
-    pub(crate) fn transfer(&self) -> Option<ImageTransfer> {
-        if let Some(Opaque::Transfer(transfer)) = self.module.0.text.opaque { Some(transfer) } else { None }
     }
 
     pub(crate) fn direct(&self) -> Result<Arc<Callable>> {
@@ -326,9 +320,9 @@ impl fmt::Debug for Kernel {
 /// Lowers the limit of the hungrier half of the kernels whose uber-kernel could not run groups above
 /// `limit`. Each call lowers at least one, so planning again ends.
 pub(crate) fn limit_groups<'a>(kernels: impl Iterator<Item = &'a Kernel>, limit: u32) {
-    let mut kernels: Vec<&Kernel> = kernels.filter(|kernel| lock(&kernel.state().tuning).max_group > limit).collect();
+    let mut kernels: Vec<&Kernel> = kernels.filter(|kernel| lock(&kernel.state().limits).max_group > limit).collect();
     kernels.sort_by_key(|kernel| (kernel.facts().registers, kernel.info().private_bytes));
     for kernel in &kernels[kernels.len() / 2..] {
-        lock(&kernel.state().tuning).limit_group(limit);
+        lock(&kernel.state().limits).limit_group(limit);
     }
 }

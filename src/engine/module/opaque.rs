@@ -1,21 +1,14 @@
-//! Kernels that were not registered from a source: those of another's program, and the driver's image commands.
+//! Kernels that were not registered from a source: those of another's program, and the driver's own commands.
 //! They always run solo.
 
 use std::sync::Arc;
 
 use super::kernel::{Kernel, Module};
-use super::text::{KernelText, Text};
-use crate::device::{ImageTransfer, KernelFacts, Program};
+use super::text::{KernelText, Opaque, Text};
+use crate::device::{KernelFacts, Program};
 use crate::engine::memory::Heap;
 use crate::error::{Invariant, Result};
 use crate::source::{KernelInfo, Param, ParamKind, Uses};
-
-/// What runs in place of a kernel built from the module's text.
-pub(super) enum Opaque {
-    Program(Program),
-    /// The text is that of an empty kernel, which is never launched.
-    Transfer(ImageTransfer),
-}
 
 /// A kernel of a built program. `kinds` is its signature, as far as the arguments that it was given show it.
 pub(crate) fn kernel_of_program(
@@ -33,12 +26,11 @@ pub(crate) fn kernel_of_program(
     only_kernel(heap, "binary", Opaque::Program(program), info, facts)
 }
 
-/// Its parameters are the source, unless it is a fill, then the target, then [`Pixels`](crate::device::Pixels).
-pub(crate) fn transfer_kernel(heap: &Arc<Heap>, transfer: ImageTransfer, kinds: &[ParamKind]) -> Result<Kernel> {
-    let names = ["from", "to", "pixels"].into_iter().skip(usize::from(transfer == ImageTransfer::Fill));
-    let params = names.map(str::to_owned).zip(kinds.iter().copied());
-    let info = info(transfer.call(), params, Uses::empty(), "only the driver fills and copies images exactly");
-    only_kernel(heap, "driver", Opaque::Transfer(transfer), info, KernelFacts::of_empty_kernel("empty"))
+/// What names a task that only the driver's command `call` can do, and gives it its parameters.
+pub(crate) fn driver_command(heap: &Arc<Heap>, call: &str, parameters: &[(&str, ParamKind)]) -> Result<Kernel> {
+    let params = parameters.iter().map(|&(name, kind)| (name.to_owned(), kind));
+    let info = info(call, params, Uses::empty(), "only the driver can do it");
+    only_kernel(heap, "driver", Opaque::DriverCommand, info, KernelFacts::of_empty_kernel("empty"))
 }
 
 fn info(name: &str, params: impl Iterator<Item = (String, ParamKind)>, uses: Uses, obstacle: &str) -> KernelInfo {
@@ -50,6 +42,7 @@ fn only_kernel(heap: &Arc<Heap>, name: &str, opaque: Opaque, info: KernelInfo, f
     let text = Text {
         name: name.to_owned(),
         flattened: b"__kernel void empty(int unused) {}".to_vec(),
+        digest: blake3::hash(info.name.as_bytes()),
         files: Vec::new(),
         own_options: String::new(),
         stitch_options: String::new(),

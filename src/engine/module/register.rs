@@ -89,6 +89,7 @@ pub(crate) fn register(heap: &Arc<Heap>, source: &Source) -> Result<Module> {
         allows_uneven_groups: is_modern && !asks_for_even_groups && profile.allows_uneven_groups,
         files: files.into_iter().filter_map(|file| file.identity).collect(),
         name,
+        digest: blake3::Hasher::new().update(&flattened).update(own_options.as_bytes()).finalize(),
         flattened,
         own_options,
         stitch_options,

@@ -3,8 +3,7 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use super::opaque::Opaque;
-use crate::device::{Build, KernelFacts};
+use crate::device::{Build, KernelFacts, Program};
 use crate::source::{KernelInfo, Unit};
 use crate::work::Profile;
 
@@ -15,6 +14,8 @@ pub(super) struct Text {
     /// Every file that was read for it.
     pub files: Vec<PathBuf>,
     pub own_options: String,
+    /// Of the text and its options, or for an opaque one of its kernel's name. It is the same in every process.
+    pub digest: blake3::Hash,
     pub stitch_options: String,
     /// No include was left for the driver to read.
     pub is_whole: bool,
@@ -26,6 +27,13 @@ pub(super) struct Text {
     pub unit: Option<Unit>,
     pub kernels: Vec<KernelText>,
     pub opaque: Option<Opaque>,
+}
+
+/// What runs in place of a kernel built from the module's text.
+pub(super) enum Opaque {
+    Program(Program),
+    /// The text is that of an empty kernel, which is never launched.
+    DriverCommand,
 }
 
 /// One kernel, by the front end's account and by the driver's.

@@ -2,7 +2,7 @@
 
 use crate::engine::memory::{Heap, Memory};
 use crate::engine::record::Recording;
-use crate::schedule::{Fusion, Overrun, Problem, Strategy, overruns};
+use crate::schedule::{Fusion, Problem, Strategy, overruns};
 use crate::source::Uses;
 use crate::work::{Argument, Breach, By, Resource};
 
@@ -36,20 +36,8 @@ pub(super) fn overrun_warnings(recording: &Recording, problem: Problem<'_>) -> i
             if overrun.is_harmful { "So it runs solo, on a copy with room for that" } else { "That is undefined" };
         let remedy =
             ["guard that access", "guard the kernel with `if (i < n)`, or make the buffer as long as the range"];
-        format!("{}. {cost}; {}", describe_overrun(recording, overrun), remedy[overrun.side])
+        format!("{}. {cost}; {}", recording.describe_overrun(overrun), remedy[overrun.side])
     })
-}
-
-pub(super) fn describe_overrun(recording: &Recording, overrun: Overrun) -> String {
-    let Overrun { task, parameter, resource, side, bytes, statement, .. } = overrun;
-    let (kernel, size) = (recording.kernel(task), recording.work().resources()[resource].bytes);
-    let name = &kernel.info().params[parameter].name;
-    let (end, extent) = match side {
-        0 => ("start", format!("it goes {bytes} bytes before it through `{name}`")),
-        _ => ("end", format!("it reaches {} bytes through `{name}`, which has {size}", size.saturating_add(bytes))),
-    };
-    let (label, buffer) = (recording.label(task), recording.resource_name(resource));
-    format!("{label} passes the {end} of `{buffer}` at {}: {extent}", kernel.place(statement))
 }
 
 /// One warning for each kernel that is sure to leave a range that its task has promised.

@@ -17,7 +17,7 @@ use crate::engine::session::QueueAccess;
 use crate::error::{Error, Invariant, Mistake, Result};
 use crate::schedule::{Command, Flow, Problem, Reason, Schedule, Solo};
 use crate::stitch::{Encoder, ROUNDS_BYTES, Table, inline_words};
-use crate::work::{By, Id, Loop};
+use crate::work::{Argument, By, Id, Loop, Resource};
 
 /// The host waits after this many launches of a loop, or the driver's queue would grow with the rounds.
 pub(crate) const MAX_LAUNCHES_AHEAD: usize = 4096;
@@ -103,6 +103,28 @@ impl Bound {
             may_wait: schedule.may_wait_for_host(problem),
             last_run: None,
         })
+    }
+
+    /// Makes those solo launches anew that take a resource whose buffer `is_new`. Stitched ones look theirs up at each run.
+    pub fn prepare_again(
+        &mut self,
+        heap: &Heap,
+        recording: &Recording,
+        is_new: impl Fn(Id<Resource>) -> bool,
+    ) -> Result<()> {
+        let (work, mut preparer) = (recording.work(), Preparer::new(heap, recording));
+        for launch in &mut self.launches {
+            if let Launch::Solo(Solo { task, .. }, launch) = launch
+                && work
+                    .arguments_of(work.task(*task))
+                    .iter()
+                    .filter_map(Argument::buffer)
+                    .any(|span| is_new(span.resource))
+            {
+                **launch = preparer.prepare(*task)?;
+            }
+        }
+        Ok(())
     }
 
     /// What the table's buffer must hold.
@@ -244,7 +266,8 @@ impl Bound {
         match &self.launches[index] {
             // SAFETY: the caller's promise.
             Launch::Solo(_, launch) => unsafe { launch.enqueue(access, recording, wants_event) },
-            Launch::DriverCall(solo) => driver_call::enqueue(access.queue(), recording, solo.task),
+            // SAFETY: the caller's promise.
+            Launch::DriverCall(solo) => unsafe { driver_call::enqueue(access.queue(), recording, solo.task) },
             Launch::Stitched(launch) => {
                 let queue = access.queue();
                 let table = match self.is_inline {

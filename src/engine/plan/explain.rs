@@ -2,7 +2,7 @@
 
 use super::bound::Launch;
 use super::report::{LaunchReport, Order, SoloTask, TaskReport, Wait};
-use super::wording::Wording;
+use super::wording::{Dependency, Wording};
 use crate::engine::record::Recording;
 use crate::schedule::{
     Bundles, Graph, Inquiry, Levels, LongestWait, Need, Place, Position, Problem, Reason, Solo, Stitched, Surveyor,
@@ -13,17 +13,6 @@ use crate::work::{By, Id, Task};
 pub(super) fn solo_task(wording: Wording<'_>, solo: &Solo) -> SoloTask {
     let name = wording.recording.task_name(solo.task);
     SoloTask { task: solo.task.index(), name, reason: wording.solo_reason(solo.task, solo.reason) }
-}
-
-/// What a task waits for longest, and what keeps the two in order.
-#[derive(Clone, Copy)]
-pub(super) struct Dependency {
-    pub wait: LongestWait,
-    /// The earlier task, and the one that waits.
-    pub pair: [Position; 2],
-    pub order: Order,
-    /// Set for a wave.
-    pub cause: Option<WaveCause>,
 }
 
 pub(super) struct Explainer<'a> {

@@ -3,10 +3,11 @@
 use std::iter::successors;
 use std::mem::{Discriminant, discriminant};
 
-use super::explain::{Dependency, Explainer};
+use super::explain::Explainer;
 use super::fold::fold;
 use super::repeats::Repeats;
 use super::report::{LaunchReport, Limit, Order};
+use super::wording::Dependency;
 use super::wording::{Wording, host_remedy, remedy, remedy_of_wait};
 use crate::schedule::{HostBlock, HostReason, LEAST_ROUND_US, Position, READ_LAUNCHES, Reason, Schedule, WaveCause};
 use crate::work::{Argument, By, Case, Id, Task};

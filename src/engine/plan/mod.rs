@@ -14,6 +14,7 @@
 mod advice;
 mod background;
 mod bound;
+mod cache;
 mod constants;
 mod current;
 mod dirty;
@@ -37,6 +38,7 @@ mod staged;
 mod steering;
 mod stitched;
 mod text;
+mod timing;
 mod trials;
 mod wording;
 
@@ -44,7 +46,8 @@ pub(crate) use advice::log_overruns;
 pub(crate) use bound::MAX_LAUNCHES_AHEAD;
 pub(crate) use host_reads::is_zero;
 pub(super) use planner::Planner;
-pub use report::{Explanation, LaunchReport, Limit, Order, SoloTask, TaskReport, Trial, Wait};
+pub use report::{Explanation, LaunchReport, Limit, Order, SoloTask, TaskReport, Wait};
 pub use run::Plan;
 pub(crate) use solo::{Preparer, SoloLaunch};
 pub(super) use steering::Builds;
+pub use trials::Trial;

@@ -4,6 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use super::background::Background;
 use super::bound::Bound;
+use super::cache::TuningCache;
 use super::programs::Programs;
 use super::resident::SpareBuffers;
 use super::scratch::{Placed, ScratchPool};
@@ -23,6 +24,7 @@ const MAX_SPARE_TABLE_BYTES: usize = 16 << 20;
 pub(crate) struct Planner {
     pub(super) background: Background,
     pub(super) shapes: Shapes,
+    pub(super) tuning: TuningCache,
     /// The host's copy of the last table that was dropped. Fresh pages would cost more than planning does.
     spare_table: Mutex<Table>,
     pub(super) spare_buffers: SpareBuffers,
@@ -66,6 +68,7 @@ impl Planner {
         Self {
             background: Background::default(),
             shapes: Shapes::default(),
+            tuning: TuningCache::default(),
             spare_table: Mutex::default(),
             spare_buffers: SpareBuffers::default(),
             scratch: ScratchPool::default(),

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::trials::Trial;
 use crate::schedule::Strategy;
 
 /// A plan, described. `{}` gives it as text of at most 60 lines, and `{:#}` lists every task.
@@ -34,20 +35,6 @@ pub struct Explanation {
     pub scratch_bytes: u64,
     /// The buffers and images that would never reach memory if they were temporaries.
     pub could_be_temporary: Vec<String>,
-}
-
-/// The runs that one strategy has had.
-#[derive(Clone, Debug, Serialize)]
-#[non_exhaustive]
-pub struct Trial {
-    /// The strategy.
-    pub strategy: Strategy,
-    /// The launches in one of its runs.
-    pub launches: usize,
-    /// How many of its runs were timed.
-    pub runs: u32,
-    /// The time of the quickest.
-    pub least_us: f64,
 }
 
 /// Something that makes a plan slower than one launch of independent tasks.

@@ -17,10 +17,11 @@ use super::loading::load_programs;
 use super::planner::Planner;
 use super::report::{Explanation, SoloTask};
 use super::steering::{Builds, Parts, Steering};
-use super::trials::{MAX_RUNS, PendingRun};
+use super::timing::TimedRun;
+use super::trials::MAX_RUNS;
 use super::wording::Wording;
 use crate::device::{Event, Queue};
-use crate::engine::memory::Region;
+use crate::engine::memory::{Memory, Region};
 use crate::engine::record::{Arg, ArgumentChange, Batch, LoopId, Recording, Stale, TaskId};
 use crate::engine::session::QueueAccess;
 use crate::error::{Mistake, Result, Subject};
@@ -180,8 +181,9 @@ impl Plan {
             let outcome = then(held.queue())?;
             if let Some((start, host_start)) = begun {
                 let (strategy, host_time) = (self.current.strategy, (session.clock)() - host_start);
-                let run = session.end_of(held.queue()).map(|end| PendingRun { strategy, start, end, host_time });
-                self.steering.with_trials(|trials| run.map(|run| trials.note_later(run)));
+                if let Ok(end) = session.end_of(held.queue()) {
+                    self.steering.note_later(TimedRun { strategy, start, end, host_time });
+                }
             }
             Ok(outcome)
         };
@@ -278,6 +280,24 @@ impl Plan {
         let heap = self.planner.heap();
         let swap = || Arc::make_mut(&mut self.recording).swap(a.into().view_in(heap)?, b.into().view_in(heap)?);
         self.stale = self.stale.max(swap().map_err(|mistake| mistake.about(Subject::Swap))?);
+        Ok(())
+    }
+
+    /// Puts the second buffer of each pair in the place of the first, in every task. No dependency is checked again.
+    pub(crate) fn rebind(&mut self, pairs: &[(&Memory, &Memory)]) -> Result<()> {
+        let replacements = self.recording.replacements(pairs)?;
+        self.stale = self.stale.max(Arc::make_mut(&mut self.recording).replace(&replacements));
+        if self.stale > Stale::Nothing {
+            return Ok(());
+        }
+        // If this fails, the launches must be made anew.
+        self.stale = Stale::Addresses;
+        let Current { bound, placed, .. } = &mut self.current;
+        placed.iter_mut().for_each(|placed| _ = placed.recording.replace(&replacements));
+        let recording = placed.as_ref().map_or(&*self.recording, |placed| &placed.recording);
+        bound
+            .prepare_again(self.planner.heap(), recording, |resource| replacements.iter().any(|it| it.0 == resource))?;
+        self.stale = Stale::Nothing;
         Ok(())
     }
 
@@ -403,6 +423,10 @@ impl Plan {
     fn problem<'a>(&'a self, cases: &'a By<Case>) -> Problem<'a> {
         let (work, profile) = (self.recording.work(), self.planner.heap().profile());
         Problem { work, cases, profile, strategy: self.current.strategy }
+    }
+
+    pub(crate) fn check_schedule(&self) -> Result<()> {
+        self.current.schedule.check(self.problem(&self.recording.cases()))
     }
 
     /// The strategy of its launches, and the trials that led to it.

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
+use super::timing::RunsInFlight;
 use super::trials::Trials;
 use crate::engine::session::lock;
 use crate::schedule::{Correction, Problem, Schedule, Strategy, review};
@@ -32,6 +33,7 @@ pub(super) struct ShapeMemory {
     /// The values with which the shape was last reviewed, and what that found.
     review: Option<(Vec<u8>, Vec<Correction>)>,
     pub trials: Option<Trials>,
+    pub in_flight: RunsInFlight,
     /// Its first plan has looked for tasks that pass the end of a buffer.
     pub has_warned: bool,
 }

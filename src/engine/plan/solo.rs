@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 
 use super::staged::{Staged, Stager};
 use super::{driver_call, host_reads};
-use crate::device::{Geometry, ImageTransfer, KernelObject, Mem, Queue, Sampler, SamplerObject};
+use crate::device::{Geometry, KernelObject, Mem, Queue, Sampler, SamplerObject};
 use crate::engine::memory::{Heap, Memory};
 use crate::engine::module::Callable;
 use crate::engine::record::Recording;
@@ -30,8 +30,8 @@ pub(crate) struct SoloLaunch {
     staged: Vec<Staged>,
     /// The elements that the host reads for its scalars.
     fetched: Vec<Span>,
-    /// The driver's command that runs in place of the kernel.
-    transfer: Option<ImageTransfer>,
+    /// A command of the driver's runs in place of the kernel. Only a baseline prepares such a task as a launch.
+    is_driver_call: bool,
 }
 
 /// Makes solo launches, which share their sub-buffers, samplers and the buffers for their copies.
@@ -75,9 +75,9 @@ impl<'a> Preparer<'a> {
             samplers: case.samplers.iter().map(|&sampler| self.sampler(sampler)).collect::<Result<_>>()?,
             staged: Vec::new(),
             fetched: work.arguments_of(task).iter().filter_map(Argument::fetched).collect(),
-            transfer: case.kernel.transfer(),
+            is_driver_call: task.operation.is_left_to_driver(),
         };
-        if launch.transfer.is_some() {
+        if launch.is_driver_call {
             return Ok(launch);
         }
         launch.staged = self.stager.with_room_for_overruns(id)?;
@@ -120,7 +120,7 @@ impl<'a> Preparer<'a> {
     /// The wrapper for a task that needs one and can have one.
     fn wrapper(&self, id: Id<Task>) -> Result<Option<Arc<Callable>>> {
         let work = self.recording.work();
-        if self.recording.kernel(id).transfer().is_some() {
+        if work.task(id).operation.is_left_to_driver() {
             return Ok(None);
         }
         let wrapper = if self.wants_wrapper(id) { self.recording.kernel(id).wrapped()? } else { None };
@@ -174,7 +174,7 @@ impl SoloLaunch {
 
     /// Whether it takes other commands than a kernel's launch.
     pub fn has_copies(&self) -> bool {
-        !self.staged.is_empty() || self.transfer.is_some() || !self.fetched.is_empty()
+        !self.staged.is_empty() || self.is_driver_call || !self.fetched.is_empty()
     }
 
     /// A kernel object of its own with the arguments set, as a hand-written loop would keep.
@@ -185,7 +185,7 @@ impl SoloLaunch {
     }
 
     fn set_arguments(&self, object: &mut KernelObject, recording: &Recording, fetched: &[[u8; 8]]) -> Result<()> {
-        if self.transfer.is_some() {
+        if self.is_driver_call {
             return Ok(());
         }
         let work = recording.work();
@@ -254,8 +254,9 @@ impl SoloLaunch {
 
     #[inline]
     unsafe fn enqueue_object(&self, object: &KernelObject, queue: &mut Queue, recording: &Recording) -> Result<()> {
-        if let Some(transfer) = self.transfer {
-            return driver_call::transfer_pixels(queue, recording, self.task, transfer);
+        if self.is_driver_call {
+            // SAFETY: the caller's promise.
+            return unsafe { driver_call::enqueue(queue, recording, self.task) };
         }
         self.staged.iter().try_for_each(|staged| staged.copy_in(queue, recording))?;
         // SAFETY: the caller's promise.

@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::advice::describe_overrun;
 use crate::device::{Mem, Queue};
 use crate::engine::memory::Heap;
 use crate::engine::record::Recording;
@@ -75,7 +74,7 @@ impl<'a> Stager<'a> {
             let whole = Span::new(furthest.resource, Touch::Write, 0, work.resources()[furthest.resource].bytes);
             let most = MAX_ROOM_BYTES.min(profile.max_buffer_bytes.saturating_sub(whole.bytes + profile.arena_align()));
             if room(0).saturating_add(room(1)) > most {
-                return Err(Mistake::WildWrite(describe_overrun(self.recording, furthest)).into());
+                return Err(Mistake::WildWrite(self.recording.describe_overrun(furthest)).into());
             }
             let start = room(0).next_multiple_of(profile.arena_align());
             let copy = self.buffer(staged.len(), start + whole.bytes + room(1))?;

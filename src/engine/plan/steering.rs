@@ -4,13 +4,13 @@ use std::sync::Arc;
 
 use super::current::Current;
 use super::planner::{Job, Planned, Planner};
-use super::report::Trial;
-use super::shapes::SharedMemory;
-use super::trials::{Entry, Trials, Turn};
+use super::shapes::{ShapeMemory, SharedMemory};
+use super::timing::TimedRun;
+use super::trials::{Entry, Trial, Trials, Turn};
 use crate::engine::record::Recording;
 use crate::engine::session::lock;
 use crate::error::{Invariant, Mistake, Result};
-use crate::schedule::{Problem, Scale, Schedule, Strategy};
+use crate::schedule::{Problem, Schedule, Strategy};
 
 /// A rival that would take more memory than this for temporaries, beyond what the plan has, is not tried.
 const MAX_EXTRA_SCRATCH_BYTES: u64 = 256 << 20;
@@ -90,6 +90,18 @@ impl Steering {
         lock(&self.memory).trials.as_mut().map(work)
     }
 
+    /// For a timed run that nobody waits for.
+    pub fn note_later(&self, run: TimedRun) {
+        lock(&self.memory).in_flight.push(run);
+    }
+
+    fn ask_trials(&self) -> Option<Turn> {
+        let ShapeMemory { trials, in_flight, .. } = &mut *lock(&self.memory);
+        let trials = trials.as_mut()?;
+        let has_runs_in_flight = in_flight.collect(trials);
+        Some(trials.next(has_runs_in_flight))
+    }
+
     /// Plans anew after a change. `kept` is the current schedule, if only addresses have changed.
     pub fn follow_change(&mut self, parts: Parts<'_>, mut kept: Option<Arc<Schedule>>, is_in_run: bool) -> Result<()> {
         let Parts { planner, recording, current } = parts;
@@ -157,10 +169,8 @@ impl Steering {
         });
         if has_switched && matches!(turn, Turn::Settled(_)) {
             self.is_steady = true;
-            let scale = parts.current.schedule.scale();
-            if parts.current.schedule.flow().is_none() {
-                parts.recording.case_kernels().iter().for_each(|case| case.kernel.learn(scale, strategy));
-            }
+            let Parts { planner, recording, current } = parts;
+            planner.tuning.keep(planner.heap().device(), recording, current.schedule.scale(), strategy);
         }
         let is_timed = has_switched && matches!(turn, Turn::Time(_));
         if is_timed {
@@ -173,7 +183,7 @@ impl Steering {
     fn next_turn(&self, Parts { planner, recording, current }: &Parts<'_>) -> Result<(Turn, Option<Arc<Schedule>>)> {
         let mut considered: Option<(Strategy, Arc<Schedule>)> = None;
         loop {
-            match self.with_trials(Trials::next).or_internal("an `auto` plan has no trials")? {
+            match self.ask_trials().or_internal("an `auto` plan has no trials")? {
                 Turn::FindRivals(time_us) => {
                     let (job, cases) = (self.job(recording, current.strategy), recording.cases());
                     let mut rivals = current.schedule.rivals(job.problem(planner.heap(), &cases), time_us);
@@ -232,15 +242,15 @@ impl Steering {
         }
     }
 
-    /// They start with what the kernels have taught, or else with the cost model's schedule.
+    /// They start with the tuning cache's strategy, or else with the cost model's schedule.
     fn start_trials(
         &self,
         planner: &Planner,
         recording: &Arc<Recording>,
         by_model: Arc<Schedule>,
     ) -> Result<(Strategy, Option<Arc<Schedule>>)> {
-        let (strategy, schedule) = match lesson(recording, by_model.scale()) {
-            Some(taught) => (taught, self.schedule(planner, recording, taught)?),
+        let (strategy, schedule) = match planner.tuning.winner(planner.heap().device(), recording, by_model.scale()) {
+            Some(winner) => (winner, self.schedule(planner, recording, winner)?),
             None => (Strategy::Auto, by_model),
         };
         let first = Entry::new(strategy, schedule.strategy(), schedule.commands().len());
@@ -257,7 +267,10 @@ impl Steering {
         is_in_run: bool,
     ) -> Result<Planned> {
         let job = self.job(recording, strategy);
-        if self.builds == Builds::Here || (self.builds == Builds::OutsideRuns && !is_in_run) || strategy.is_all_solo() {
+        if self.builds == Builds::Here
+            || (self.builds == Builds::OutsideRuns && !is_in_run)
+            || strategy.options().is_all_solo
+        {
             return planner.plan(job, kept);
         }
         let stand_in = Job { recording, strategy: Strategy::Separate, memory: None };
@@ -272,13 +285,4 @@ impl Steering {
         let job = self.job(recording, strategy);
         job.schedule(job.problem(planner.heap(), &recording.cases()))
     }
-}
-
-/// The strategy on which all the kernels agree.
-fn lesson(recording: &Recording, scale: Scale) -> Option<Strategy> {
-    // No later run would correct it.
-    recording.work().control().is_empty().then_some(())?;
-    let mut lessons = recording.case_kernels().iter().map(|case| case.kernel.lesson(scale));
-    let first = lessons.next()??;
-    lessons.all(|other| other == Some(first)).then_some(first)
 }

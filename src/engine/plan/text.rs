@@ -5,7 +5,8 @@ use std::fmt;
 use rustc_hash::FxHashSet;
 
 use super::fold::fold;
-use super::report::{Explanation, LaunchReport, Limit, Order, TaskReport, Trial, Wait};
+use super::report::{Explanation, LaunchReport, Limit, Order, TaskReport, Wait};
+use super::trials::Trial;
 
 const SCREEN_LINES: usize = 60;
 

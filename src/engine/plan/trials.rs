@@ -3,11 +3,13 @@
 //! The first strategy has one run to warm up and two that are timed. Each rival that could beat the best time
 //! then has two, and those that end near the best have two more. Only a strategy's
 //! least time counts, since whatever disturbs a run makes it longer.
+//!
+//! This is a pure state machine: it is told of times, and it answers with a [`Turn`].
 
 use std::time::Duration;
 
-use super::report::Trial;
-use crate::device::Moment;
+use serde::Serialize;
+
 use crate::schedule::{Scale, Strategy};
 
 const RUNS_PER_TURN: u32 = 2;
@@ -25,8 +27,6 @@ pub(super) struct Trials {
     entries: Vec<Entry>,
     stage: Stage,
     is_warm: bool,
-    /// Runs that were queued with no wait, oldest first.
-    pending: Vec<PendingRun>,
 }
 
 pub(super) struct Entry {
@@ -48,12 +48,18 @@ enum Stage {
     Settled,
 }
 
-pub(super) struct PendingRun {
+/// The runs that one strategy has had.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct Trial {
+    /// The strategy.
     pub strategy: Strategy,
-    pub start: Moment,
-    pub end: Moment,
-    /// A loop of runs is no faster than the host can enqueue them.
-    pub host_time: Duration,
+    /// The launches in one of its runs.
+    pub launches: usize,
+    /// How many of its runs were timed.
+    pub runs: u32,
+    /// The time of the quickest.
+    pub least_us: f64,
 }
 
 /// What to do before a run.
@@ -81,11 +87,11 @@ impl Entry {
 
 impl Trials {
     pub fn new(scale: Scale, first: Entry) -> Self {
-        Self { scale, entries: vec![first], stage: Stage::First, is_warm: false, pending: Vec::new() }
+        Self { scale, entries: vec![first], stage: Stage::First, is_warm: false }
     }
 
-    pub fn next(&mut self) -> Turn {
-        self.collect();
+    /// While some timed runs are `in_flight`, it decides nothing that their times could change.
+    pub fn next(&mut self, in_flight: bool) -> Turn {
         if !std::mem::replace(&mut self.is_warm, true) {
             return Turn::Run(self.best());
         }
@@ -94,13 +100,13 @@ impl Trials {
         }
         let (best, best_us) = (self.best(), self.best_entry().time_us());
         match &mut self.stage {
-            _ if !self.pending.is_empty() => Turn::Run(best),
+            _ if in_flight => Turn::Run(best),
             Stage::First if best_us.is_finite() => Turn::FindRivals(best_us * CLEAR_GAIN),
             Stage::Rivals(left) => match left.pop() {
                 Some(rival) => Turn::Consider(rival, best_us * CLEAR_GAIN),
                 None => {
                     self.start_final(best_us);
-                    self.next()
+                    self.next(in_flight)
                 }
             },
             Stage::First | Stage::Final | Stage::Settled => {
@@ -158,10 +164,6 @@ impl Trials {
         });
     }
 
-    pub fn note_later(&mut self, run: PendingRun) {
-        self.pending.push(run);
-    }
-
     /// Those that have been timed.
     pub fn report(&self) -> Vec<Trial> {
         let trial = |entry: &Entry| {
@@ -195,14 +197,63 @@ impl Trials {
         }
         self.stage = Stage::Final;
     }
+}
 
-    fn collect(&mut self) {
-        while self.pending.first().is_some_and(|run| run.end.has_come()) {
-            let run = self.pending.remove(0);
-            match run.end.since(&run.start) {
-                Ok(device_time) => self.note(run.strategy, device_time.max(run.host_time)),
-                Err(error) => log::debug!("a run could not be timed: {error}"),
+#[cfg(test)]
+mod tests {
+    use fastrand::Rng;
+
+    use super::*;
+
+    /// Plays a plan's runs, of which `Auto` takes the first, until it settles. Gives the winner and the count of runs.
+    fn settle(others: &[Strategy], mut time_us: impl FnMut(Strategy) -> u64) -> (Strategy, usize) {
+        let (mut trials, mut runs) = (Trials::new(Scale::default(), Entry::new(Strategy::Auto, Strategy::Links, 1)), 0);
+        loop {
+            match trials.next(false) {
+                Turn::Run(_) => runs += 1,
+                Turn::Time(strategy) => {
+                    trials.start(strategy);
+                    trials.note(strategy, Duration::from_micros(time_us(strategy)));
+                    runs += 1;
+                }
+                Turn::FindRivals(_) => trials.set_rivals(0, others.to_vec()),
+                Turn::Consider(strategy, _) => {
+                    trials.enter(Entry { fingerprint: Some(strategy as u64), ..Entry::new(strategy, strategy, 1) });
+                }
+                Turn::Settled(strategy) => return (strategy, runs + 1),
             }
         }
+    }
+
+    #[test]
+    fn the_fastest_wins_within_the_promised_runs_though_every_other_run_is_disturbed() {
+        let all = Strategy::NAMES.map(|(strategy, _)| strategy);
+        for seed in 0..500 {
+            let mut rng = Rng::with_seed(seed);
+            let (mut times, mut runs) = ([100, 104, 108, 112, 116, 120, 200, 400, 800], 0);
+            rng.shuffle(&mut times);
+            let (winner, runs) = settle(&all[1..], |strategy| {
+                runs += 1;
+                times[strategy as usize] + runs % 2 * rng.u64(0..1000)
+            });
+            assert!(times[winner as usize] == 100 && runs <= MAX_RUNS, "seed {seed}: {winner} after {runs} runs");
+        }
+    }
+
+    #[test]
+    fn a_gain_that_may_be_noise_changes_nothing() {
+        let winner = |other_us| settle(&[Strategy::Waves], |it| if it == Strategy::Auto { 100 } else { other_us }).0;
+        assert_eq!([winner(99), winner(97)], [Strategy::Auto, Strategy::Waves]);
+    }
+
+    #[test]
+    fn it_waits_for_runs_in_flight_and_settles_even_if_their_times_are_lost() {
+        let mut trials = Trials::new(Scale::default(), Entry::new(Strategy::Auto, Strategy::Links, 1));
+        assert_eq!(trials.next(false), Turn::Run(Strategy::Auto));
+        while trials.next(true) == Turn::Time(Strategy::Auto) {
+            trials.start(Strategy::Auto);
+        }
+        assert_eq!(trials.next(true), Turn::Run(Strategy::Auto));
+        assert_eq!(trials.next(false), Turn::Settled(Strategy::Auto));
     }
 }

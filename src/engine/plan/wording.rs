@@ -1,14 +1,25 @@
 //! Each cause in a plan as words, with the user's names, and what would lift it.
 
-use super::explain::Dependency;
+use super::report::Order;
 use crate::engine::record::Recording;
 use crate::schedule::{
-    Alone, Break, Clash, HostReason, Inquiry, LongestWait, NoPipeline, Problem, Promise, Reason, WaveCause,
+    Alone, Break, Clash, HostReason, Inquiry, LongestWait, NoPipeline, Position, Problem, Promise, Reason, WaveCause,
 };
 use crate::work::{Id, Task};
 
 const LET_AUTO_CHOOSE: &str = "let `auto` choose the strategy";
 const TIME_THE_OTHERS: &str = "`bench` shows whether another strategy is faster than this guess";
+
+/// What a task waits for longest, and what keeps the two in order.
+#[derive(Clone, Copy)]
+pub(super) struct Dependency {
+    pub wait: LongestWait,
+    /// The earlier task, and the one that waits.
+    pub pair: [Position; 2],
+    pub order: Order,
+    /// Set for a wave.
+    pub cause: Option<WaveCause>,
+}
 
 #[derive(Clone, Copy)]
 pub(super) struct Wording<'a> {

@@ -4,7 +4,7 @@ use super::arg::{Arg, Value};
 use crate::engine::memory::View;
 use crate::error::Mistake;
 use crate::source::{ParamKind, ScalarType, ValueType};
-use crate::work::{Builtin, NdRange, Span};
+use crate::work::{Elements, NdRange, Span};
 
 /// `element` is the type of the value, where that is known.
 pub(super) fn check_fill(to: &View, width: u64, element: Option<ScalarType>) -> Result<(), Mistake> {
@@ -28,10 +28,10 @@ pub(super) fn check_width(start: u64, bytes: u64, width: u64) -> Result<(), Mist
 }
 
 /// `buffer` is any of the task's own.
-pub(super) fn check_range(builtin: Builtin, range: &NdRange, buffer: Span) -> Result<(), Mistake> {
-    let (start, bytes) = builtin.extent(range);
+pub(super) fn check_range(elements: Elements, range: &NdRange, buffer: Span) -> Result<(), Mistake> {
+    let (start, bytes) = elements.extent(range);
     if range.items() > 0 && start.saturating_add(bytes) > buffer.bytes {
-        return Err(Mistake::RangePastBuffer { len: buffer.bytes / u64::from(builtin.width) });
+        return Err(Mistake::RangePastBuffer { len: buffer.bytes / u64::from(elements.width) });
     }
     Ok(())
 }

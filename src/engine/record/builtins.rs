@@ -1,4 +1,4 @@
-//! Fill and copy, which are tasks of the engine's own kernels.
+//! The tasks that are no kernel of the user's: fills, copies, writes and reads.
 
 use std::sync::{Arc, OnceLock};
 
@@ -9,7 +9,7 @@ use crate::engine::memory::{Heap, Region, View};
 use crate::engine::module::{Kernel, Source, register};
 use crate::error::{Mistake, Result};
 use crate::source::ScalarType;
-use crate::work::{Builtin, Verb};
+use crate::work::{Elements, Operation};
 
 /// The kernels are registered when first needed.
 pub(crate) struct Builtins {
@@ -55,8 +55,8 @@ impl Builtins {
         };
         match checked() {
             Ok(to) => {
-                let fill = Builtin { verb: Verb::Fill, width: width as u8, element };
-                self.task(fill, to.bytes).arg(Region::from(to)).arg(Arg::bytes(value))
+                let elements = Elements { width: width as u8, element };
+                self.task(Operation::Fill, elements, to.bytes).arg(Region::from(to)).arg(Arg::bytes(value))
             }
             Err(mistake) => Task::failed(Failure::Mistake("fill", mistake)),
         }
@@ -71,30 +71,29 @@ impl Builtins {
             Ok((from, to)) => {
                 // No wider than an element, so that it stays right when a plan is given other buffers.
                 let element_bytes = |view: &View| view.scalar.map_or(1, ScalarType::size) as u64;
-                self.copy_by(element_bytes(&from).min(element_bytes(&to)), from, to)
+                self.copy_by(Operation::Copy, element_bytes(&from).min(element_bytes(&to)), from, to)
             }
             Err(mistake) => Task::failed(Failure::Mistake("copy", mistake)),
         }
     }
 
-    /// For views of one size that do not overlap.
-    pub fn widest_copy(&self, from: View, to: View) -> Task<'_> {
-        self.copy_by(1 << (from.address() | to.address() | from.bytes | 16).trailing_zeros(), from, to)
+    /// For views of one size that do not overlap. `operation` is a copy or a write.
+    pub fn widest_copy(&self, operation: fn(Elements) -> Operation, from: View, to: View) -> Task<'_> {
+        self.copy_by(operation, 1 << (from.address() | to.address() | from.bytes | 16).trailing_zeros(), from, to)
     }
 
-    fn copy_by(&self, width: u64, from: View, to: View) -> Task<'_> {
-        let copy = Builtin { verb: Verb::Copy, width: width as u8, element: to.scalar.or(from.scalar) };
-        self.task(copy, to.bytes).arg(Region::from(from)).arg(Region::from(to))
+    fn copy_by(&self, operation: fn(Elements) -> Operation, width: u64, from: View, to: View) -> Task<'_> {
+        let elements = Elements { width: width as u8, element: to.scalar.or(from.scalar) };
+        self.task(operation, elements, to.bytes).arg(Region::from(from)).arg(Region::from(to))
     }
 
-    fn task(&self, builtin: Builtin, bytes: u64) -> Task<'_> {
-        let by_width = match self.kernels() {
-            Ok(kernels) if builtin.verb == Verb::Fill => &kernels.fills,
-            Ok(kernels) => &kernels.copies,
-            Err(error) => return Task::failed(Failure::Error(error)),
+    fn task(&self, operation: fn(Elements) -> Operation, elements: Elements, bytes: u64) -> Task<'_> {
+        let by_width = match (self.kernels(), operation(elements)) {
+            (Ok(kernels), Operation::Fill(_)) => &kernels.fills,
+            (Ok(kernels), _) => &kernels.copies,
+            (Err(error), _) => return Task::failed(Failure::Error(error)),
         };
-        let mut task = by_width[builtin.width.ilog2() as usize].task(bytes as usize / usize::from(builtin.width));
-        task.description.builtin = Some(builtin);
-        task
+        let task = by_width[elements.width.ilog2() as usize].task(bytes as usize / usize::from(elements.width));
+        task.doing(operation(elements))
     }
 }

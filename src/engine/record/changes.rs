@@ -13,7 +13,7 @@ use crate::engine::memory::{Heap, View};
 use crate::error::{Mistake, Subject};
 use crate::source::ParamKind;
 use crate::suggest;
-use crate::work::{Argument, Builtin, Dims, Id, NdRange, Span, Task, Value, Verb};
+use crate::work::{Argument, Dims, Elements, Id, NdRange, Operation, Span, Task, Value};
 
 /// How much of a plan must be worked out again after a change.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,19 +54,19 @@ impl Recording {
 
     fn try_set_arg(&mut self, id: TaskId, (task, position): Slot, mut arg: Arg) -> Result<ArgumentChange, Mistake> {
         let mut case = self.case_kernels()[self.work.task(task).case].clone();
-        let builtin = self.work.task(task).builtin;
+        let elements = self.work.task(task).operation.elements();
         let params = &case.kernel.info().params;
         let mut kind = params[position].kind;
-        match builtin {
+        match elements {
             Some(_) if arg.touches.is_some() => return Err(Mistake::TouchesOfBuiltin),
             Some(_) if matches!(arg.value, arg::Value::Fetched(..)) => return Err(Mistake::FetchedByBuiltin),
             Some(fill) if matches!(kind, ParamKind::Value(_)) => {
                 let target = self.buffer_of(task, 0)?;
                 kind = fill_value_kind(fill.element.or(self.memories()[target.resource].scalar()), fill.width, &arg);
             }
-            Some(builtin) => {
+            Some(elements) => {
                 arg.value = arg.value.into_general();
-                self.check_new_buffer(case.kernel.heap(), builtin, (task, position), &arg)?;
+                self.check_new_buffer(case.kernel.heap(), elements, (task, position), &arg)?;
             }
             None => {}
         }
@@ -141,13 +141,17 @@ impl Recording {
 
     /// Any other task passes.
     pub(super) fn check_range(&self, task: Id<Task>, range: &NdRange) -> Result<(), Mistake> {
-        self.work.task(task).builtin.map_or(Ok(()), |builtin| check_range(builtin, range, self.buffer_of(task, 0)?))
+        self.work
+            .task(task)
+            .operation
+            .elements()
+            .map_or(Ok(()), |elements| check_range(elements, range, self.buffer_of(task, 0)?))
     }
 
     fn check_new_buffer(
         &self,
         heap: &Arc<Heap>,
-        builtin: Builtin,
+        elements: Elements,
         (task, position): Slot,
         arg: &Arg,
     ) -> Result<(), Mistake> {
@@ -156,12 +160,12 @@ impl Recording {
             arg::Value::Null => return Err(Mistake::NullBuffer),
             _ => return Ok(()),
         };
-        if builtin.verb == Verb::Fill {
-            return check_fill(&new, builtin.width.into(), builtin.element);
+        if let Operation::Fill(_) = self.work.task(task).operation {
+            return check_fill(&new, elements.width.into(), elements.element);
         }
         let kept = self.buffer_of(task, 1 - position)?;
         let memory = self.memories()[kept.resource].clone();
-        let kept = View { scalar: memory.scalar().or(builtin.element), memory, start: kept.start, bytes: kept.bytes };
+        let kept = View { scalar: memory.scalar().or(elements.element), memory, start: kept.start, bytes: kept.bytes };
         let is_same = new.start == kept.start && new.bytes == kept.bytes && new.overlaps(&kept);
         match position {
             // To turn a copy round takes two changes, and between them it copies a buffer to itself.
@@ -169,13 +173,13 @@ impl Recording {
             0 => check_copy(&new, &kept),
             _ => check_copy(&kept, &new),
         }?;
-        check_width(new.start, new.bytes, builtin.width.into())
+        check_width(new.start, new.bytes, elements.width.into())
     }
 
     /// The task's range once an argument has changed. A fill covers a new target of any size, unless it is skipped.
     fn refitted(&self, id: Id<Task>, old: Argument, new: Argument) -> Result<NdRange, Mistake> {
         let task = self.work.task(id);
-        match (task.builtin, old.buffer(), new.buffer()) {
+        match (task.operation.elements(), old.buffer(), new.buffer()) {
             (Some(fill), Some(old), Some(new))
                 if old.bytes != new.bytes && (task.range.items() > 0 || old.bytes == 0) =>
             {

@@ -17,6 +17,7 @@ mod control;
 mod objects;
 mod push;
 mod range;
+mod rebind;
 mod recording;
 mod replay;
 mod span_index;

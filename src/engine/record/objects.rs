@@ -138,6 +138,23 @@ impl Objects {
         }
     }
 
+    /// Each new buffer lies in the same arena as the old one, or like the old one is a root of its own.
+    pub fn replace(&mut self, work: &mut Work, replacements: &[(Id<Resource>, Memory)]) {
+        for &(id, _) in replacements {
+            self.resource_by_key.remove(&self.memories[id].key());
+            self.root_by_key.remove(&self.memories[id].root().key());
+        }
+        for (id, new) in replacements {
+            let resource = &mut work.resources_mut()[*id];
+            resource.base = new.base();
+            self.roots[resource.root] = new.shared_root();
+            self.root_by_key.insert(new.root().key(), resource.root);
+            self.remember(new, *id);
+            self.memories[*id] = new.clone();
+        }
+        self.last_root = None;
+    }
+
     fn push(&mut self, work: &mut Work, memory: Memory) -> Id<Resource> {
         let id = work.push_resource(Resource {
             root: self.root_of(&memory),

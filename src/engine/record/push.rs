@@ -10,7 +10,7 @@ use super::recording::Recording;
 use super::task::Description;
 use crate::engine::module::Kernel;
 use crate::error::{Mistake, Subject, TaskLabel};
-use crate::work::{Checkpoint, Id, Task};
+use crate::work::{Checkpoint, Id, Operation, Task};
 
 /// Tasks and arguments are numbered in 32 bits.
 const MAX_TASKS: usize = 1 << 24;
@@ -79,8 +79,8 @@ impl Recording {
         task.is_solo = description.is_solo;
         task.keeps_local = description.local.is_some();
         task.leaves_group_to_driver = description.leaves_group_to_driver;
-        task.builtin = description.builtin;
-        if task.builtin.is_some() {
+        task.operation = description.operation;
+        if task.operation != Operation::Kernel {
             self.check_range(id, &self.work.task(id).range)?;
         }
         self.work.task_mut(id).case = if samplers.is_empty() && !fetches {

@@ -13,7 +13,7 @@ use crate::engine::memory::{AnyBuffer, Heap, Memory, Region, View};
 use crate::engine::module::Kernel;
 use crate::error::{Invariant, Result};
 use crate::source::{ParamKind, Uses, ValueType};
-use crate::work::{self, Argument, By, Dims, Id, Resource, Span, Touch};
+use crate::work::{self, Argument, By, Dims, Id, Operation, Resource, Span, Touch};
 
 /// The calls that make one task, so that the benchmark can time them.
 pub(crate) struct ScriptedTask {
@@ -22,6 +22,7 @@ pub(crate) struct ScriptedTask {
     local: Option<Dims>,
     offset: Option<Dims>,
     is_solo: bool,
+    operation: Operation,
     args: Vec<Arg>,
 }
 
@@ -44,7 +45,7 @@ impl ScriptedTask {
             task.description.offset = self.offset;
             task.description.is_solo = self.is_solo;
         }
-        task
+        task.doing(self.operation)
     }
 }
 
@@ -145,7 +146,15 @@ impl Recording {
         }
         let (local, offset) = task.given_dims();
         let global = task.range.dims(task.range.global);
-        Ok(ScriptedTask { kernel: case.kernel.clone(), global, local, offset, is_solo: task.is_solo, args })
+        Ok(ScriptedTask {
+            kernel: case.kernel.clone(),
+            global,
+            local,
+            offset,
+            is_solo: task.is_solo,
+            operation: task.operation,
+            args,
+        })
     }
 
     fn buffer_value(&self, span: Span) -> Value {

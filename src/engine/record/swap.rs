@@ -60,7 +60,8 @@ impl Recording {
                 span.resource = to.resource;
                 span.start = span.start - from.start + to.start;
                 let param = &self.kernel(task).info().params[position];
-                let width = self.work.task(task).builtin.map_or(least_width, |builtin| builtin.width.into());
+                let width =
+                    self.work.task(task).operation.elements().map_or(least_width, |elements| elements.width.into());
                 check_pointer(param.kind, None, span.start)
                     .and_then(|()| check_width(span.start, span.bytes, width))
                     .map_err(|mistake| mistake.about(Subject::Parameter(self.label(task), param.name.clone())))?;

@@ -6,7 +6,7 @@ use std::fmt;
 use super::arg::Arg;
 use crate::engine::module::Kernel;
 use crate::error::{Error, Mistake};
-use crate::work::{Builtin, Dims};
+use crate::work::{Dims, Operation};
 
 pub(super) struct Description {
     pub global: Dims,
@@ -16,7 +16,7 @@ pub(super) struct Description {
     pub name: Option<String>,
     pub is_solo: bool,
     pub leaves_group_to_driver: bool,
-    pub builtin: Option<Builtin>,
+    pub operation: Operation,
     pub failure: Option<Failure>,
 }
 
@@ -50,7 +50,7 @@ impl Kernel {
         description.offset = None;
         description.is_solo = false;
         description.leaves_group_to_driver = false;
-        description.builtin = None;
+        description.operation = Operation::Kernel;
         Task { kernel: Some(self), description }
     }
 }
@@ -65,7 +65,7 @@ impl Task<'_> {
             name: None,
             is_solo: false,
             leaves_group_to_driver: false,
-            builtin: None,
+            operation: Operation::Kernel,
             failure: None,
         })
     }
@@ -121,6 +121,11 @@ impl Task<'_> {
     /// Keeps the task in a launch of its own.
     pub fn solo(mut self) -> Self {
         self.description.is_solo = true;
+        self
+    }
+
+    pub(crate) fn doing(mut self, operation: Operation) -> Self {
+        self.description.operation = operation;
         self
     }
 

@@ -1,6 +1,7 @@
 //! Promises to stay in a range, and those of them that the source refutes.
 
 use super::recording::Recording;
+use crate::schedule::Overrun;
 use crate::source::ParamKind;
 use crate::work::{Argument, Breach, Given, Id, Span, Task};
 
@@ -26,6 +27,18 @@ impl Recording {
     pub fn promises(&self, task: Id<Task>) -> impl Iterator<Item = (usize, Span)> {
         let spans = self.work.arguments_of(self.work.task(task)).iter().map(Argument::buffer).enumerate();
         spans.filter_map(|(parameter, span)| Some((parameter, span.filter(|span| span.promised().is_some())?)))
+    }
+
+    pub fn describe_overrun(&self, overrun: Overrun) -> String {
+        let Overrun { task, parameter, resource, side, bytes, statement, .. } = overrun;
+        let (kernel, size) = (self.kernel(task), self.work().resources()[resource].bytes);
+        let name = &kernel.info().params[parameter].name;
+        let (end, extent) = match side {
+            0 => ("start", format!("it goes {bytes} bytes before it through `{name}`")),
+            _ => ("end", format!("it reaches {} bytes through `{name}`, which has {size}", size.saturating_add(bytes))),
+        };
+        let (label, buffer) = (self.label(task), self.resource_name(resource));
+        format!("{label} passes the {end} of `{buffer}` at {}: {extent}", kernel.place(statement))
     }
 
     /// The start of a sentence about an access to this byte, counted from the argument's start.

@@ -12,6 +12,7 @@ use crate::error::{Mistake, Result, Subject};
 use crate::schedule::Strategy;
 use crate::source::ScalarType;
 use crate::work::Forbidden;
+use crate::work::Operation;
 
 pub(crate) struct Transfers<'a> {
     pub planner: &'a Arc<Planner>,
@@ -105,8 +106,8 @@ impl Transfers<'_> {
             let view = views[piece].clone();
             let packed = scratch.part(layout.starts[piece] as u64, view.bytes);
             batch.push(match direction {
-                Direction::ToDevice => self.builtins.widest_copy(packed, view),
-                Direction::ToHost => self.builtins.widest_copy(view, packed),
+                Direction::ToDevice => self.builtins.widest_copy(Operation::Copy, packed, view),
+                Direction::ToHost => self.builtins.widest_copy(Operation::Copy, view, packed),
             })?;
         }
         Ok(Detour {

@@ -104,8 +104,8 @@ impl Sources {
     fn name_of(&mut self, kernel: &Kernel, files: &mut Replacement) -> Result<String> {
         let module = kernel.module();
         if !self.by_module.contains_key(&module.key()) {
-            let cause = if kernel.transfer().is_some() {
-                "a manifest cannot describe a fill or a copy of an image"
+            let cause = if module.is_driver_command() {
+                "a manifest cannot describe a read by the host, or a fill or a copy of an image"
             } else {
                 "its source is not known"
             };

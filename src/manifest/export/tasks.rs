@@ -54,7 +54,7 @@ impl Saver<'_> {
     /// `None` too for one that `fill` or `copy` cannot say exactly, which is then saved as the kernel that it is.
     fn fill_or_copy(&self, task: &Task) -> Option<Fields> {
         let (work, types) = (self.recording.work(), &self.declared.types);
-        let extent = task.builtin?.extent(&task.range);
+        let extent = task.operation.elements()?.extent(&task.range);
         match *work.arguments_of(task) {
             [Argument::Global(to), Argument::Value(value)] if extent == (0, to.bytes) => {
                 let (scalar, pattern) = (types[to.resource], work.value(value));

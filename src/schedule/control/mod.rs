@@ -73,7 +73,7 @@ impl Writer<'_> {
     fn write(&mut self, flow: &mut Flow, items: &[&Item], nest: Nest) -> Result<()> {
         let strategy = self.context.problem.strategy;
         // `separate` is the reference, so it keeps the user's order and trusts no analysis.
-        if strategy.is_all_solo() || items.iter().all(|item| item.block().is_none()) {
+        if strategy.options().is_all_solo || items.iter().all(|item| item.block().is_none()) {
             return items.chunk_by(|a, b| a.block().is_none() && b.block().is_none()).try_for_each(|alike| {
                 self.write_tasks(flow, alike)?;
                 self.write_blocks(flow, alike, nest)
@@ -102,7 +102,7 @@ impl Writer<'_> {
         let (mut drafts, mut rest) = (Vec::new(), Vec::new());
         for component in &phases.components {
             let suits = phases.most_side_by_side(component.iter().copied().filter(is_block)) == 1
-                && !(problem.strategy.weighs_costs() && component.iter().any(is_large));
+                && !(problem.options().weighs_costs && component.iter().any(is_large));
             let all = || component.iter().map(|&item| items[item]).collect::<Vec<_>>();
             match suits.then(|| Draft::new(self.context, &all(), peers)).transpose()? {
                 Some(Ok(draft)) => drafts.push(draft),

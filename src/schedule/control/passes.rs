@@ -9,7 +9,7 @@ use crate::schedule::choices::Choices;
 use crate::schedule::command::Place;
 use crate::schedule::dependencies::Graph;
 use crate::schedule::problem::Problem;
-use crate::schedule::strategy::Strategy;
+use crate::schedule::strategy::Loops;
 use crate::schedule::{cost, layout, pack, pipelines};
 use crate::work::{Id, Task};
 
@@ -36,7 +36,7 @@ pub(super) struct Choice {
 pub(super) fn choose(context: Context<'_>, stretches: &[Stretch], group: u32, peers: usize) -> Choice {
     let (problem, costs) = (context.problem, &context.problem.profile.costs);
     let at_once = groups_at_once(problem, group);
-    let least = if problem.strategy == Strategy::Links { 2 } else { 1 };
+    let least = if problem.options().loops == Loops::OnSeveralGroups { 2 } else { 1 };
     let share = (at_once / peers as u64).max(least);
     let shared: Vec<Vec<Pass>> =
         stretches.iter().map(|stretch| shared(context, &stretch.tasks, group, share)).collect();
@@ -57,8 +57,8 @@ pub(super) fn choose(context: Context<'_>, stretches: &[Stretch], group: u32, pe
     }
     let is_shared = members > 1
         && problem.profile.links.is_some()
-        && problem.strategy.allows(Strategy::Links)
-        && (together_us < alone_us || problem.strategy == Strategy::Links);
+        && problem.options().links
+        && (together_us < alone_us || problem.options().loops == Loops::OnSeveralGroups);
     let (members, passes, time_us) = if is_shared {
         (members, shared, together_us)
     } else {

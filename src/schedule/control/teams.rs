@@ -9,7 +9,7 @@ use crate::error::Result;
 use crate::schedule::bundles::Bundle;
 use crate::schedule::command::{Reason, TEAM_LOCAL_BYTES};
 use crate::schedule::layout::{MAX_LAUNCH_GROUPS, most_groups};
-use crate::schedule::strategy::Strategy;
+use crate::schedule::strategy::{Loops, Strategy};
 use crate::schedule::{cost, solo, watchdog};
 use crate::work::{Argument, Block, Forbidden, Id, Item, Span, Task};
 
@@ -70,7 +70,7 @@ impl Draft {
     /// `peers` counts the teams that may run at the same time, this one too.
     pub fn new(context: Context<'_>, items: &[&Item], peers: usize) -> Result<Result<Self, Refusal>> {
         let strategy = context.problem.strategy;
-        if strategy.is_all_solo() || strategy == Strategy::Waves {
+        if strategy.options().loops == Loops::OnHost {
             return Ok(Err((HostReason::Strategy(strategy), None)));
         }
         let (flow, stretches) = Flow::in_order(context.problem.work, items)?;
@@ -98,7 +98,7 @@ impl Draft {
         if watchdog::may_be_outlasted(problem, stretches, choice.members) {
             return Err((HostReason::Watchdog, None));
         }
-        if matches!(problem.strategy, Strategy::Auto | Strategy::Chains | Strategy::Mixed) {
+        if problem.options().loops == Loops::Cheapest {
             if has_many_side_by_side(context, items) {
                 return Err((HostReason::InnerBlocks, None));
             }

@@ -14,7 +14,6 @@ use crate::schedule::dependencies::{Edge, Graph};
 use crate::schedule::problem::Problem;
 use crate::schedule::sets::Node;
 use crate::schedule::solo;
-use crate::schedule::strategy::Strategy;
 use crate::source::Uses;
 use crate::work::{Argument, By, Id, NdRange, Resource, Task};
 
@@ -143,7 +142,7 @@ impl Finder<'_, '_> {
         // A heavy kernel may lose more in an uber-kernel than its chain saves, unless that is a temporary's memory.
         let loses_tiles = reason.is_some() && problem.profile.loops_over_items && task.range.is_tiled();
         let is_heavy = loses_tiles || self.surveyor.has_long_items(id);
-        !is_heavy || problem.strategy == Strategy::Stitched || self.temporaries(id).next().is_some()
+        !is_heavy || !problem.options().weighs_costs || self.temporaries(id).next().is_some()
     }
 
     /// With whether the task may write to each.

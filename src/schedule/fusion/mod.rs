@@ -69,7 +69,7 @@ impl Fusion {
     pub(super) fn new(problem: Problem<'_>, graph: &Graph, bundles: &Bundles) -> Self {
         let mut surveyor = Surveyor::new(problem);
         let mut fusion = Self::default();
-        if problem.strategy.makes_chains() {
+        if problem.options().fuses {
             fusion.find_chains(&mut surveyor, graph, bundles);
         }
         if problem.work.has_temporaries() {

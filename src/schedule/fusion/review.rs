@@ -5,7 +5,7 @@
 use super::survey::Surveyor;
 use crate::schedule::problem::Problem;
 use crate::source::{Evaluator, Uses};
-use crate::work::{Argument, Given, Hazard, Id, Span, Task, Work};
+use crate::work::{Argument, Given, Hazard, Id, Operation, Span, Task, Work};
 
 /// One way in which the marks of a work are out of date.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -32,7 +32,7 @@ pub(crate) fn review(problem: Problem<'_>, tasks: impl Iterator<Item = Id<Task>>
     for id in tasks {
         let task = work.task(id);
         let (kernel, spans) = (&problem.case(task).kernel, || work.arguments_of(task).iter().map(Argument::buffer));
-        let is_asked = task.builtin.is_none() && spans().flatten().any(matters);
+        let is_asked = task.operation == Operation::Kernel && spans().flatten().any(matters);
         let excesses = is_asked.then(|| surveyor.excesses(id, matters));
         let mut is_outside = false;
         for (parameter, span) in spans().enumerate().filter_map(|(parameter, span)| Some((parameter, span?))) {

@@ -108,7 +108,12 @@ fn count(plan: &Plan, seen: &mut Seen) -> usize {
 fn chains_and_near_misses_give_the_results_of_separate_launches() {
     let (batches, seed) = (setting("UBERKERNEL_BATCHES", 48), setting("UBERKERNEL_SEED", 1));
     let per_recipe = setting("UBERKERNEL_BATCHES_PER_RECIPE", 4);
-    let engine = Engine::builder().no_cache().delay_groups(if seed % 2 == 1 { 5 } else { 0 }, 300).build().unwrap();
+    let engine = Engine::builder()
+        .no_cache()
+        .check_schedules()
+        .delay_groups(if seed % 2 == 1 { 5 } else { 0 }, 300)
+        .build()
+        .unwrap();
     let module = engine.register(Source::code(include_str!("kernels.cl")).name("chains")).unwrap();
     let [subject, reference] = [true, false].map(|has_temporaries| World::new(&engine, &module, seed, has_temporaries));
     let (mut rng, mut seen) = (Rng::with_seed(seed), Seen::default());

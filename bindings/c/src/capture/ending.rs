@@ -4,7 +4,7 @@ use std::cell::OnceCell;
 use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use uberkernel::foreign::Usage;
+use uberkernel::foreign::{Memory, Usage};
 
 use super::open::{Capture, Used};
 use super::rebinding::{Facts, Stuck, Variables};
@@ -37,7 +37,7 @@ pub fn replay_of(mut capture: Capture, variables: Option<&Variables>) -> Result<
     carried.copy_first(&mut capture, &mut slots);
 
     let Capture { session, recording, used, queues, .. } = capture;
-    let bindings = Bindings::new(&session, &recording.commands, slots)?;
+    let bindings = Bindings::new(&session, slots)?;
     let translation = Translation::of(&session, &recording, &bindings, Kernels::FromSource)?;
     // Such a buffer is now a copy of the host's memory, which a run must leave as it is.
     for (slot, (used, storage)) in used.iter().zip(recording.storages()).enumerate() {
@@ -200,7 +200,7 @@ fn bind_slots(capture: &mut Capture, carried: &Carried) -> Result<Vec<Binding>, 
                 return Err(released(refusals::REPLACED_BUFFER, used));
             }
             (Some(memory), _) => Binding::Memory(memory.clone()),
-            (None, Some(bytes)) => Binding::Memory(session.constant(bytes)?),
+            (None, Some(bytes)) => Binding::Memory(Memory::holding(&session.engine, bytes)?),
             (None, None) => Binding::Temporary(storage.bytes),
         })
     };

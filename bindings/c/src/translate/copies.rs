@@ -1,25 +1,34 @@
 //! Recorded fills, copies and host writes as tasks.
 
-use std::collections::hash_map::Entry;
-
-use rustc_hash::FxHashMap;
-use uberkernel::foreign::{self, ImageTransfer, Memory, Pixels, Takes};
-use uberkernel::{Arg, Batch, Kernel, ScalarType};
+use uberkernel::foreign::{ImageTransfer, Memory, Operations, Pixels};
+use uberkernel::{Batch, ScalarType};
 
 use super::bindings::Bindings;
 use super::session::Session;
 use crate::Failure;
-use crate::commands::{Bytes, Origin, Place, Rect};
+use crate::commands::{Bytes, Command, Origin, Place, Rect};
 
 pub struct Copier<'a> {
     session: &'a Session,
     bindings: &'a Bindings,
-    transfers: FxHashMap<(ImageTransfer, Option<Takes>, Takes), Kernel>,
+    operations: Operations<'a>,
 }
 
 impl<'a> Copier<'a> {
-    pub fn new(session: &'a Session, bindings: &'a Bindings) -> Self {
-        Self { session, bindings, transfers: FxHashMap::default() }
+    pub fn new(session: &'a Session, bindings: &'a Bindings, commands: &[Command]) -> Result<Self, Failure> {
+        let host_data = commands.iter().filter_map(|command| match (command, command.origin()) {
+            (_, Some(Origin::Host(bytes))) => Some(bytes),
+            (Command::Fill { to, pattern }, _) if as_element(pattern, *to).is_none() => Some(pattern),
+            _ => None,
+        });
+        Ok(Self { session, bindings, operations: Operations::new(&session.engine, host_data)? })
+    }
+
+    fn origin(&self, origin: &Origin) -> Result<Memory, Failure> {
+        match origin {
+            Origin::Device(place) => self.bindings.exact(*place),
+            Origin::Host(bytes) => Ok(self.operations.host_data(bytes)?),
+        }
     }
 
     pub fn fill(&mut self, batch: &mut Batch, place: Place, pattern: &Bytes) -> Result<(), Failure> {
@@ -33,13 +42,17 @@ impl<'a> Copier<'a> {
         let between = between.transpose()?.map(Memory::from);
         let kernel = self.session.own_kernels()?.kernel("fill_pattern")?;
         let task = kernel.task(place.bytes / 4).arg(between.as_ref().unwrap_or(&to).arg());
-        batch.push(task.arg(self.bindings.host_data(pattern)?.arg()).arg(pattern.len() / 4))?;
-        between.map(|between| batch.push(foreign::copy(engine, &between, &to))).transpose()?;
+        batch.push(task.arg(self.operations.host_data(pattern)?.arg()).arg(pattern.len() / 4))?;
+        between.map(|between| self.operations.copy(batch, &between, &to)).transpose()?;
         Ok(())
     }
 
     pub fn copy(&mut self, batch: &mut Batch, from: &Origin, to: Place) -> Result<(), Failure> {
-        batch.push(foreign::copy(&self.session.engine, &self.bindings.origin(from)?, &self.bindings.exact(to)?))?;
+        let to = self.bindings.exact(to)?;
+        match from {
+            Origin::Device(from) => self.operations.copy(batch, &self.bindings.exact(*from)?, &to)?,
+            Origin::Host(bytes) => self.operations.write(batch, bytes, &to)?,
+        };
         Ok(())
     }
 
@@ -53,11 +66,11 @@ impl<'a> Copier<'a> {
         let [row_bytes, rows, slices] = to_rect.region;
         let pitches = [from_rect.row_pitch, from_rect.slice_pitch, to_rect.row_pitch, to_rect.slice_pitch];
         let is_in_words = pitches.iter().chain(&[from_start, to.start, row_bytes]).all(|bytes| bytes.is_multiple_of(4));
-        let (from, to) = (self.bindings.origin(from)?, self.bindings.exact(to)?);
+        let (from, to) = (self.origin(from)?, self.bindings.exact(to)?);
         if !from.is_open_to_kernels() || !to.is_open_to_kernels() {
             for (from_row, to_row) in from_rect.row_starts().zip(to_rect.row_starts()) {
                 let (from, to) = (from.part(from_row, row_bytes)?, to.part(to_row, row_bytes)?);
-                batch.push(foreign::copy(&self.session.engine, &from, &to))?;
+                self.operations.copy(batch, &from, &to)?;
             }
             return Ok(());
         }
@@ -76,23 +89,14 @@ impl<'a> Copier<'a> {
         to: Place,
         pixels: Pixels,
     ) -> Result<(), Failure> {
-        let (from, to) = (from.map(|from| self.bindings.origin(from)).transpose()?, self.bindings.exact(to)?);
-        let takes = |memory: &Memory| memory.image_kind().map_or(Takes::Buffer, Takes::Image);
-        let (from_takes, to_takes) = (from.as_ref().map(takes), takes(&to));
-        let kernel = match self.transfers.entry((transfer, from_takes, to_takes)) {
-            Entry::Occupied(known) => known.into_mut(),
-            Entry::Vacant(new) => {
-                new.insert(foreign::transfer_kernel(&self.session.engine, transfer, from_takes, to_takes)?)
-            }
-        };
-        let task = from.iter().chain([&to]).fold(kernel.task(1), |task, memory| task.arg(memory.arg()));
-        batch.push(task.arg(Arg::bytes(&pixels.to_bytes())))?;
+        let (from, to) = (from.map(|from| self.origin(from)).transpose()?, self.bindings.exact(to)?);
+        self.operations.transfer_pixels(batch, transfer, (from.as_ref(), &to), pixels)?;
         Ok(())
     }
 }
 
 /// The pattern as a value that the engine can fill with. Four bytes are best, since that is what most kernels' items take.
-pub fn as_element(pattern: &[u8], place: Place) -> Option<Vec<u8>> {
+fn as_element(pattern: &[u8], place: Place) -> Option<Vec<u8>> {
     let repeats_every = |width: usize| pattern.len() <= width || pattern[width..] == pattern[..pattern.len() - width];
     let fits = |&width: &usize| repeats_every(width) && (place.start | place.bytes).is_multiple_of(width);
     let width = if pattern.len() == 8 { 8 } else { [4, 8, 2, 1].into_iter().find(fits)? };

@@ -47,7 +47,8 @@ impl Translation {
         kernels: Kernels,
     ) -> Result<Self, Failure> {
         let mut translation = Self::default();
-        let (mut launcher, mut copier) = (Launcher::new(session, bindings, kernels), Copier::new(session, bindings));
+        let (mut launcher, mut copier) =
+            (Launcher::new(session, bindings, kernels), Copier::new(session, bindings, &recording.commands)?);
         for (index, command) in recording.commands.iter().enumerate() {
             let batch = &mut translation.batch;
             let pushed = match command {

@@ -7,7 +7,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 use uberkernel::foreign::{self, BuiltSource, Memory};
 use uberkernel::{Engine, Module, Source};
 
-use crate::driver::{Held, functions};
+use crate::driver::functions;
 use crate::objects::memory::Storage;
 use crate::{Failure, Handle, Key, lock, objects};
 
@@ -59,15 +59,6 @@ impl Session {
         let import = if storage.is_image { Memory::image } else { Memory::buffer };
         // SAFETY: the caller's promise.
         Ok(unsafe { import(&self.engine, storage.handle as Handle)? })
-    }
-
-    /// A buffer that holds these bytes. It waits for nothing, since the queue may be held up by a user event.
-    pub fn constant(&self, bytes: &[u8]) -> Result<Memory, Failure> {
-        // SAFETY: the queue is alive, and so is the buffer until the engine has retained it.
-        unsafe {
-            let buffer = Held::buffer(self.queue(), bytes.len(), Some(bytes))?;
-            Ok(Memory::buffer(&self.engine, buffer.handle())?)
-        }
     }
 
     /// The kernels of `copies.cl`.

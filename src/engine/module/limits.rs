@@ -1,12 +1,9 @@
-//! What the engine has learnt of a kernel from building and running it, for its later plans.
+//! What the driver has shown that it cannot do with a kernel, for the engine's later plans.
 
 use super::text::KernelText;
-use crate::schedule::{Scale, Strategy};
 use crate::work::Profile;
 
-const MAX_LESSONS: usize = 16;
-
-pub(super) struct Tuning {
+pub(super) struct Limits {
     pub obstacle: Option<Obstacle>,
     /// The largest group of an uber-kernel that holds it.
     pub max_group: u32,
@@ -15,8 +12,6 @@ pub(super) struct Tuning {
     pub island: u64,
     /// The driver has rejected the body of a chain that it is in.
     pub resists_fusing: bool,
-    /// The strategies that beat the cost model's. Oldest first.
-    lessons: Vec<(Scale, Strategy)>,
 }
 
 /// Why a kernel cannot be stitched.
@@ -32,7 +27,7 @@ pub(crate) enum Obstacle {
     LaunchRejected,
 }
 
-impl Tuning {
+impl Limits {
     pub fn new(kernel: &KernelText, profile: &Profile) -> Self {
         Self {
             obstacle: kernel.info.obstacle.clone().map(Obstacle::InSource),
@@ -40,19 +35,6 @@ impl Tuning {
             linked_registers: 0,
             island: 0,
             resists_fusing: false,
-            lessons: Vec::new(),
-        }
-    }
-
-    pub fn lesson(&self, scale: Scale) -> Option<Strategy> {
-        self.lessons.iter().rev().find(|(other, _)| other.is_like(scale)).map(|&(_, strategy)| strategy)
-    }
-
-    pub fn learn(&mut self, scale: Scale, fastest: Strategy) {
-        self.lessons.retain(|(other, _)| !other.is_like(scale));
-        self.lessons.extend((fastest != Strategy::Auto).then_some((scale, fastest)));
-        if self.lessons.len() > MAX_LESSONS {
-            self.lessons.remove(0);
         }
     }
 
