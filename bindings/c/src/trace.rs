@@ -151,8 +151,8 @@ pub fn after(call: &Call, describe: Describe, staged: Option<&Staged>) {
             None => trace.wait(call.queue as Key, call.name),
             Some(Ok(command)) => {
                 run.launches += usize::from(call.kernel.is_some());
-                if let Some(Err(failure)) = command.map(|command| recording.push(command, 0)) {
-                    run.obstacle = Some(failure.message);
+                if let Some(command) = command {
+                    recording.push(command, 0);
                 }
             }
             Some(Err(refusal)) => {

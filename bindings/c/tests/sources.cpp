@@ -103,6 +103,15 @@ TEST(a_plan_gives_way_when_the_object_that_it_launches_is_built_again) {
     CHECK(ukReleasePlan(plan));
 }
 
+TEST(a_kernel_outlives_the_handle_of_its_program) {
+    cl_program program = unbuilt("kernel void k(global int *x) { *x = 5; }");
+    cl_kernel kernel = built(program);
+    CHECK(clReleaseProgram(program));
+    uk_plan plan = replayed(kernel);
+    CHECK(clReleaseKernel(kernel));
+    CHECK(ukVerifyPlan(plan, 0, nullptr));
+}
+
 TEST(verify_compares_with_the_program_s_own_kernels) {
     // Only the driver knows what it calls the text that it is given.
     cl_kernel kernel = built(unbuilt("kernel void k(global int *x, int by) { *x = by * sizeof(__FILE__); }"));

@@ -7,7 +7,7 @@ import numpy as np
 
 PROGRAM = """
 import sys, numpy as np, pyopencl as cl, pyopencl.array as cl_array
-queue = cl.CommandQueue(cl.create_some_context(interactive=False))
+queue = cl.CommandQueue(context := cl.create_some_context(interactive=False))
 x = cl_array.to_device(queue, np.ones(100, np.float32))
 for steps in (2, 10, 3):
     for _ in range(steps):

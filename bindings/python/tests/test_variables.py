@@ -165,6 +165,8 @@ def test_the_traceback_shows_the_line_that_rebinds(queue):
 
 
 def test_a_pool_s_scratch_becomes_temporaries(queue):
+    # The other queue's engine may have found another strategy to be faster for these kernels.
+    queue = cl.CommandQueue(queue.context)
     x = counting(queue, 0, MemoryPool(ImmediateAllocator(queue)))
     x += x + x
     with uberkernel.capture(queue) as plan:

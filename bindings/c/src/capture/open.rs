@@ -105,7 +105,10 @@ impl Capture {
         if let Some(kernel) = call.kernel {
             self.note_inherited(kernel, site);
         }
-        command.map_or(Ok(()), |command| self.recording.push(command, site))
+        if let Some(command) = command {
+            self.recording.push(command, site);
+        }
+        Ok(())
     }
 
     /// An event from before the capture needs no wait in a replay, which follows the captured commands that did wait.
@@ -144,7 +147,8 @@ impl Capture {
         } else {
             Command::Copy { from, to }
         };
-        self.recording.push(write, site)
+        self.recording.push(write, site);
+        Ok(())
     }
 
     fn note_inherited(&mut self, handle: Handle, site: Site) {

@@ -7,7 +7,7 @@ use smallvec::SmallVec;
 use uberkernel::foreign::Usage;
 
 use super::all;
-use super::programs::Build;
+use super::programs::{self, Build};
 use crate::driver::{self, function};
 use crate::{Handle, Key};
 
@@ -70,11 +70,13 @@ pub fn as_handle(bytes: &[u8]) -> Option<Handle> {
     bytes.try_into().ok().map(|bytes| Key::from_ne_bytes(bytes) as Handle)
 }
 
-pub fn add(kernel: Handle, program: Handle, name: &[u8]) {
-    let mut objects = all();
-    let build = objects.programs.get(program).map(|program| program.build.clone()).unwrap_or_default();
+/// # Safety
+/// The driver has just made the kernel from the program.
+pub unsafe fn add(kernel: Handle, program: Handle, name: &[u8]) {
+    // SAFETY: the caller's promise.
+    let build = unsafe { programs::build_of(program) };
     let function = Arc::new(Function { program: program as Key, name: String::from_utf8_lossy(name).into(), build });
-    objects.kernels.add(kernel, Kernel { function, arguments: Vec::new(), has_execution_info: false });
+    all().kernels.add(kernel, Kernel { function, arguments: Vec::new(), has_execution_info: false });
 }
 
 /// # Safety
@@ -86,7 +88,8 @@ pub unsafe fn add_all(program: Handle, room: &[Handle]) {
         // SAFETY: as above.
         let name = unsafe { driver::ask_all::<u8>(function!(clGetKernelInfo), kernel, CL_KERNEL_FUNCTION_NAME) };
         if let Some(name) = name {
-            add(kernel, program, name.strip_suffix(&[0]).unwrap_or(&name));
+            // SAFETY: as above.
+            unsafe { add(kernel, program, name.strip_suffix(&[0]).unwrap_or(&name)) };
         }
     }
 }

@@ -88,13 +88,17 @@ pub fn start_period() -> u64 {
 
 /// Adds to an object's references.
 pub fn count(kind: Kind, handle: Handle, change: i32) {
-    let mut objects = all();
     match kind {
-        Kind::Queue => drop(objects.queues.count(handle, change)),
-        Kind::Memory => drop(objects.memories.count(handle, change)),
-        Kind::Sampler => drop(objects.samplers.count(handle, change)),
-        Kind::Program => drop(objects.programs.count(handle, change)),
-        Kind::Kernel => drop(objects.kernels.count(handle, change)),
+        Kind::Queue => drop(all().queues.count(handle, change)),
+        Kind::Memory => drop(all().memories.count(handle, change)),
+        Kind::Sampler => drop(all().samplers.count(handle, change)),
+        Kind::Program if change < 0 => programs::release(handle),
+        Kind::Program => drop(all().programs.count(handle, change)),
+        Kind::Kernel => {
+            // It may hold its program, which is released outside the lock.
+            let kernel = all().kernels.count(handle, change);
+            drop(kernel);
+        }
     }
 }
 

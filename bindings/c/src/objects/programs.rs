@@ -1,27 +1,39 @@
 //! The program's `cl_program`s: the source of each, and how it was built.
 
 use std::ffi::CStr;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{CL_INVALID_OPERATION, CL_PROGRAM_BINARY_SIZES, CL_PROGRAM_NUM_DEVICES, CL_SUCCESS};
 use uberkernel::foreign::BuiltSource;
 
 use super::{all, binaries};
-use crate::driver::{self, function};
+use crate::driver::{self, Held, Kind, function};
 use crate::{Handle, Status, list};
 
-/// One build of a program, which can be built again and again.
+/// One build of a program, which can be built again and again. Until it is replaced, it keeps its handle valid.
 #[derive(Default)]
 pub struct Build {
     /// `None` for IL, for a program that was linked, and for a binary whose source is not known.
     pub source: Option<Arc<BuiltSource>>,
     is_replaced: AtomicBool,
+    /// Taken once the program has no reference of its own. A kernel keeps the code alive, but on Intel's runtime not
+    /// the handle.
+    reference: OnceLock<Held>,
 }
 
 impl Build {
     fn of(source: Option<Arc<BuiltSource>>) -> Arc<Self> {
-        Arc::new(Self { source, is_replaced: AtomicBool::new(false) })
+        Arc::new(Self { source, ..Self::default() })
+    }
+
+    /// # Safety
+    /// The program is alive.
+    unsafe fn hold(&self, program: Handle) {
+        // SAFETY: the caller's promise.
+        if let Ok(reference) = unsafe { Held::retain(Kind::Program, program) } {
+            self.reference.get_or_init(|| reference);
+        }
     }
 
     /// Whether the `cl_program` now holds other code.
@@ -33,7 +45,7 @@ impl Build {
 /// One that can never be built again, as a linked one cannot, needs no entry.
 pub struct Program {
     origin: Origin,
-    pub build: Arc<Build>,
+    build: Arc<Build>,
 }
 
 #[derive(Clone)]
@@ -46,6 +58,29 @@ enum Origin {
 fn add(program: Handle, origin: Origin) {
     let source = if let Origin::Binary(source) = &origin { Some(source.clone()) } else { None };
     all().programs.add(program, Program { origin, build: Build::of(source) });
+}
+
+/// The build that a new kernel of the program runs.
+///
+/// # Safety
+/// The program is alive.
+pub(super) unsafe fn build_of(program: Handle) -> Arc<Build> {
+    let known = all().programs.get(program).map(|known| known.build.clone());
+    known.unwrap_or_else(|| {
+        let build = Build::of(None);
+        // SAFETY: the caller's promise.
+        unsafe { build.hold(program) };
+        build
+    })
+}
+
+/// Call it before the driver takes the reference away.
+pub(super) fn release(handle: Handle) {
+    let last = all().programs.count(handle, -1);
+    if let Some(program) = last.filter(|program| Arc::strong_count(&program.build) > 1) {
+        // SAFETY: it was known, so the program still has the reference that it is releasing.
+        unsafe { program.build.hold(handle) };
+    }
 }
 
 pub fn add_unknown(program: Handle) {

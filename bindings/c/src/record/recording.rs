@@ -1,6 +1,5 @@
 //! Calls as commands, and the memory that their slots stood for.
 
-use std::collections::hash_map::Entry;
 use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
@@ -10,11 +9,11 @@ use super::host::HostData;
 use super::staging::Staged;
 use super::{Call, Refusal, refusals};
 use crate::commands::{Argument, Bytes, Command, Launch, Origin, Place, Range, Slot};
-use crate::driver::{self, Held, Kind};
+use crate::driver;
 use crate::objects::kernels::{Given, as_handle};
 use crate::objects::memory::Storage;
 use crate::objects::{self, Objects};
-use crate::{Failure, Handle, Key, Site};
+use crate::{Handle, Site};
 
 /// Reads a call that the driver has accepted. It gives no command for one that only orders others, as a plan does anyway.
 pub type Describe<'a> = &'a dyn Fn(&mut Recorder) -> Result<Option<Command>, Refusal>;
@@ -29,7 +28,6 @@ pub struct Recording {
     storages: Vec<Arc<Storage>>,
     /// By the number of a storage.
     slots: FxHashMap<u64, Slot>,
-    programs: FxHashMap<Key, Held>,
     /// How many commands take data from the host, and how many bytes.
     pub host_data: (usize, usize),
 }
@@ -67,14 +65,7 @@ impl Recording {
         describe(&mut Recorder { recording: self, queue: call.queue, staged, engine })
     }
 
-    /// Call it during the command's own call, when the program holds its kernel.
-    pub fn push(&mut self, command: Command, site: Site) -> Result<(), Failure> {
-        if let Command::Launch(Launch { function, .. }) = &command
-            && let Entry::Vacant(new) = self.programs.entry(function.program)
-        {
-            // SAFETY: a kernel keeps its program alive.
-            new.insert(unsafe { Held::retain(Kind::Program, function.program as Handle)? });
-        }
+    pub fn push(&mut self, command: Command, site: Site) {
         let host_bytes = command.origin().and_then(|origin| match origin {
             Origin::Host(bytes) => Some(bytes.len()),
             Origin::Device(place) => self.storages[place.slot].is_our_own().then_some(place.bytes),
@@ -84,7 +75,6 @@ impl Recording {
         }
         self.commands.push(command);
         self.sites.push(site);
-        Ok(())
     }
 }
 
