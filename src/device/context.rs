@@ -4,11 +4,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ocl::ffi;
 
-use super::cache::Cache;
+use super::api::functions::{Functions, Raw};
+use super::api::handle::{CommandQueue, Context, DeviceId};
 use super::description::DeviceInfo;
-use super::functions::{Functions, Raw};
-use super::handle::{CommandQueue, Context, DeviceId};
-use super::queue::Queue;
+use super::programs::cache::Cache;
+use super::queues::queue::Queue;
 use super::{discovery, vendors};
 use crate::error::{Mistake, Result};
 use crate::work::{Delay, Profile};

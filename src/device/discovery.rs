@@ -5,11 +5,11 @@ use std::sync::Mutex;
 
 use ocl::ffi;
 
+use super::api::functions::{Functions, Raw};
+use super::api::handle::DeviceId;
+use super::api::info::Query;
+use super::api::status::check;
 use super::description::{DeviceInfo, DeviceKind};
-use super::functions::{Functions, Raw};
-use super::handle::DeviceId;
-use super::info::Query;
-use super::status::check;
 use super::vendors;
 use crate::error::{Error, Mistake, Result};
 

@@ -2,15 +2,15 @@
 
 use ocl::{OclPrm, core, ffi};
 
+use super::api::functions::{Functions, Raw};
+use super::api::handle::{CommandQueue, Context, DeviceId, Event, Mem, SamplerObject};
+use super::api::info::Query;
 use super::context::Device;
 use super::discovery;
-use super::functions::{Functions, Raw};
-use super::handle::{CommandQueue, Context, DeviceId, Event, Mem, SamplerObject};
-use super::image::{ImageShape, OBJECT_TYPES};
-use super::info::Query;
-use super::memory::RootBuffer;
-use super::queue::Queue;
-use super::sampler::Sampler;
+use super::memory::buffer::RootBuffer;
+use super::memory::image::{ImageShape, OBJECT_TYPES};
+use super::memory::sampler::Sampler;
+use super::queues::queue::Queue;
 use crate::error::{Error, Mistake, Result};
 use crate::source::ImageKind;
 use crate::work::Forbidden;

@@ -2,9 +2,9 @@
 
 use ocl::ffi;
 
+use super::api::handle::DeviceId;
+use super::api::info::Query;
 use super::description::{DeviceInfo, DeviceKind};
-use super::handle::DeviceId;
-use super::info::Query;
 use crate::error::Result;
 use crate::work::{Atomics, Costs, Profile, RegisterReport};
 

@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::bundles::Bundle;
 use super::control::Teams;
 use super::fusion::Chain;
+use super::launch::kernel_sets::Bundle;
 use crate::source::ImageType;
 use crate::work::{Body, By, Id, Image, Resource, Root, Task};
 

@@ -14,49 +14,38 @@
 //!   chain or pipeline, in an earlier pass of the same team, or before a path of links to the later one.
 //! - A stitched command is within every limit of the profile and of its cases.
 
-mod bundles;
+mod candidates;
 mod check;
-mod choices;
 mod command;
 mod control;
 mod cost;
-mod dependencies;
 mod fusion;
-mod history;
-mod lanes;
-mod layout;
+mod graph;
+mod launch;
 mod links;
-mod need;
 mod order;
-mod pack;
-mod partition;
 mod pipelines;
 mod problem;
-mod rivals;
-mod sets;
-mod slots;
-mod solo;
+mod queues;
 mod strategy;
-mod watchdog;
-mod waves;
 mod why;
 
-pub(crate) use bundles::{Bundle, Bundles, LINK_PARAMETERS};
+pub(crate) use candidates::Scale;
 pub(crate) use command::{
     Bindings, Command, ConstantEntry, Counter, LINK_LOCAL_BYTES, Link, Place, Reason, Solo, Stitched, TEAM_COPY_WORDS,
 };
 pub(crate) use control::{Check, Flow, HostBlock, HostReason, Op, Team};
 pub(crate) use cost::{LEAST_ROUND_US, READ_LAUNCHES};
-pub(crate) use dependencies::Graph;
 pub(crate) use fusion::{
     Break, Chain, Clash, Correction, Fusion, Overrun, Promise, Scratch, ScratchLayout, Surveyor, overruns, review,
 };
-pub(crate) use need::Need;
+pub(crate) use graph::dependencies::Graph;
+pub(crate) use graph::levels::{Levels, LongestWait};
+pub(crate) use launch::kernel_sets::{Bundle, Bundles, LINK_PARAMETERS};
+pub(crate) use launch::need::Need;
+pub(crate) use launch::slots::slot_class;
 pub(crate) use problem::Problem;
-pub(crate) use rivals::Scale;
-pub(crate) use slots::slot_class;
 pub use strategy::Strategy;
-pub(crate) use waves::{Levels, LongestWait};
 pub(crate) use why::{Alone, Inquiry, NoPipeline, Position, WaveCause};
 
 use std::sync::Arc;
@@ -147,7 +136,7 @@ impl Schedule {
         if self.flow.is_some() {
             return Vec::new();
         }
-        rivals::list(problem, self.strategy, &self.commands, self.scale, time_us)
+        candidates::list(problem, self.strategy, &self.commands, self.scale, time_us)
     }
 
     /// A time that it cannot beat.
@@ -157,7 +146,7 @@ impl Schedule {
 
     /// The same for schedules of one work that launch the same.
     pub fn fingerprint(&self) -> u64 {
-        rivals::fingerprint(&self.commands) ^ self.lanes.len() as u64
+        candidates::fingerprint(&self.commands) ^ self.lanes.len() as u64
     }
 
     pub fn graph(&self) -> &Graph {

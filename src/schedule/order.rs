@@ -1,16 +1,20 @@
 //! Tries each way to put tasks in order that the strategy allows, and keeps the cheapest.
 
-use super::bundles::Bundles;
-use super::choices::Choices;
 use super::command::Command;
 use super::control::{self, Flow, HostBlock};
-use super::dependencies::Graph;
+use super::cost;
 use super::fusion::{Fusion, Merged};
+use super::graph::dependencies::Graph;
+use super::graph::levels::Levels;
+use super::launch::choices::Choices;
+use super::launch::kernel_sets::Bundles;
+use super::launch::pack;
+use super::links;
+use super::pipelines;
 use super::pipelines::MAX_STEP_ITEMS;
 use super::problem::Problem;
+use super::queues;
 use super::strategy::{LongTasks, Strategy};
-use super::waves::Levels;
-use super::{cost, lanes, links, pack, pipelines};
 use crate::error::{Invariant, Result};
 
 pub(super) struct Order {
@@ -52,7 +56,7 @@ impl Order {
         }
         let (way, commands) = cost::cheapest(problem, lists).or_internal("a strategy allows no order")?;
         let has_lanes = problem.options().has_queues;
-        let lanes = if has_lanes { lanes::assign(problem, graph, &commands) } else { Vec::new() };
+        let lanes = if has_lanes { queues::assign(problem, graph, &commands) } else { Vec::new() };
         Ok(Self { way, commands, lanes, flow: None, on_host: Vec::new() })
     }
 

@@ -1,13 +1,13 @@
 //! Keeps a task in the wave of its inputs where one group can walk them all.
 
-use super::bundles::Bundle;
-use super::choices::Choices;
 use super::cost;
-use super::dependencies::{Edge, Graph};
-use super::partition::Partition;
+use super::graph::dependencies::{Edge, Graph};
+use super::graph::levels::{Levels, Progress};
+use super::graph::partition::Partition;
+use super::graph::sets::{Node, Set};
+use super::launch::choices::Choices;
+use super::launch::kernel_sets::Bundle;
 use super::problem::Problem;
-use super::sets::{Node, Set};
-use super::waves::{Levels, Progress};
 use crate::work::{By, Id, Task};
 
 /// The most items in a step that one group walks.

@@ -3,11 +3,11 @@
 use super::command::Reason;
 use super::cost;
 use super::fusion::{ENOUGH_STEPS, Surveyor};
-use super::need::Need;
+use super::graph::levels::LongestWait;
+use super::launch::need::Need;
 use super::pipelines::MAX_STEP_ITEMS;
 use super::problem::Problem;
 use super::strategy::Strategy;
-use super::waves::LongestWait;
 use crate::work::{Argument, Id, Task};
 
 /// Where a task runs.

@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 
 use rustc_hash::FxHashMap;
 
-use super::scalar::ScalarType;
+use super::typing::scalar::ScalarType;
 
 bitflags::bitflags! {
     /// What a function, or anything that it calls, does.

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use super::StructType;
 use super::builtins::Uses;
 use super::entity::EntityId;
-use super::flow::Writes;
 use super::indexing::Indexing;
-use super::scalar::ScalarType;
+use super::pointers::flow::Writes;
+use super::typing::scalar::ScalarType;
 
 #[derive(Clone, Debug)]
 pub(crate) struct KernelInfo {

@@ -11,44 +11,38 @@
 
 mod attributes;
 mod builtins;
-mod constant;
 mod entity;
 mod fault;
-mod flow;
-mod frame;
 mod indexing;
 mod kernel;
-mod lexer;
+mod lex;
 mod options;
 mod parse;
+mod pointers;
 mod preprocess;
 mod probe;
-mod scalar;
 mod stack;
-mod structs;
 mod sync;
-mod token;
-mod types;
+mod typing;
 mod unit;
-mod usage;
 
 pub(crate) use builtins::Uses;
 pub(crate) use entity::EntityId;
-pub(crate) use flow::Writes;
 pub(crate) use indexing::{Access, Affine, Evaluator, Excess, Indexing, Invocation, Reached, Site, TokenAt};
 pub use kernel::ImageKind;
 pub(crate) use kernel::{ImageAccess, ImageType, KernelInfo, Param, ParamKind, Space, ValueType};
 #[cfg(feature = "manifest")]
-pub(crate) use lexer::has_outside_comments;
+pub(crate) use lex::lexer::has_outside_comments;
+pub(crate) use lex::token::{Kind, Token, sym};
 pub(crate) use options::Options;
 pub(crate) use parse::parse;
+pub(crate) use pointers::flow::Writes;
 pub(crate) use preprocess::{File, Input, MAX_SOURCE_BYTES, Preprocessed, preprocess};
 pub(crate) use probe::{Answers, probe_text, read_probe};
-pub use scalar::ScalarType;
-pub(crate) use structs::StructType;
+pub use typing::scalar::ScalarType;
+pub(crate) use typing::structs::StructType;
 #[cfg(feature = "manifest")]
-pub(crate) use structs::{Member, MemberType};
-pub(crate) use token::{Kind, Token, sym};
+pub(crate) use typing::structs::{Member, MemberType};
 pub(crate) use unit::{Item, Mark, Unit};
 
 /// Runs the whole front end on one text with no includes and no driver macros.

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
-use super::lexer::lex;
-use super::token::{Kind, Symbols};
+use super::lex::lexer::lex;
+use super::lex::token::{Kind, Symbols};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Options {

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::builtins::Uses;
 use super::entity::EntityId;
 use super::kernel::{ImageType, KernelInfo};
-use super::token::{Symbol, Tokens};
+use super::lex::token::{Symbol, Tokens};
 
 const ATTRIBUTE_PRAGMA: &str = "#pragma clang attribute";
 /// How a pragma starts, and the one that undoes it.

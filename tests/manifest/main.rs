@@ -3,21 +3,14 @@
 #![cfg(feature = "cli")]
 
 mod control;
+mod data;
 mod division;
-#[cfg(unix)]
-mod each;
-mod encoding;
 mod examples;
-mod files;
 mod format;
 mod hiding;
-mod large;
 mod library;
 mod mistakes;
 mod params;
-mod random;
-mod raw;
-mod records;
 mod saving;
 mod structs;
 #[path = "../support/mod.rs"]

@@ -8,11 +8,11 @@ use std::ptr::{null, null_mut};
 
 use ocl::ffi;
 
+use crate::device::api::info::Query;
+use crate::device::api::status::{check, create};
 use crate::device::context::Device;
-use crate::device::info::Query;
-use crate::device::kernel::KernelObject;
-use crate::device::queue::{Geometry, Queue};
-use crate::device::status::{check, create};
+use crate::device::programs::kernel::KernelObject;
+use crate::device::queues::queue::{Geometry, Queue};
 use crate::error::{Error, Result};
 
 const EXTENSION: &str = "cl_khr_command_buffer";

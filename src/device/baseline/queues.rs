@@ -2,11 +2,11 @@
 
 use ocl::ffi;
 
+use crate::device::api::handle::{Context, DeviceId};
+use crate::device::api::info::Query;
+use crate::device::api::status::check;
 use crate::device::context::Device;
-use crate::device::handle::{Context, DeviceId};
-use crate::device::info::Query;
-use crate::device::queue::Queue;
-use crate::device::status::check;
+use crate::device::queues::queue::Queue;
 use crate::error::{Error, Result};
 
 impl Device {

@@ -4,10 +4,10 @@ use std::time::{Duration, Instant};
 
 use ocl::ffi;
 
+use crate::device::api::handle::Event;
+use crate::device::api::info::Query;
 use crate::device::context::Device;
-use crate::device::handle::Event;
-use crate::device::info::Query;
-use crate::device::program::{Build, never_seen};
+use crate::device::programs::build::{Build, never_seen};
 use crate::error::Result;
 
 impl Event {

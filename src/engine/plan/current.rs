@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::bound::{Bound, Reception};
 use super::planner::{Planned, Planner};
-use super::resident::Resident;
-use super::scratch::Placed;
 use crate::device::Queue;
+use crate::engine::execute::bound::{Bound, Reception};
+use crate::engine::execute::resident::Resident;
+use crate::engine::execute::scratch::Placed;
 use crate::engine::record::Recording;
 use crate::engine::session::QueueAccess;
 use crate::error::Result;

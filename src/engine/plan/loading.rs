@@ -2,12 +2,12 @@
 
 use std::sync::Arc;
 
-use super::bound::{Bound, Launch};
 use super::planner::Planner;
-use super::resident::{Resident, SpareBuffers};
-use super::steering::Builds;
-use super::stitched::{StitchedLaunch, TableArgument};
+use super::tuner::Builds;
 use crate::device::Queue;
+use crate::engine::execute::bound::{Bound, Launch};
+use crate::engine::execute::resident::{Resident, SpareBuffers};
+use crate::engine::execute::stitched::{StitchedLaunch, TableArgument};
 use crate::engine::memory::Heap;
 use crate::engine::record::Recording;
 use crate::error::Result;

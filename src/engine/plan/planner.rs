@@ -3,17 +3,17 @@
 use std::sync::{Arc, Mutex};
 
 use super::background::Background;
-use super::bound::Bound;
-use super::cache::TuningCache;
-use super::programs::Programs;
-use super::resident::SpareBuffers;
-use super::scratch::{Placed, ScratchPool};
 use super::shapes::{Shapes, SharedMemory};
-use super::solo::Preparer;
 use crate::engine::compile::{Answer, Store};
+use crate::engine::execute::bound::Bound;
+use crate::engine::execute::programs::Programs;
+use crate::engine::execute::resident::SpareBuffers;
+use crate::engine::execute::scratch::{Placed, ScratchPool};
+use crate::engine::execute::solo::Preparer;
 use crate::engine::memory::Heap;
 use crate::engine::record::Recording;
 use crate::engine::session::lock;
+use crate::engine::tune::cache::TuningCache;
 use crate::error::{Invariant, Mistake, Result};
 use crate::schedule::{Command, Problem, Reason, Schedule, Strategy};
 use crate::stitch::Table;

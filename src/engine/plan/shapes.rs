@@ -2,9 +2,9 @@
 
 use std::sync::{Arc, Mutex};
 
-use super::timing::RunsInFlight;
-use super::trials::Trials;
 use crate::engine::session::lock;
+use crate::engine::tune::timing::RunsInFlight;
+use crate::engine::tune::trials::Trials;
 use crate::schedule::{Correction, Problem, Schedule, Strategy, review};
 use crate::work::{By, Case, Shape};
 

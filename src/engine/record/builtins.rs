@@ -3,8 +3,8 @@
 use std::sync::{Arc, OnceLock};
 
 use super::arg::Arg;
-use super::builtin_rules::{check_copy, check_fill};
 use super::task::{Failure, Task};
+use super::validate::builtin_rules::{check_copy, check_fill};
 use crate::engine::memory::{Heap, Region, View};
 use crate::engine::module::{Kernel, Source, register};
 use crate::error::{Mistake, Result};

@@ -8,30 +8,25 @@
 
 mod arg;
 mod batch;
-mod binding;
-mod builtin_rules;
 mod builtins;
 mod cases;
-mod changes;
 mod control;
+mod edit;
 mod objects;
 mod push;
-mod range;
-mod rebind;
 mod recording;
 mod replay;
 mod span_index;
-mod swap;
 mod task;
 mod task_id;
-mod touches;
+mod validate;
 
 pub use arg::{Access, Arg};
 pub use batch::Batch;
 pub(super) use builtins::Builtins;
 pub(super) use cases::CaseKernel;
-pub(super) use changes::{ArgumentChange, Stale};
 pub use control::{LoopId, Repeat};
+pub(crate) use edit::changes::{ArgumentChange, Stale};
 pub(crate) use recording::Recording;
 pub use task::Task;
 pub use task_id::TaskId;

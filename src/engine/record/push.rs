@@ -3,11 +3,11 @@
 use std::sync::Arc;
 
 use super::arg::{Arg, Value};
-use super::binding::check_local_memory;
 use super::cases::{CaseKernel, Samplers};
-use super::range::settle;
 use super::recording::Recording;
 use super::task::Description;
+use super::validate::binding::check_local_memory;
+use super::validate::range::settle;
 use crate::engine::module::Kernel;
 use crate::error::{Mistake, Subject, TaskLabel};
 use crate::work::{Checkpoint, Id, Operation, Task};

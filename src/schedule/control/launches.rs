@@ -9,10 +9,10 @@ use super::Context;
 use super::flow::Flow;
 use super::teams::Draft;
 use crate::error::{Invariant, Result};
-use crate::schedule::bundles::{Bundle, LINK_PARAMETERS};
 use crate::schedule::command::{Command, Stitched};
-use crate::schedule::layout::MAX_LAUNCH_GROUPS;
-use crate::schedule::slots::Filler;
+use crate::schedule::launch::kernel_sets::{Bundle, LINK_PARAMETERS};
+use crate::schedule::launch::layout::MAX_LAUNCH_GROUPS;
+use crate::schedule::launch::slots::Filler;
 use crate::work::{Argument, Id, Resource, Span, Task, Work};
 
 /// Each has its groups after those of the one before.

@@ -22,14 +22,14 @@ pub(crate) use self::launches::{Team, Teams};
 use self::phases::Phases;
 pub(crate) use self::teams::HostReason;
 use self::teams::{Draft, Refusal};
-use super::bundles::Bundles;
 use super::command::Command;
 use super::cost;
-use super::dependencies::Graph;
+use super::graph::dependencies::Graph;
+use super::graph::levels::Levels;
+use super::launch::kernel_sets::Bundles;
 use super::order::Order;
 use super::problem::Problem;
 use super::strategy::Strategy;
-use super::waves::Levels;
 use crate::error::{Invariant, Result};
 use crate::work::{Block, By, Case, Id, Item, Leaf, Task};
 

@@ -5,12 +5,13 @@
 use super::Context;
 use super::excerpt::Excerpt;
 use super::flow::Stretch;
-use crate::schedule::choices::Choices;
 use crate::schedule::command::Place;
-use crate::schedule::dependencies::Graph;
+use crate::schedule::graph::dependencies::Graph;
+use crate::schedule::launch::choices::Choices;
+use crate::schedule::launch::{layout, pack};
 use crate::schedule::problem::Problem;
 use crate::schedule::strategy::Loops;
-use crate::schedule::{cost, layout, pack, pipelines};
+use crate::schedule::{cost, pipelines};
 use crate::work::{Id, Task};
 
 /// How many rounds a loop is taken to make, since a flag may end it long before its most.

@@ -8,9 +8,9 @@ use rustc_hash::FxHashMap;
 
 use super::Context;
 use super::excerpt::Excerpt;
-use crate::schedule::dependencies::Graph;
-use crate::schedule::partition::Partition;
-use crate::schedule::sets::Node;
+use crate::schedule::graph::dependencies::Graph;
+use crate::schedule::graph::partition::Partition;
+use crate::schedule::graph::sets::Node;
 use crate::source::{KernelInfo, Param, ParamKind, Space, Uses};
 use crate::work::{Argument, By, Case, Dims, Id, Item, Leaf, Task};
 

@@ -6,11 +6,12 @@ use super::launches;
 use super::passes::{self, Pass};
 use super::phases::Phases;
 use crate::error::Result;
-use crate::schedule::bundles::Bundle;
 use crate::schedule::command::{Reason, TEAM_LOCAL_BYTES};
-use crate::schedule::layout::{MAX_LAUNCH_GROUPS, most_groups};
+use crate::schedule::cost;
+use crate::schedule::launch::kernel_sets::Bundle;
+use crate::schedule::launch::layout::{MAX_LAUNCH_GROUPS, most_groups};
+use crate::schedule::launch::{solo, watchdog};
 use crate::schedule::strategy::{Loops, Strategy};
-use crate::schedule::{cost, solo, watchdog};
 use crate::work::{Argument, Block, Forbidden, Id, Item, Span, Task};
 
 /// A team runs the blocks within its own one after another. With more than this many that could run side by side, the
@@ -139,7 +140,7 @@ fn common_need(
             return refuse(HostReason::GroupSizes([group.unwrap_or(0), size]));
         }
     }
-    Ok((bundle, group.unwrap_or_else(|| crate::schedule::layout::free_group(problem, &bundles[bundle], 0, 0))))
+    Ok((bundle, group.unwrap_or_else(|| crate::schedule::launch::layout::free_group(problem, &bundles[bundle], 0, 0))))
 }
 
 fn check_memory(context: Context<'_>, tasks: &[Id<Task>], flow: &Flow) -> Result<(), Refusal> {

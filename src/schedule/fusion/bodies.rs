@@ -10,7 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Chain;
 use super::holding::Holding;
 use super::survey::{Reach, Surveyor, Visit};
-use crate::schedule::bundles::{Bundle, Bundles};
+use crate::schedule::launch::kernel_sets::{Bundle, Bundles};
 use crate::work::{Argument, Body, BodyStep, By, Edit, Id, Resource, Span, Task};
 
 /// In one uber-kernel, since each step is compiled anew.

@@ -8,12 +8,12 @@ use smallvec::SmallVec;
 
 use super::Chain;
 use super::survey::Surveyor;
-use crate::schedule::bundles::{Bundle, Bundles, LINK_PARAMETERS};
 use crate::schedule::command::Reason;
-use crate::schedule::dependencies::{Edge, Graph};
+use crate::schedule::graph::dependencies::{Edge, Graph};
+use crate::schedule::graph::sets::Node;
+use crate::schedule::launch::kernel_sets::{Bundle, Bundles, LINK_PARAMETERS};
+use crate::schedule::launch::solo;
 use crate::schedule::problem::Problem;
-use crate::schedule::sets::Node;
-use crate::schedule::solo;
 use crate::source::Uses;
 use crate::work::{Argument, By, Id, NdRange, Resource, Task};
 

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::Fusion;
 use crate::error::{Invariant, Result};
-use crate::schedule::bundles::Bundles;
 use crate::schedule::command::Command;
+use crate::schedule::launch::kernel_sets::Bundles;
 use crate::schedule::problem::Problem;
 use crate::source::KernelInfo;
 use crate::work::{By, Case, Id, Task, Work};

@@ -29,8 +29,8 @@ pub(crate) use self::review::{Correction, review};
 pub(crate) use self::rules::Break;
 pub(crate) use self::scratch::{Scratch, ScratchLayout};
 pub(crate) use self::survey::Surveyor;
-use super::bundles::Bundles;
-use super::dependencies::Graph;
+use super::graph::dependencies::Graph;
+use super::launch::kernel_sets::Bundles;
 use super::problem::Problem;
 use crate::work::{Argument, Body, Id, NdRange, Resource, Task};
 

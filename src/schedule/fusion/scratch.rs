@@ -7,8 +7,8 @@ use rustc_hash::FxHashMap;
 
 use super::survey::Surveyor;
 use super::{Fusion, Overrun};
-use crate::schedule::dependencies::Graph;
-use crate::schedule::waves::Levels;
+use crate::schedule::graph::dependencies::Graph;
+use crate::schedule::graph::levels::Levels;
 use crate::work::{Argument, By, Case, Forbidden, Id, Image, Profile, Resource, Span, Task, Touch, Work};
 
 /// To share puts two tasks in order. From this size on that costs little, since each task then fills the device.

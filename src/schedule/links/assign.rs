@@ -8,14 +8,14 @@ use super::draft::{Draft, Entrant, has_slots_for_links};
 use super::layout;
 use super::sets::Sets;
 use crate::error::{Error, Result};
-use crate::schedule::choices::Choices;
 use crate::schedule::command::{Command, LINK_LOCAL_BYTES};
-use crate::schedule::dependencies::Graph;
-use crate::schedule::need::Need;
-use crate::schedule::pack::{self, Packer};
+use crate::schedule::graph::dependencies::Graph;
+use crate::schedule::graph::levels::Levels;
+use crate::schedule::launch::choices::Choices;
+use crate::schedule::launch::need::Need;
+use crate::schedule::launch::pack::{self, Packer};
+use crate::schedule::launch::slots::Filler;
 use crate::schedule::problem::Problem;
-use crate::schedule::slots::Filler;
-use crate::schedule::waves::Levels;
 use crate::work::{Id, Task};
 
 /// Only the last few drafts take tasks, which keeps the work linear.

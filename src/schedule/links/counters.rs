@@ -11,8 +11,8 @@ use smallvec::SmallVec;
 use super::sets::Sets;
 use crate::error::{Error, Result};
 use crate::schedule::command::{Counter, Link, Links, Place};
-use crate::schedule::dependencies::Graph;
-use crate::schedule::sets::Set;
+use crate::schedule::graph::dependencies::Graph;
+use crate::schedule::graph::sets::Set;
 use crate::work::Id;
 
 const MAX_DIRECT_WAITS: usize = 4;

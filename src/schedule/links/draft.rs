@@ -1,12 +1,12 @@
 //! A launch while tasks may still join it.
 
 use super::layout;
-use crate::schedule::bundles::{Bundle, LINK_PARAMETERS};
 use crate::schedule::command::{Bindings, Place};
-use crate::schedule::need::Need;
+use crate::schedule::launch::kernel_sets::{Bundle, LINK_PARAMETERS};
+use crate::schedule::launch::need::Need;
+use crate::schedule::launch::slots::Filler;
+use crate::schedule::launch::watchdog::Clock;
 use crate::schedule::problem::Problem;
-use crate::schedule::slots::Filler;
-use crate::schedule::watchdog::Clock;
 use crate::work::{Id, Task};
 
 pub(super) struct Draft {

@@ -3,8 +3,8 @@
 //! Every group costs a ticket and a post, so a wide level gets few groups that each do several rounds of work.
 
 use super::draft::Draft;
-use crate::schedule::bundles::Bundle;
 use crate::schedule::command::{Links, Place, Stitched};
+use crate::schedule::launch::kernel_sets::Bundle;
 use crate::schedule::problem::Problem;
 use crate::work::{Hazard, Task};
 

@@ -4,8 +4,8 @@
 //! follows it and all that it waited for. So only the members since the last wait count, and each is walked once.
 
 use crate::error::{Invariant, Result};
-use crate::schedule::dependencies::Graph;
-use crate::schedule::sets::{Node, Set};
+use crate::schedule::graph::dependencies::Graph;
+use crate::schedule::graph::sets::{Node, Set};
 use crate::work::{By, Id, Task};
 
 /// A task's launch, as a position in the list of them, and its place there.

@@ -7,8 +7,8 @@ use super::walker::{Walked, Walker};
 use super::{Access, Site, TokenAt};
 use crate::source::entity::EntityId;
 use crate::source::kernel::{ImageKind, ParamKind};
-use crate::source::scalar::ScalarType;
-use crate::source::token::{Symbol, sym};
+use crate::source::lex::token::{Symbol, sym};
+use crate::source::typing::scalar::ScalarType;
 
 /// `mul24` is defined for operands of this many bits and a sign.
 const MUL24_BITS: u32 = 23;

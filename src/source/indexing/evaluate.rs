@@ -5,7 +5,7 @@ use super::forms::range_of;
 use super::scope::Scope;
 use super::term::{Condition, GuardId, Term, TermId};
 use super::{Access, Indexing};
-use crate::source::token::{Symbol, sym};
+use crate::source::lex::token::{Symbol, sym};
 
 /// What a task gives its kernel.
 pub(crate) trait Invocation {

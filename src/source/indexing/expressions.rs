@@ -5,8 +5,8 @@ use super::tree::{Node, NodeId, Sort, VariableId};
 use super::value::{Numbers, Pointer, Value, swizzle};
 use super::walker::{Walked, Walker};
 use super::{Access, Site, TokenAt};
-use crate::source::scalar::ScalarType;
-use crate::source::token::{Symbol, sym};
+use crate::source::lex::token::{Symbol, sym};
+use crate::source::typing::scalar::ScalarType;
 
 /// A deeper expression is taken to be a vector.
 const MAX_SCALAR_DEPTH: usize = 12;

@@ -6,8 +6,8 @@ use super::affine::{Affine, Bounds, GROUP, LOCAL};
 use super::evaluate::Evaluator;
 use super::scope::Scope;
 use super::term::{RangeFact, Term, TermId};
-use crate::source::scalar::ScalarType;
-use crate::source::token::{Symbol, sym};
+use crate::source::lex::token::{Symbol, sym};
+use crate::source::typing::scalar::ScalarType;
 
 pub(super) fn range_of(scalar: ScalarType) -> RangeInclusive<i128> {
     let bits = 8 * scalar.size();

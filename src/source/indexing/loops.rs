@@ -6,8 +6,8 @@ use super::term::{Condition, Counter, Term, TermId};
 use super::tree::{Loop, Node, NodeId, Step, VariableId};
 use super::value::{Value, common_type};
 use super::walker::{Walked, Walker};
-use crate::source::scalar::ScalarType;
-use crate::source::token::sym;
+use crate::source::lex::token::sym;
+use crate::source::typing::scalar::ScalarType;
 
 /// The parts of `for (; variable < end; variable += step)`.
 struct Header {

@@ -28,7 +28,7 @@ pub(crate) use excess::Excess;
 pub(super) use walker::analyse;
 
 use self::term::{Counter, Guard, GuardId, TermId, Terms};
-use super::scalar::ScalarType;
+use super::typing::scalar::ScalarType;
 
 /// The position of a token in its unit.
 pub(crate) type TokenAt = u32;

@@ -1,7 +1,7 @@
 //! Integers as formulas over what a task gives, and the conditions on the way to an access.
 
-use crate::source::scalar::ScalarType;
-use crate::source::token::Symbol;
+use crate::source::lex::token::Symbol;
+use crate::source::typing::scalar::ScalarType;
 
 /// A larger formula is unknown, which bounds the time and the stack that evaluating takes.
 const MAX_SIZE: u32 = 160;

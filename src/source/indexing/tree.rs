@@ -6,12 +6,12 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 
 use super::TokenAt;
-use crate::source::constant::Constant;
 use crate::source::entity::EntityId;
 use crate::source::kernel::Space;
-use crate::source::scalar::ScalarType;
-use crate::source::token::Symbol;
-use crate::source::types::{Shape, Type, Types};
+use crate::source::lex::token::Symbol;
+use crate::source::typing::constant::Constant;
+use crate::source::typing::scalar::ScalarType;
+use crate::source::typing::types::{Shape, Type, Types};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(in crate::source) struct NodeId(u32);

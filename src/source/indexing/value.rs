@@ -3,8 +3,8 @@
 use super::term::{Term, TermId};
 use super::tree::{Element, Sort};
 use super::walker::Walker;
-use crate::source::scalar::ScalarType;
-use crate::source::token::{Symbol, sym};
+use crate::source::lex::token::{Symbol, sym};
+use crate::source::typing::scalar::ScalarType;
 
 /// A float holds such an integer exactly, and a half more too.
 const EXACT_FLOAT_BITS: u32 = 22;

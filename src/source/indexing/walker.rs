@@ -8,9 +8,9 @@ use super::value::{Numbers, Pointer, Value, common_type};
 use super::{Access, Indexing, ParameterUse, Site, StrideLoop, TokenAt};
 use crate::source::entity::EntityId;
 use crate::source::kernel::{Param, ParamKind, Space};
-use crate::source::scalar::ScalarType;
+use crate::source::lex::token::Tokens;
 use crate::source::sync::Divergence;
-use crate::source::token::Tokens;
+use crate::source::typing::scalar::ScalarType;
 
 /// Past any of these limits it knows less, or nothing.
 const MAX_EFFORT: usize = 50_000;

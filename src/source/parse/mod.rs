@@ -4,29 +4,17 @@
 //! The driver has the last word on what is valid, so the parser accepts more than the language does.
 //! A function body that it cannot follow costs only the kernels that reach that function.
 
-mod addresses;
-mod attribute;
-mod call;
-mod declaration;
-mod declarator;
-mod expression;
-mod function;
-mod loops;
+mod body;
+mod declarations;
 mod names;
-mod operand;
-mod packing;
 mod parser;
-mod pragma;
 mod records;
 mod scope;
-mod specifiers;
-mod statement;
 mod summary;
-mod tree;
 
 use self::parser::{OpenItem, Parsed, Parser};
 use super::fault::Fault;
-use super::token::{Kind, Tokens, sym};
+use super::lex::token::{Kind, Tokens, sym};
 use super::unit::Unit;
 
 pub(crate) fn parse(tokens: Tokens, pointer_bytes: u64) -> Result<Unit, Fault> {

@@ -4,7 +4,7 @@ use super::parser::Parser;
 use super::scope::{Binding, Facts};
 use crate::source::builtins::{Uses, builtin};
 use crate::source::entity::EntityId;
-use crate::source::token::{Kind, Symbol, Token};
+use crate::source::lex::token::{Kind, Symbol, Token};
 use crate::source::unit::{Entity, Mark};
 
 impl Parser {

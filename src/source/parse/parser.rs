@@ -1,18 +1,18 @@
 //! The parser's state, and its moves over the tokens. The grammar is in the files beside it.
 
-use super::operand::Operand;
+use super::body::operand::Operand;
 use super::records::{Body, Pragmas, Signature};
 use super::scope::{Facts, Scopes};
 use crate::source::builtins::Uses;
 use crate::source::entity::EntityId;
 use crate::source::fault::Fault;
-use crate::source::flow::{Flow, Node};
-use crate::source::frame::FrameBuilder;
 use crate::source::indexing::tree::Tree;
-use crate::source::token::{Kind, Symbol, Token, Tokens};
-use crate::source::types::Types;
+use crate::source::lex::token::{Kind, Symbol, Token, Tokens};
+use crate::source::pointers::flow::{Flow, Node};
+use crate::source::pointers::usage::Usage;
+use crate::source::stack::frame::FrameBuilder;
+use crate::source::typing::types::Types;
 use crate::source::unit::{Entity, Item, LocalVariable, Mark};
-use crate::source::usage::Usage;
 
 pub(super) const MAX_DEPTH: usize = 256;
 

@@ -1,10 +1,10 @@
 //! What the parser remembers of functions and pragmas while it reads on.
 
-use super::packing::Packing;
+use super::declarations::packing::Packing;
 use super::scope::Formal;
 use crate::source::entity::EntityId;
-use crate::source::flow::Node;
-use crate::source::types::Type;
+use crate::source::pointers::flow::Node;
+use crate::source::typing::types::Type;
 
 pub(super) struct Parameter {
     pub name: Option<usize>,

@@ -3,14 +3,14 @@
 use rustc_hash::FxHashMap;
 
 use crate::source::builtins::Builtin;
-use crate::source::constant::Constant;
 use crate::source::entity::EntityId;
-use crate::source::flow::Node;
-use crate::source::frame::{Frame, PrivateId};
 use crate::source::indexing::tree::VariableId;
-use crate::source::token::Symbol;
-use crate::source::types::Type;
-use crate::source::usage::ParameterId;
+use crate::source::lex::token::Symbol;
+use crate::source::pointers::flow::Node;
+use crate::source::pointers::usage::ParameterId;
+use crate::source::stack::frame::{Frame, PrivateId};
+use crate::source::typing::constant::Constant;
+use crate::source::typing::types::Type;
 
 #[derive(Clone, Copy, Default)]
 pub(super) enum Binding {

@@ -8,15 +8,15 @@ use super::records::{Parameter, Signature};
 use super::scope::Formal;
 use crate::source::builtins::Uses;
 use crate::source::entity::EntityId;
-use crate::source::frame::Frame;
 use crate::source::indexing::analyse;
 use crate::source::kernel::{KernelInfo, Param, ParamKind, Space, ValueType};
-use crate::source::scalar::ScalarType;
-use crate::source::stack::{Stack, stacks};
-use crate::source::structs::Structs;
+use crate::source::lex::token::sym;
+use crate::source::stack::estimate::{Stack, stacks};
+use crate::source::stack::frame::Frame;
 use crate::source::sync;
-use crate::source::token::sym;
-use crate::source::types::Shape;
+use crate::source::typing::scalar::ScalarType;
+use crate::source::typing::structs::Structs;
+use crate::source::typing::types::Shape;
 use crate::source::unit::{Mark, Unit};
 
 impl Parser {

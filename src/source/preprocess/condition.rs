@@ -3,9 +3,9 @@
 use super::expand::balanced;
 use super::state::{Definition, Preprocessor};
 use crate::source::fault::Fault;
-use crate::source::lexer::{apply_operator, integer_value};
+use crate::source::lex::lexer::{apply_operator, integer_value};
+use crate::source::lex::token::{Kind, Symbol, Token, sym};
 use crate::source::probe::Answer;
-use crate::source::token::{Kind, Symbol, Token, sym};
 
 /// What is left of an expression.
 struct Rest<'a> {

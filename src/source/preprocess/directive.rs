@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::macros::Macro;
 use super::state::{Definition, Preprocessor};
 use crate::source::fault::Fault;
-use crate::source::token::{Kind, Token, sym};
+use crate::source::lex::token::{Kind, Token, sym};
 
 impl Preprocessor<'_> {
     /// Acts on the directive that `hash` opens. A pragma for the compiler comes back as a token.

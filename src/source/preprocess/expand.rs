@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::macros::Macro;
 use super::state::{Definition, Preprocessor};
 use crate::source::fault::Fault;
-use crate::source::lexer::{lex, single_token};
-use crate::source::token::{Kind, Token, sym};
+use crate::source::lex::lexer::{lex, single_token};
+use crate::source::lex::token::{Kind, Token, sym};
 
 const SPACING: u8 = Token::SPACE_BEFORE | Token::STARTS_LINE;
 /// Pasting and quoting can double a token at each level, so its length needs a bound of its own.

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use super::input::{File, Loaded, Reading};
 use super::state::{Definition, Preprocessor};
 use crate::source::fault::Fault;
-use crate::source::lexer::lex;
-use crate::source::token::{Kind, Token, sym};
+use crate::source::lex::lexer::lex;
+use crate::source::lex::token::{Kind, Token, sym};
 
 /// The most bytes in a source, counting a file each time that it is included.
 pub(crate) const MAX_SOURCE_BYTES: usize = 64 << 20;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::sync::Arc;
 
-use crate::source::token::Token;
+use crate::source::lex::token::Token;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Input {

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::source::token::{Kind, Symbol, Token, sym};
+use crate::source::lex::token::{Kind, Symbol, Token, sym};
 
 pub(super) struct Macro {
     /// The position of each; `None` for an object-like macro.

@@ -19,8 +19,8 @@ pub(crate) use self::files::MAX_SOURCE_BYTES;
 pub(crate) use self::input::{File, Input};
 use self::state::{Loader, Preprocessor};
 use super::fault::Fault;
+use super::lex::token::{Kind, Symbols, Token, Tokens};
 use super::probe::Answers;
-use super::token::{Kind, Symbols, Token, Tokens};
 
 pub(crate) struct Preprocessed {
     pub tokens: Result<Tokens, Fault>,

@@ -9,8 +9,8 @@ use rustc_hash::FxHashMap;
 use super::input::{File, Input, Loaded, Reading};
 use super::macros::Macro;
 use crate::source::fault::Fault;
+use crate::source::lex::token::{Symbol, Symbols, Token};
 use crate::source::probe::{Answer, Answers};
-use crate::source::token::{Symbol, Symbols, Token};
 
 /// The most tokens that macro expansion may handle in one source.
 const MAX_TOKENS: usize = 16 << 20;

@@ -6,7 +6,7 @@ use crate::source::builtins::{Builtin, Uses, builtin};
 use crate::source::entity::EntityId;
 use crate::source::indexing::TokenAt;
 use crate::source::indexing::tree::{Memory, Node, NodeId, VariableId};
-use crate::source::token::sym;
+use crate::source::lex::token::sym;
 
 /// What can be assigned to.
 #[derive(Clone, Copy)]

@@ -19,7 +19,7 @@ use super::builtins::Uses;
 use super::entity::EntityId;
 use super::indexing::TokenAt;
 use super::indexing::tree::{NodeId, Tree};
-use super::token::Tokens;
+use super::lex::token::Tokens;
 
 #[derive(Debug, Default)]
 pub(super) struct Findings {

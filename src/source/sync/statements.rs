@@ -6,7 +6,7 @@ use super::origin::{Loops, Origin};
 use super::{Divergence, Findings};
 use crate::source::indexing::TokenAt;
 use crate::source::indexing::tree::{Function, Loop, Node, NodeId, Step, Tree, VariableId};
-use crate::source::token::{Tokens, sym};
+use crate::source::lex::token::{Tokens, sym};
 
 const MAX_EFFORT: usize = 400_000;
 const MAX_DEPTH: usize = 200;

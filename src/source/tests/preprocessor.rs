@@ -4,8 +4,8 @@ use std::fs;
 use std::process::Command;
 
 use super::preprocess_files;
-use crate::source::lexer::lex;
-use crate::source::token::Symbols;
+use crate::source::lex::lexer::lex;
+use crate::source::lex::token::Symbols;
 use crate::source::{Answers, Kind, Preprocessed, probe_text, read_probe};
 
 type Files<'a> = [(&'a str, &'a [u8])];

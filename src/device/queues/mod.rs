@@ -1,0 +1,6 @@
+//! Command queues, and what watches their commands.
+
+pub(super) mod extra;
+pub(super) mod ledger;
+pub(super) mod queue;
+pub(super) mod stopwatch;

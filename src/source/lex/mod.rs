@@ -1,0 +1,4 @@
+//! Bytes to tokens.
+
+pub(super) mod lexer;
+pub(super) mod token;

@@ -1,0 +1,9 @@
+//! The grammar of statements and expressions.
+
+mod addresses;
+mod call;
+mod expression;
+mod loops;
+pub(super) mod operand;
+mod statement;
+mod tree;
