@@ -66,8 +66,8 @@ impl Pipelines {
         let [auto, plans, by_hand] = medians_us([&mut auto, &mut plans, &mut by_hand])?;
         let rows = [
             ("`auto`", launches, auto),
-            ("a plan a wave", STEPS, plans),
-            ("a hand-merged kernel a wave", STEPS, by_hand),
+            ("a plan for each dependency level", STEPS, plans),
+            ("a kernel merged by hand for each level", STEPS, by_hand),
         ];
         Ok(rows.map(|(name, launches, us)| format!("| {name} | {launches} | {us:.1} | {:.2} |", us / auto)).join("\n"))
     }

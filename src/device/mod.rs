@@ -36,7 +36,7 @@ pub(crate) use programs::build::{Build, BuildError, Built};
 pub(crate) use programs::cache::Cache;
 pub(crate) use programs::facts::KernelFacts;
 pub(crate) use programs::kernel::{KernelObject, Setter};
-pub(crate) use queues::extra::Lanes;
+pub(crate) use queues::extra::ExtraQueues;
 pub(crate) use queues::ledger::Ledger;
 pub(crate) use queues::queue::{Geometry, Queue};
 pub(crate) use queues::stopwatch::{Moment, Stopwatch};

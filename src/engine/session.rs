@@ -3,14 +3,14 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
-use crate::device::{Device, Lanes, Moment, Queue, Stopwatch};
+use crate::device::{Device, ExtraQueues, Moment, Queue, Stopwatch};
 use crate::error::Result;
 
 pub(crate) struct Session {
     queue: Mutex<Queue>,
     /// Made when first needed.
     stopwatch: Mutex<Option<Stopwatch>>,
-    lanes: Mutex<Lanes>,
+    extra_queues: Mutex<ExtraQueues>,
     pub clock: fn() -> Instant,
     device: Device,
 }
@@ -23,7 +23,7 @@ impl Session {
         Self {
             queue: Mutex::new(queue),
             stopwatch: Mutex::default(),
-            lanes: Mutex::default(),
+            extra_queues: Mutex::default(),
             clock: Instant::now,
             device,
         }
@@ -60,8 +60,8 @@ impl Session {
     }
 
     /// Take it only while holding the queue.
-    pub fn lanes(&self) -> MutexGuard<'_, Lanes> {
-        lock(&self.lanes)
+    pub fn extra_queues(&self) -> MutexGuard<'_, ExtraQueues> {
+        lock(&self.extra_queues)
     }
 
     pub fn finish(&self) -> Result<()> {
@@ -109,7 +109,7 @@ impl QueueAccess for Queue {
 impl Drop for Session {
     fn drop(&mut self) {
         if !self.queue().close() {
-            self.lanes().abandon();
+            self.extra_queues().abandon();
         }
     }
 }

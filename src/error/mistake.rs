@@ -18,11 +18,11 @@ pub(crate) enum Mistake {
     NoSuchDevice { wanted: String, devices: Vec<String> },
     #[error("the warp width must be from 1 to {most}, not {given}")]
     WarpWidth { given: u32, most: u32 },
-    #[error("links cannot be turned on, since {0} has no atomics that acquire and release across the device")]
+    #[error("`links` cannot be turned on, since {0} has no atomics that acquire and release across the device")]
     NoAtomicsForLinks(String),
     #[error("{variable} must be `on` or `off`, not `{given}`")]
     Switch { variable: &'static str, given: String },
-    #[error("`{0}` is not a strategy; use auto, stitched, separate, waves, pipelines, links, mixed or queues")]
+    #[error("`{0}` is not a strategy; use auto, stitched, separate, waves, pipelines, links, mixed, queues or chains")]
     NoSuchStrategy(String),
     #[error("a change needs a new program, and a pinned plan compiles nothing in a run; call `update` first")]
     PinnedPlanMustBuild,

@@ -24,7 +24,7 @@ pub(super) type Ways = Result<Vec<Run>, String>;
 struct Prepared {
     launch: SoloLaunch,
     kernel: KernelObject,
-    wave: u32,
+    level: u32,
     /// Tasks of different components are independent. They are numbered from 0.
     component: usize,
 }
@@ -45,7 +45,7 @@ impl Launches {
     pub unsafe fn new(replica: Rc<Replica>) -> Result<Rc<Self>> {
         let recording = &*replica.recording;
         let graph = Graph::new(recording.work(), &recording.cases());
-        let (waves, leaders) = (Levels::waves(&graph), graph.components());
+        let (levels, leaders) = (Levels::of(&graph), graph.components());
         let mut preparer = Preparer::new(replica.engine.heap(), recording);
         let mut components = std::collections::HashMap::new();
         let mut tasks = Vec::new();
@@ -53,7 +53,7 @@ impl Launches {
             let launch = preparer.prepare(id)?;
             let next = components.len();
             let component = *components.entry(leaders[id]).or_insert(next);
-            tasks.push(Prepared { kernel: launch.dedicated(recording)?, launch, wave: waves.wave(id), component });
+            tasks.push(Prepared { kernel: launch.dedicated(recording)?, launch, level: levels.level(id), component });
         }
         let (flow, stretches) = Flow::of_work(recording.work())?;
         let positions = |ids: &[Id<Task>]| {
@@ -141,27 +141,27 @@ impl Launches {
             .collect()
     }
 
-    /// Of so many tasks from the first on: a barrier between waves, or events where barriers are slow.
+    /// Of so many tasks from the first on: a barrier between levels, or events where barriers are slow.
     pub fn out_of_order(self: &Rc<Self>, tasks: usize) -> Ways {
-        const FEW_WAVES: u32 = 32;
+        const FEW_LEVELS: u32 = 32;
         self.check_runs_each_once()?;
         self.check_can_reorder()?;
         let (this, mut queue) = (self.clone(), self.new_queue(false)?);
         let mut order: Vec<usize> = (0..tasks.min(this.tasks.len())).collect();
-        order.sort_by_key(|&task| this.tasks[task].wave);
+        order.sort_by_key(|&task| this.tasks[task].level);
         let uses_events =
-            self.device().profile().barriers_slow_queue && self.tasks.iter().any(|task| task.wave > FEW_WAVES);
+            self.device().profile().barriers_slow_queue && self.tasks.iter().any(|task| task.level > FEW_LEVELS);
         Ok(vec![Box::new(move || {
-            let mut last_wave = None;
-            for (number, wave) in order.chunk_by(|&a, &b| this.tasks[a].wave == this.tasks[b].wave).enumerate() {
+            let mut last_level = None;
+            for (number, level) in order.chunk_by(|&a, &b| this.tasks[a].level == this.tasks[b].level).enumerate() {
                 if uses_events {
-                    last_wave = Some(this.enqueue_after(last_wave, wave, &mut queue)?);
+                    last_level = Some(this.enqueue_after(last_level, level, &mut queue)?);
                     continue;
                 }
                 if number > 0 {
                     queue.barrier()?;
                 }
-                wave.iter().try_for_each(|&task| this.enqueue(&this.tasks[task], &mut queue))?;
+                level.iter().try_for_each(|&task| this.enqueue(&this.tasks[task], &mut queue))?;
             }
             queue.finish()
         })])

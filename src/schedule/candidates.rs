@@ -15,18 +15,18 @@ use crate::work::Work;
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Scale {
     items_per_task: u64,
-    tasks_per_wave: u64,
+    tasks_per_level: u64,
     has_waits: bool,
 }
 
 impl Scale {
-    pub(super) fn of(work: &Work, waves: &Levels) -> Self {
+    pub(super) fn of(work: &Work, levels: &Levels) -> Self {
         let tasks = work.tasks().len() as u64;
         let items: u64 = work.tasks().iter().map(|task| task.range.items()).sum();
         Self {
             items_per_task: items / tasks.max(1),
-            tasks_per_wave: tasks / u64::from(waves.count().max(1)),
-            has_waits: waves.has_waits(),
+            tasks_per_level: tasks / u64::from(levels.count().max(1)),
+            has_waits: levels.has_waits(),
         }
     }
 
@@ -34,7 +34,7 @@ impl Scale {
         let is_near = |a: u64, b: u64| a.max(b) <= a.min(b).saturating_mul(2);
         self.has_waits == other.has_waits
             && is_near(self.items_per_task, other.items_per_task)
-            && is_near(self.tasks_per_wave, other.tasks_per_wave)
+            && is_near(self.tasks_per_level, other.tasks_per_level)
     }
 }
 

@@ -80,14 +80,14 @@ fn launch_of_each(schedule: &Schedule, Problem { work, .. }: Problem<'_>) -> Res
 }
 
 fn check_limits(schedule: &Schedule, problem: Problem<'_>, launch: &Stitched) -> Result<()> {
-    let (bundle, profile) = (&schedule.bundles[launch.bundle], problem.profile);
-    let fits = launch.group <= bundle.max_group
-        && launch.bindings.roots.len() <= bundle.max_buffer_slots as usize
+    let (kernel_set, profile) = (&schedule.kernel_sets[launch.kernel_set], problem.profile);
+    let fits = launch.group <= kernel_set.max_group
+        && launch.bindings.roots.len() <= kernel_set.max_buffer_slots as usize
         && launch.bindings.constant_bytes() <= profile.constant_bytes
         && launch.pool_bytes <= profile.local_bytes;
     ensure(fits, || "a launch passes a limit of the device".into())?;
     for (steps, place) in launch.pipelines().flat_map(|steps| steps.iter().map(move |place| (steps.len(), place))) {
-        let (task, is_alone) = (problem.work.task(place.task), steps == 1 && launch.teams.is_none());
+        let (task, is_alone) = (problem.work.task(place.task), steps == 1 && launch.grids.is_none());
         let (size, is_cooperative) = (task.range.group_size(), problem.case(task).is_cooperative());
         let has_its_groups = launch.group == size || (profile.spare_items_may_exit && is_alone && launch.group > size);
         let unit = if is_cooperative {
@@ -118,8 +118,8 @@ fn check_limits(schedule: &Schedule, problem: Problem<'_>, launch: &Stitched) ->
 
 /// For each set of groups that keep in step, the places that it runs together and their work-items, in order.
 fn supersteps(launch: &Stitched) -> Vec<Vec<(Range<usize>, u32)>> {
-    match &launch.teams {
-        Some(teams) => teams.iter().map(|team| team.passes.concat()).collect(),
+    match &launch.grids {
+        Some(grids) => grids.iter().map(|grid| grid.supersteps.concat()).collect(),
         None => vec![vec![(0..launch.places.len(), launch.work_items)]],
     }
 }
@@ -135,7 +135,8 @@ impl Order<'_> {
     fn play(&mut self, schedule: &Schedule) -> Result<()> {
         let mut ended_by_queue: FxHashMap<u8, Tasks> = FxHashMap::default();
         for (number, command) in schedule.commands.iter().enumerate() {
-            let ended = ended_by_queue.entry(schedule.lanes.get(number).copied().unwrap_or(0)).or_insert(Tasks::NONE);
+            let ended =
+                ended_by_queue.entry(schedule.queue_numbers.get(number).copied().unwrap_or(0)).or_insert(Tasks::NONE);
             let before = *ended;
             match command {
                 Command::Solo(solo) => self.run(solo.task, ended),

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::control::Teams;
+use super::control::Grids;
 use super::fusion::Chain;
-use super::launch::kernel_sets::Bundle;
+use super::launch::kernel_sets::KernelSet;
 use crate::source::ImageType;
-use crate::work::{Body, By, Id, Image, Resource, Root, Task};
+use crate::work::{By, FusedKernel, Id, Image, Resource, Root, Task};
 
 #[derive(Debug)]
 pub(crate) enum Command {
@@ -18,10 +18,10 @@ pub(crate) enum Command {
 }
 
 impl Command {
-    pub fn wave(&self) -> u32 {
+    pub fn level(&self) -> u32 {
         match self {
-            Self::Solo(solo) => solo.wave,
-            Self::Stitched(stitched) => stitched.wave,
+            Self::Solo(solo) => solo.level,
+            Self::Stitched(stitched) => stitched.level,
         }
     }
 
@@ -36,7 +36,7 @@ impl Command {
 /// A launch of one task, with the user's own text.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Solo {
-    pub wave: u32,
+    pub level: u32,
     pub task: Id<Task>,
     pub reason: Reason,
 }
@@ -54,19 +54,21 @@ pub(crate) enum Reason {
     Obstacle,
     #[error("it writes outside a buffer, so it runs on a copy with room for that")]
     Overrun,
-    #[error("some work-items of a group may skip a barrier, which this device may survive only in a launch of its own")]
+    #[error(
+        "some work-items of a work-group may skip a barrier, which this device may survive only in a launch of its own"
+    )]
     SkipsBarriers,
     #[error("the host must read its scalar, since the task may write that element, or kernels may not read it")]
     HostRead,
     #[error("its range is too large for the 32-bit task table")]
     HugeRange,
-    #[error("its range is not a whole number of groups")]
+    #[error("its range is not a whole number of work-groups")]
     NonUniformGroups,
-    #[error("its group is larger than an uber-kernel that holds its kernel can run")]
+    #[error("its work-group is larger than an uber-kernel that holds its kernel can run")]
     GroupSize,
     #[error("it uses sub-groups, whose layout an uber-kernel cannot keep on this device")]
     SubGroups,
-    #[error("its local memory does not fit the pool")]
+    #[error("its local memory is more than an uber-kernel can give it")]
     LocalMemory,
     #[error("its constant buffers, images or buffers are more than one uber-kernel can take")]
     Arguments,
@@ -81,8 +83,8 @@ pub(crate) enum Reason {
 /// A launch of an uber-kernel.
 #[derive(Debug)]
 pub(crate) struct Stitched {
-    pub wave: u32,
-    pub bundle: Id<Bundle>,
+    pub level: u32,
+    pub kernel_set: Id<KernelSet>,
     pub places: Vec<Place>,
     /// By first task, which has the place of them all.
     pub chains: FxHashMap<Id<Task>, Arc<Chain>>,
@@ -93,16 +95,16 @@ pub(crate) struct Stitched {
     pub pool_bytes: u64,
     pub has_pipelines: bool,
     pub links: Option<Links>,
-    /// Where it is set, each place is in a pass of a team, and its range is one of that pass.
-    pub teams: Option<Teams>,
+    /// Where it is set, each place is in a superstep of a grid, and its range is one of that superstep.
+    pub grids: Option<Grids>,
 }
 
 /// The local memory that a linked launch keeps for itself, with room to align the pool.
 pub(crate) const LINK_LOCAL_BYTES: u64 = 512;
 
-/// The same for a launch of teams, each of whose groups may keep this many words of the table there.
-pub(crate) const TEAM_LOCAL_BYTES: u64 = 512 + 4 * TEAM_COPY_WORDS as u64;
-pub(crate) const TEAM_COPY_WORDS: usize = 2048;
+/// The same for a launch of grids, each of whose groups may keep this many words of the table there.
+pub(crate) const GRID_LOCAL_BYTES: u64 = 512 + 4 * GRID_COPY_WORDS as u64;
+pub(crate) const GRID_COPY_WORDS: usize = 2048;
 
 /// A word on the device, to which each group of some tasks adds when it is done.
 pub(crate) enum Counter {}
@@ -125,10 +127,10 @@ pub(crate) struct Link {
 
 impl Stitched {
     /// One with no tasks yet.
-    pub fn empty(wave: u32, bundle: Id<Bundle>, group: u32) -> Self {
+    pub fn empty(level: u32, kernel_set: Id<KernelSet>, group: u32) -> Self {
         Self {
-            wave,
-            bundle,
+            level,
+            kernel_set,
             places: Vec::new(),
             chains: FxHashMap::default(),
             bindings: Bindings::default(),
@@ -137,19 +139,19 @@ impl Stitched {
             pool_bytes: 0,
             has_pipelines: false,
             links: None,
-            teams: None,
+            grids: None,
         }
     }
 
     /// Whether it takes the buffer of counters.
     pub fn has_counters(&self) -> bool {
-        self.links.is_some() || self.teams.is_some()
+        self.links.is_some() || self.grids.is_some()
     }
 
     /// That of each chain that has one, in the order of the places.
-    pub fn bodies(&self) -> impl Iterator<Item = &Arc<Body>> {
+    pub fn fused_kernels(&self) -> impl Iterator<Item = &Arc<FusedKernel>> {
         let places = if self.chains.is_empty() { &[] } else { &self.places[..] };
-        places.iter().filter_map(|place| self.chains.get(&place.task)?.body.as_ref())
+        places.iter().filter_map(|place| self.chains.get(&place.task)?.fused_kernel.as_ref())
     }
 
     /// The place's task, or all of its chain.

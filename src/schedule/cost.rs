@@ -31,7 +31,7 @@ pub(super) fn walk_us(problem: Problem<'_>, task: &Task) -> f32 {
     walk_rounds(problem, task) as f32 * round_us(problem, task)
 }
 
-/// Whether a pipeline could still beat a launch a wave. It keeps a task that feeds many from drawing them all into one group.
+/// Whether a pipeline could still beat a launch a level. It keeps a task that feeds many from drawing them all into one group.
 pub(super) fn may_walk(problem: Problem<'_>, walk_us: f32, depth: u32) -> bool {
     walk_us <= depth as f32 * (problem.profile.costs.launch_us + LOOP_FACTOR * ROUND_US)
 }

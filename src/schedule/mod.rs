@@ -1,17 +1,17 @@
 //! Work and a device profile to a list of commands, as plain data. It needs no device.
 //!
-//! `dependencies` finds what each task waits for. `bundles` says which cases share an uber-kernel, `fusion`
+//! `dependencies` finds what each task waits for. `kernel_sets` says which cases share an uber-kernel, `fusion`
 //! which tasks share a work-item and where temporaries lie, and `solo` which tasks stay out. `waves` and `pipelines` each put the tasks in order, `pack` cuts such an
 //! order into commands, and `layout` gives each task of a command its work-items. `links` instead
 //! keeps such an order in few launches. `watchdog` bounds their length, and `order` picks among all these by their `cost`.
-//! `lanes` deals solo launches out to queues. Where the work has conditions or loops, `control` takes the lead.
-//! `why` says afterwards what kept two tasks in different launches, and `rivals` which other strategies are worth a run.
+//! `queues` deals solo launches out to several queues. Where the work has conditions or loops, `control` takes the lead.
+//! `why` says afterwards what kept two tasks in different launches, and `candidates` which other strategies are worth a run.
 //!
 //! A [`Schedule`] keeps these invariants:
 //!
 //! - Every task with a range that is not empty is in exactly one command, unless its loop has no rounds.
-//! - Of two tasks that conflict, the earlier one is in an earlier command of the same lane, earlier in the same
-//!   chain or pipeline, in an earlier pass of the same team, or before a path of links to the later one.
+//! - Of two tasks that conflict, the earlier one is in an earlier command of the same queue, earlier in the same
+//!   chain or pipeline, in an earlier superstep of the same grid, or before a path of links to the later one.
 //! - A stitched command is within every limit of the profile and of its cases.
 
 mod candidates;
@@ -32,21 +32,21 @@ mod why;
 
 pub(crate) use candidates::Scale;
 pub(crate) use command::{
-    Bindings, Command, ConstantEntry, Counter, LINK_LOCAL_BYTES, Link, Place, Reason, Solo, Stitched, TEAM_COPY_WORDS,
+    Bindings, Command, ConstantEntry, Counter, GRID_COPY_WORDS, LINK_LOCAL_BYTES, Link, Place, Reason, Solo, Stitched,
 };
-pub(crate) use control::{Check, Flow, HostBlock, HostReason, Op, Team};
+pub(crate) use control::{Check, Flow, Grid, HostBlock, HostReason, Op};
 pub(crate) use cost::{LEAST_ROUND_US, READ_LAUNCHES};
 pub(crate) use fusion::{
     Break, Chain, Clash, Correction, Fusion, Overrun, Promise, Scratch, ScratchLayout, Surveyor, overruns, review,
 };
 pub(crate) use graph::dependencies::Graph;
 pub(crate) use graph::levels::{Levels, LongestWait};
-pub(crate) use launch::kernel_sets::{Bundle, Bundles, LINK_PARAMETERS};
+pub(crate) use launch::kernel_sets::{KernelSet, KernelSets, LINK_PARAMETERS};
 pub(crate) use launch::need::Need;
 pub(crate) use launch::slots::slot_class;
 pub(crate) use problem::Problem;
 pub use strategy::Strategy;
-pub(crate) use why::{Alone, Inquiry, NoPipeline, Position, WaveCause};
+pub(crate) use why::{Alone, Inquiry, LevelCause, NoPipeline, Position};
 
 use std::sync::Arc;
 
@@ -56,10 +56,10 @@ use crate::error::Result;
 /// What to launch, in order. Only its fusion depends on scalars, and it depends on no address but for its alignment.
 pub(crate) struct Schedule {
     graph: Graph,
-    bundles: Bundles,
+    kernel_sets: KernelSets,
     fusion: Fusion,
     commands: Vec<Command>,
-    lanes: Vec<u8>,
+    queue_numbers: Vec<u8>,
     flow: Option<Arc<Flow>>,
     on_host: Vec<HostBlock>,
     strategy: Strategy,
@@ -69,23 +69,32 @@ pub(crate) struct Schedule {
 impl Schedule {
     pub fn new(problem: Problem<'_>) -> Result<Self> {
         let graph = Graph::new(problem.work, problem.cases);
-        let waves = Levels::waves(&graph);
-        let can_link = waves.has_waits() && problem.profile.links.is_some();
-        let bundles = Bundles::new(problem, can_link.then_some(&waves));
-        let (fusion, scale) = (Fusion::new(problem, &graph, &bundles), Scale::of(problem.work, &waves));
+        let levels = Levels::of(&graph);
+        let can_link = levels.has_waits() && problem.profile.links.is_some();
+        let kernel_sets = KernelSets::new(problem, can_link.then_some(&levels));
+        let (fusion, scale) = (Fusion::new(problem, &graph, &kernel_sets), Scale::of(problem.work, &levels));
         let order = if fusion.is_empty() {
-            Order::new(problem, &graph, &waves, &bundles)?
+            Order::new(problem, &graph, &levels, &kernel_sets)?
         } else {
-            Order::of_fused(problem, &bundles, &fusion)?
+            Order::of_fused(problem, &kernel_sets, &fusion)?
         };
         let strategy = match problem.strategy {
             Strategy::Auto if fusion.has_chains() => Strategy::Chains,
             Strategy::Auto => order.way,
             asked => asked,
         };
-        let Order { commands, lanes, flow, on_host, .. } = order;
-        let schedule =
-            Self { graph, bundles, fusion, commands, lanes, flow: flow.map(Arc::new), on_host, strategy, scale };
+        let Order { commands, queue_numbers, flow, on_host, .. } = order;
+        let schedule = Self {
+            graph,
+            kernel_sets,
+            fusion,
+            commands,
+            queue_numbers,
+            flow: flow.map(Arc::new),
+            on_host,
+            strategy,
+            scale,
+        };
         if problem.profile.checks_schedules {
             schedule.check(problem)?;
         }
@@ -102,7 +111,7 @@ impl Schedule {
         self.flow.as_ref()
     }
 
-    /// The blocks that no team runs.
+    /// The blocks that no grid runs.
     pub fn on_host(&self) -> &[HostBlock] {
         &self.on_host
     }
@@ -117,8 +126,8 @@ impl Schedule {
     }
 
     /// For each command its queue, from 0. It is empty if there is only one.
-    pub fn lanes(&self) -> &[u8] {
-        &self.lanes
+    pub fn queue_numbers(&self) -> &[u8] {
+        &self.queue_numbers
     }
 
     /// The strategy that gives this schedule, and is not `Auto`.
@@ -131,7 +140,7 @@ impl Schedule {
     }
 
     /// The other strategies that may give another schedule and beat this time, the safest first.
-    pub fn rivals(&self, problem: Problem<'_>, time_us: f32) -> Vec<Strategy> {
+    pub fn candidates(&self, problem: Problem<'_>, time_us: f32) -> Vec<Strategy> {
         // Runs with conditions or loops differ in length, so their times say nothing of their strategies.
         if self.flow.is_some() {
             return Vec::new();
@@ -146,15 +155,15 @@ impl Schedule {
 
     /// The same for schedules of one work that launch the same.
     pub fn fingerprint(&self) -> u64 {
-        candidates::fingerprint(&self.commands) ^ self.lanes.len() as u64
+        candidates::fingerprint(&self.commands) ^ self.queue_numbers.len() as u64
     }
 
     pub fn graph(&self) -> &Graph {
         &self.graph
     }
 
-    pub fn bundles(&self) -> &Bundles {
-        &self.bundles
+    pub fn kernel_sets(&self) -> &KernelSets {
+        &self.kernel_sets
     }
 
     pub fn fusion(&self) -> &Fusion {

@@ -1,4 +1,4 @@
-//! Keeps a task in the wave of its inputs where one group can walk them all.
+//! Keeps a task in the level of its inputs where one group can walk them all.
 
 use super::cost;
 use super::graph::dependencies::{Edge, Graph};
@@ -6,7 +6,7 @@ use super::graph::levels::{Levels, Progress};
 use super::graph::partition::Partition;
 use super::graph::sets::{Node, Set};
 use super::launch::choices::Choices;
-use super::launch::kernel_sets::Bundle;
+use super::launch::kernel_sets::KernelSet;
 use super::problem::Problem;
 use crate::work::{By, Id, Task};
 
@@ -17,7 +17,7 @@ pub(super) const MAX_STEP_ITEMS: u64 = 16_384;
 #[derive(Clone, Copy)]
 struct Pipeline {
     /// `None` if no group can walk it.
-    bundle: Option<Id<Bundle>>,
+    kernel_set: Option<Id<KernelSet>>,
     /// The group size that its cooperative steps need, or 0.
     group: u32,
     walk_us: f32,
@@ -25,8 +25,8 @@ struct Pipeline {
 
 impl Pipeline {
     fn merged(self, other: Self) -> Option<Self> {
-        let fits = self.bundle.is_some()
-            && self.bundle == other.bundle
+        let fits = self.kernel_set.is_some()
+            && self.kernel_set == other.kernel_set
             && (self.group == other.group || self.group.min(other.group) == 0);
         fits.then_some(Self { group: self.group.max(other.group), walk_us: self.walk_us + other.walk_us, ..self })
     }
@@ -35,13 +35,13 @@ impl Pipeline {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum SetState {
     Unknown,
-    /// Those of its tasks that are in its last wave are one pipeline.
+    /// Those of its tasks that are in its last level are one pipeline.
     Joined,
     /// They could not be made one, and are not tried again.
     Blocked,
 }
 
-/// What a task depends on in the last wave that it depends on.
+/// What a task depends on in the last level that it depends on.
 #[derive(Default)]
 struct Inputs {
     leaders: Vec<Id<Task>>,
@@ -57,7 +57,7 @@ struct Finder<'a> {
     partition: Partition,
     /// Only those of leaders are up to date.
     pipelines: By<Task, Pipeline>,
-    /// How many launches the steps up to this one would take, a wave at a time.
+    /// How many launches the steps up to this one would take, a level at a time.
     depths: By<Task, u32>,
     states: By<Node, SetState>,
 }
@@ -73,7 +73,7 @@ pub(super) fn find(
         // Items that have skipped a barrier would meet the others' at the one between steps.
         let can_be_walked = choices.reasons[id].is_none() && task.hazard.is_none() && suits(task);
         Pipeline {
-            bundle: can_be_walked.then(|| choices.bundles.of(task.case)),
+            kernel_set: can_be_walked.then(|| choices.kernel_sets.of(task.case)),
             group: if problem.case(task).is_cooperative() { task.range.group_size() } else { 0 },
             walk_us: cost::walk_us(problem, task),
         }
@@ -87,20 +87,22 @@ pub(super) fn find(
         states: By::repeat(SetState::Unknown, graph.nodes.len()),
     };
     let mut inputs = Inputs::default();
-    let mut levels = Levels::assign(graph, |edges, wave, progress| finder.join(edges, wave, progress, &mut inputs));
+    let mut levels = Levels::assign(graph, |edges, level, progress| finder.join(edges, level, progress, &mut inputs));
     levels.leader = finder.partition.into_leaders();
     levels
 }
 
 impl Finder<'_> {
-    /// Makes one pipeline of a task and its inputs in `wave`, if that is possible and worthwhile.
-    fn join(&mut self, edges: &[Edge], wave: u32, progress: &Progress, inputs: &mut Inputs) -> bool {
+    /// Makes one pipeline of a task and its inputs in `level`, if that is possible and worthwhile.
+    fn join(&mut self, edges: &[Edge], level: u32, progress: &Progress, inputs: &mut Inputs) -> bool {
         let task = edges[0].task;
-        let is_late = |set: Set| !set.is_empty() && progress.last_wave(set) == wave;
-        if self.pipelines[task].bundle.is_none() || edges.iter().any(|edge| edge.needs_new_launch && is_late(edge.on)) {
+        let is_late = |set: Set| !set.is_empty() && progress.last_level(set) == level;
+        if self.pipelines[task].kernel_set.is_none()
+            || edges.iter().any(|edge| edge.needs_new_launch && is_late(edge.on))
+        {
             return false;
         }
-        self.gather(edges, wave, progress, inputs);
+        self.gather(edges, level, progress, inputs);
         let merged = self.merged(task, inputs);
         // Marking the sets keeps the work linear. One that holds a single task is cheap to try again.
         for &set in &inputs.visited {
@@ -118,17 +120,17 @@ impl Finder<'_> {
     }
 
     /// `inputs` only lends its memory.
-    fn gather(&mut self, edges: &[Edge], wave: u32, progress: &Progress, inputs: &mut Inputs) {
+    fn gather(&mut self, edges: &[Edge], level: u32, progress: &Progress, inputs: &mut Inputs) {
         inputs.leaders.clear();
         inputs.visited.clear();
         inputs.depth = 0;
         inputs.is_blocked = false;
         for edge in edges {
             let mut set = edge.on;
-            while !set.is_empty() && progress.last_wave(set) == wave {
+            while !set.is_empty() && progress.last_level(set) == level {
                 let (node, state) = (self.graph.nodes[set], self.states[set]);
                 let step = if state == SetState::Unknown { node.task } else { progress.latest[set] };
-                if progress.wave[step] == wave {
+                if progress.level[step] == level {
                     inputs.depth = inputs.depth.max(self.depths[step]);
                     inputs.leaders.push(self.partition.leader(step));
                 }

@@ -7,9 +7,9 @@ use super::problem::Problem;
 use crate::source::Uses;
 use crate::work::{Argument, By, Id, Resource, Task};
 
-const MAX_LANES: u8 = 8;
+const MAX_QUEUES: u8 = 8;
 /// Tasks that each fill the device overlap only at their ends.
-const LANES_OF_LARGE_TASKS: u8 = 2;
+const QUEUES_OF_LARGE_TASKS: u8 = 2;
 
 /// For each command its queue, from 0. It is empty if there is to be one queue.
 pub(super) fn assign(problem: Problem<'_>, graph: &Graph, commands: &[Command]) -> Vec<u8> {
@@ -25,14 +25,14 @@ pub(super) fn assign(problem: Problem<'_>, graph: &Graph, commands: &[Command]) 
         return Vec::new();
     }
     let is_large = |&task: &Id<Task>| problem.work.task(task).range.items() >= 4 * problem.profile.costs.full_device();
-    let most = if tasks.iter().all(is_large) { LANES_OF_LARGE_TASKS } else { MAX_LANES };
+    let most = if tasks.iter().all(is_large) { QUEUES_OF_LARGE_TASKS } else { MAX_QUEUES };
 
     let leaders = leaders(problem, graph);
     let mut by_leader: By<Task, Option<u8>> = By::repeat(None, graph.tasks);
     let mut next = (0..most).cycle();
-    let lanes: Vec<u8> =
+    let queue_numbers: Vec<u8> =
         tasks.iter().map(|&task| *by_leader[leaders[task]].get_or_insert_with(|| next.next().unwrap_or(0))).collect();
-    if lanes.iter().all(|&lane| lane == 0) { Vec::new() } else { lanes }
+    if queue_numbers.iter().all(|&queue_number| queue_number == 0) { Vec::new() } else { queue_numbers }
 }
 
 /// Tasks stay together if one depends on the other, or if they share a buffer that any task writes. OpenCL does not let

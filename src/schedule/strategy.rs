@@ -19,15 +19,15 @@ pub enum Strategy {
     Separate,
     /// Only tasks that do not depend on each other share a launch.
     Waves,
-    /// One group also walks dependent tasks, where they are small.
+    /// One work-group also runs small dependent tasks, with a barrier between them.
     Pipelines,
-    /// Dependent tasks also wait for each other on counters, where the device can link.
+    /// Dependent tasks also wait for each other on counters, where the device allows it.
     Links,
     /// Large tasks and those with long loops run solo, and the rest as the cost model says.
     Mixed,
     /// As `Separate`, with tasks that have nothing to do with each other on several queues of the engine's.
     Queues,
-    /// Dependent tasks run in one work-item where their items keep to their own elements, and the rest as the cost model says.
+    /// Element-wise tasks are fused, and the rest as the cost model says.
     Chains,
 }
 

@@ -84,7 +84,8 @@ fn linked(profile: Profile) -> Profile {
 #[test]
 fn generated_batches_keep_every_invariant() {
     let mut with_chains = 0;
-    for seed in 0..600 {
+    let first = std::env::var("UBERKERNEL_SEED").map_or(0, |seed| seed.parse().unwrap());
+    for seed in first..first + 600 {
         let mut rng = Rng::with_seed(seed);
         let resources = [1, 3, 20, 300][rng.usize(..4)];
         let mut batch = Builder::new(resources, [1, resources][rng.usize(..2)]);
@@ -245,7 +246,7 @@ fn the_checker_finds_a_wait_that_is_missing() {
     }
     for (found, expected) in [
         (fault(Strategy::Waves, |it| it.commands.reverse()), "task 1 does not wait for task 0"),
-        (fault(Strategy::Separate, |it| it.lanes = vec![0, 1]), "task 1 does not wait for task 0"),
+        (fault(Strategy::Separate, |it| it.queue_numbers = vec![0, 1]), "task 1 does not wait for task 0"),
         (fault(Strategy::Separate, |it| drop(it.commands.pop())), "task 1 is left out"),
         (fault(Strategy::Links, |it| links(it).by_place[1].waits.clear()), "task 1 does not wait for task 0"),
         (fault(Strategy::Links, |it| links(it).by_place[0].posts.clear()), "task 1 may wait for ever"),

@@ -27,7 +27,7 @@ pub(crate) struct Position {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum WaveCause {
+pub(crate) enum LevelCause {
     #[error("one of the two runs solo")]
     Solo(Id<Task>, Reason),
     #[error("a `constant` argument shows only what earlier launches wrote")]
@@ -42,58 +42,58 @@ pub(crate) enum WaveCause {
     Families,
     #[error("their kernels are in different uber-kernels, since one would be too large or slow the lighter kernels")]
     Programs,
-    #[error("they need groups of different sizes, {} and {}", .0[0], .0[1])]
+    #[error("they need work-groups of different sizes, {} and {}", .0[0], .0[1])]
     GroupSizes([u32; 2]),
-    #[error("the tasks beside them need groups of different sizes, {} and {}", .0[0], .0[1])]
+    #[error("the tasks beside them need work-groups of different sizes, {} and {}", .0[0], .0[1])]
     NeighboursGroupSizes([u32; 2]),
     #[error("one takes so much local memory that it would slow the other")]
     LocalMemory,
     #[error("a condition or a loop stands between them, or holds one of them")]
     Control,
-    #[error("links are off on this device")]
+    #[error("work-groups may not wait for each other on this device")]
     LinksOff,
-    #[error("the cost model finds that quicker than a link")]
+    #[error("the cost model finds that quicker than a wait on a counter")]
     Quicker,
-    #[error("the strategy `{0}` makes no links")]
+    #[error("the strategy `{0}` does not wait on counters")]
     Strategy(Strategy),
     #[error("other launches must run between them")]
     Between,
     #[error("the launch before is as long as this device's watchdog allows, or is full")]
     Watchdog,
-    #[error("the launch before has no room for more buffers, images, constant data or groups")]
+    #[error("the launch before has no room for more buffers, images, constant data or work-groups")]
     Full,
 }
 
-impl WaveCause {
+impl LevelCause {
     /// Whether it rules out a pipeline as well as a link.
     pub fn rules_out_sharing(self) -> bool {
-        use WaveCause::*;
+        use LevelCause::*;
         matches!(self, Solo(..) | Constant | Image | Output | Address | Families | Programs | GroupSizes(_))
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum NoPipeline {
-    #[error("the strategy `{0}` makes no pipelines")]
+    #[error("the strategy `{0}` gives each task its own work-groups")]
     Strategy(Strategy),
     #[error("a condition or a loop stands between them")]
     Control,
-    #[error("one has {items} items, and a step may have at most {most}")]
+    #[error("one has {items} items, and a task that shares one may have at most {most}")]
     Size { items: u64, most: u64 },
-    #[error("their pipelines need groups of different sizes, {} and {}", .0[0], .0[1])]
+    #[error("they or their neighbours need work-groups of different sizes, {} and {}", .0[0], .0[1])]
     GroupSizes([u32; 2]),
     #[error("some work-items of one of them may skip a barrier, and must then end")]
     SkipsBarriers,
-    #[error("one group would be slower, or could not also walk the task's other inputs")]
+    #[error("one work-group would be slower, or could not also run the other tasks that they wait for")]
     Slower,
 }
 
 /// For two tasks that the rules would let one work-item run.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum NoChain {
-    #[error("chains are off")]
+    #[error("kernel fusion is off")]
     Off,
-    #[error("the strategy `{0}` makes no chains")]
+    #[error("the strategy `{0}` does not fuse kernels")]
     Strategy(Strategy),
     #[error("their kernels are in different uber-kernels")]
     Programs,
@@ -103,9 +103,9 @@ pub(crate) enum NoChain {
     LongLoop,
     #[error("one of the two runs solo")]
     Solo,
-    #[error("a chain ends once it has {ENOUGH_STEPS} tasks, or twice that with temporaries")]
+    #[error("at most {ENOUGH_STEPS} tasks are fused, or twice that with temporaries")]
     Full,
-    #[error("other tasks of their chains or inputs stand in the way, or they are quicker side by side")]
+    #[error("other tasks that they are fused with or wait for stand in the way, or they are quicker side by side")]
     Others,
 }
 
@@ -114,7 +114,7 @@ pub(crate) enum NoChain {
 pub(crate) enum Alone {
     #[error("it is large enough to run faster alone, with {items} items against a limit of {limit}")]
     Size { items: u64, limit: u64 },
-    #[error("its loops may be long, and its {items} items are more than the {round} that one group runs at once")]
+    #[error("its loops may be long, and its {items} items are more than the {round} that one work-group runs at once")]
     Loops { items: u64, round: u64 },
 }
 
@@ -146,59 +146,59 @@ fn clashing_sizes(needs: [Need; 2]) -> Option<[u32; 2]> {
 
 impl Inquiry<'_> {
     /// For two tasks in different launches, of which the later waits for the earlier.
-    pub fn why_wave(self, wait: LongestWait, pair: [Position; 2]) -> WaveCause {
+    pub fn why_wave(self, wait: LongestWait, pair: [Position; 2]) -> LevelCause {
         let problem = self.problem;
         if let Some((task, reason)) = pair.iter().rev().find_map(|position| Some((position.task, position.solo?))) {
-            WaveCause::Solo(task, reason)
+            LevelCause::Solo(task, reason)
         } else if wait.needs_new_launch {
             let arguments = problem.work.arguments_of(problem.work.task(wait.task));
             match wait.parameter.map(|parameter| arguments[usize::from(parameter)]) {
-                Some(Argument::Constant(_)) => WaveCause::Constant,
-                Some(_) => WaveCause::Image,
+                Some(Argument::Constant(_)) => LevelCause::Constant,
+                Some(_) => LevelCause::Image,
                 None if pair.iter().any(|it| problem.case(problem.work.task(it.task)).reaches_any_buffer()) => {
-                    WaveCause::Address
+                    LevelCause::Address
                 }
-                None => WaveCause::Output,
+                None => LevelCause::Output,
             }
         } else if let Some(cause) = self.why_never_together(pair) {
             cause
         } else if self.are_parted(pair) {
-            WaveCause::Control
+            LevelCause::Control
         } else if problem.profile.links.is_none() {
-            WaveCause::LinksOff
+            LevelCause::LinksOff
         } else if !problem.options().links {
-            WaveCause::Strategy(problem.strategy)
+            LevelCause::Strategy(problem.strategy)
         } else if let Some(sizes) = clashing_sizes(pair.map(|position| position.launch_need)) {
-            WaveCause::NeighboursGroupSizes(sizes)
+            LevelCause::NeighboursGroupSizes(sizes)
         } else if problem.options().weighs_costs && !self.has_links {
-            WaveCause::Quicker
+            LevelCause::Quicker
         } else if pair[0].launch + 1 < pair[1].launch {
-            WaveCause::Between
+            LevelCause::Between
         } else {
             self.why_full()
         }
     }
 
     /// For tasks of two launches that do not depend on each other.
-    pub fn why_apart(self, pair: [Position; 2]) -> WaveCause {
+    pub fn why_apart(self, pair: [Position; 2]) -> LevelCause {
         let needs = pair.map(|position| position.launch_need);
         match (self.why_never_together(pair), clashing_sizes(needs)) {
             (Some(cause), _) => cause,
-            _ if self.are_parted(pair) => WaveCause::Control,
-            (None, Some(sizes)) => WaveCause::NeighboursGroupSizes(sizes),
-            _ if needs[0].group_size() != needs[1].group_size() => WaveCause::GroupSizes(needs.map(Need::group_size)),
-            _ if needs[0].is_hungry != needs[1].is_hungry => WaveCause::LocalMemory,
+            _ if self.are_parted(pair) => LevelCause::Control,
+            (None, Some(sizes)) => LevelCause::NeighboursGroupSizes(sizes),
+            _ if needs[0].group_size() != needs[1].group_size() => LevelCause::GroupSizes(needs.map(Need::group_size)),
+            _ if needs[0].is_hungry != needs[1].is_hungry => LevelCause::LocalMemory,
             _ => self.why_full(),
         }
     }
 
-    fn why_never_together(self, pair: [Position; 2]) -> Option<WaveCause> {
+    fn why_never_together(self, pair: [Position; 2]) -> Option<LevelCause> {
         let needs = pair.map(|position| position.pipeline_need);
         let [first, second] = pair.map(|position| self.problem.case(self.problem.work.task(position.task)).family);
-        if needs[0].bundle == needs[1].bundle {
-            clashing_sizes(needs).map(WaveCause::GroupSizes)
+        if needs[0].kernel_set == needs[1].kernel_set {
+            clashing_sizes(needs).map(LevelCause::GroupSizes)
         } else {
-            Some(if first == second { WaveCause::Programs } else { WaveCause::Families })
+            Some(if first == second { LevelCause::Programs } else { LevelCause::Families })
         }
     }
 
@@ -206,8 +206,8 @@ impl Inquiry<'_> {
         !self.problem.work.control().are_in_one_stretch(pair.map(|position| position.task))
     }
 
-    fn why_full(self) -> WaveCause {
-        if self.problem.profile.has_watchdog { WaveCause::Watchdog } else { WaveCause::Full }
+    fn why_full(self) -> LevelCause {
+        if self.problem.profile.has_watchdog { LevelCause::Watchdog } else { LevelCause::Full }
     }
 
     /// For two tasks that could share a launch.
@@ -240,7 +240,7 @@ impl Inquiry<'_> {
             NoChain::Off
         } else if !strategy.options().fuses {
             NoChain::Strategy(strategy)
-        } else if pair[0].pipeline_need.bundle != pair[1].pipeline_need.bundle {
+        } else if pair[0].pipeline_need.kernel_set != pair[1].pipeline_need.kernel_set {
             NoChain::Programs
         } else if self.are_parted(pair) {
             NoChain::Control

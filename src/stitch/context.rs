@@ -13,7 +13,7 @@ pub(super) struct Program {
     pub sources: Vec<Source>,
     pub cooperative: Vec<Case>,
     pub free: Vec<Case>,
-    pub bodies: Vec<Body>,
+    pub fused_kernels: Vec<FusedKernel>,
     pub has_chains: bool,
     pub images: Vec<Handle>,
     pub has_images: bool,
@@ -28,7 +28,7 @@ pub(super) struct Program {
     #[serde(flatten)]
     pub links: Option<Links>,
     #[serde(flatten)]
-    pub teams: Option<Teams>,
+    pub grids: Option<Grids>,
 }
 
 #[derive(Serialize)]
@@ -40,14 +40,14 @@ pub(super) struct Counters {
 }
 
 #[derive(Serialize)]
-pub(super) struct Teams {
-    pub team_fields: Vec<Field>,
+pub(super) struct Grids {
+    pub grid_fields: Vec<Field>,
     pub op_fields: Vec<Field>,
     pub max_depth: usize,
-    /// The room for a copy of a team's part of the table, or 0 if it is read in place.
-    pub team_copy_words: usize,
-    /// How often a team's first group looks for the others, before it goes on without them.
-    pub door_polls: u32,
+    /// The room for a copy of a grid's part of the table, or 0 if it is read in place.
+    pub grid_copy_words: usize,
+    /// How often a grid's first group looks for the others, before it goes on without them.
+    pub discovery_polls: u32,
 }
 
 #[derive(Serialize)]
@@ -110,9 +110,9 @@ pub(super) struct Case {
     pub arguments: Vec<Argument>,
     /// The length of its record.
     pub words: usize,
-    /// Empty where there is a body.
+    /// Empty where there is a fused kernel.
     pub call: String,
-    pub body: Option<Body>,
+    pub fused_kernel: Option<FusedKernel>,
     pub may_leave_barriers: bool,
     /// The layout gives each work-item one item of it, so it needs no loop.
     pub takes_one_item: bool,
@@ -120,7 +120,7 @@ pub(super) struct Case {
 
 /// What stands in the place of a case's call, for a chain that holds temporaries.
 #[derive(Clone, Serialize)]
-pub(super) struct Body {
+pub(super) struct FusedKernel {
     pub number: usize,
     pub held: Vec<Held>,
     pub steps: Vec<Step>,

@@ -1,4 +1,4 @@
-//! The edits of a body's step, as text to put round its tokens. `templates/held.cl.tera` defines the macros.
+//! The edits of a fused kernel's step, as text to put round its tokens. `templates/held.cl.tera` defines the macros.
 //!
 //! No replacement of a value starts with `(`. After a cast to a vector, that would be read as the vector's lanes. And each
 //! comma is within parentheses, since a driver's built-in functions may be macros.
@@ -6,7 +6,7 @@
 use rustc_hash::FxHashMap;
 
 use crate::source::{ImageKind, Site, TokenAt, Unit, sym};
-use crate::work::{Body, Edit};
+use crate::work::{Edit, FusedKernel};
 
 #[derive(Default)]
 pub(super) struct Splice {
@@ -20,14 +20,15 @@ pub(super) struct Splice {
 
 pub(super) type Splices = FxHashMap<usize, Splice>;
 
-/// `number` is that of the body's case.
-pub(super) fn splices(unit: &Unit, body: &Body<usize>, number: usize, step: usize) -> Splices {
+/// `number` is that of the fused kernel's case.
+pub(super) fn splices(unit: &Unit, fused_kernel: &FusedKernel<usize>, number: usize, step: usize) -> Splices {
     let mut splices = Splices::default();
     let text = |at: TokenAt| unit.tokens.text(unit.tokens.list[at as usize]);
-    for &edit in &body.steps[step].edits {
+    for &edit in &fused_kernel.steps[step].edits {
         match edit {
             Edit::Access { site, held, at } => {
-                let (scalar, place) = (body.held[held].scalar, format!("UK_HELD({number})->temporary{held} + {at}"));
+                let (scalar, place) =
+                    (fused_kernel.held[held].scalar, format!("UK_HELD({number})->temporary{held} + {at}"));
                 let (name, call) = match site {
                     Site::Element { first, last, lanes } => {
                         let lanes = if lanes > 1 { lanes.to_string() } else { String::new() };

@@ -4,22 +4,22 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::form::inline_words;
+use super::grids::counters_for_rounds;
 use super::record::{
     CHAINED, COPIED_BEFORE, HEADER_WORDS, MAX_COPIED_WORDS, NEXT, NULL, NULL_CONSTANT, PACKED, RecordLayout,
 };
 use super::table::{Origin, Table, write_bytes};
-use super::teams::counters_for_rounds;
+use super::variant::inline_words;
 use crate::error::{Invariant, Mistake, Result};
 use crate::schedule::{Chain, Counter, Link, Place, Problem, Stitched};
 use crate::source::{ParamKind, Space};
-use crate::work::{Argument, Body, By, Case, Id, NdRange, Resource, Root, Span, Task, carve};
+use crate::work::{Argument, By, Case, FusedKernel, Id, NdRange, Resource, Root, Span, Task, carve};
 
 /// The numbers in a program's switch.
 #[derive(Default)]
 pub(crate) struct Numbers {
     pub cases: By<Case, Option<u32>>,
-    pub bodies: FxHashMap<Arc<Body>, u32>,
+    pub fused_kernels: FxHashMap<Arc<FusedKernel>, u32>,
 }
 
 /// Whether the table of these launches is to be passed by value.
@@ -42,7 +42,7 @@ fn pointer_words(problem: Problem<'_>, slots: &By<Root, u32>, span: Span) -> [u3
 pub(crate) struct Encoder<'a> {
     problem: Problem<'a>,
     pub(super) table: Table,
-    pub(super) most_words_of_a_team: usize,
+    pub(super) most_words_of_a_grid: usize,
     layouts: By<Case, RecordLayout>,
     /// For the launch being written: each root's slot, and each constant's offset in the arena.
     slots: By<Root, u32>,
@@ -63,7 +63,7 @@ impl<'a> Encoder<'a> {
         Self {
             problem,
             table,
-            most_words_of_a_team: 0,
+            most_words_of_a_grid: 0,
             layouts,
             slots: By::repeat(0, problem.work.root_count()),
             constants: FxHashMap::default(),
@@ -73,8 +73,10 @@ impl<'a> Encoder<'a> {
     /// Writes the launches before they have a program, to learn their size.
     pub(super) fn trial(problem: Problem<'a>, launches: &[&Stitched]) -> Result<Self> {
         let mut trial = Self::new(problem, Table::default());
-        let bodies = launches.iter().flat_map(|launch| launch.bodies()).map(|body| (body.clone(), 0));
-        let numbers = Numbers { cases: By::repeat(Some(0), problem.cases.len()), bodies: bodies.collect() };
+        let fused_kernels =
+            launches.iter().flat_map(|launch| launch.fused_kernels()).map(|fused_kernel| (fused_kernel.clone(), 0));
+        let numbers =
+            Numbers { cases: By::repeat(Some(0), problem.cases.len()), fused_kernels: fused_kernels.collect() };
         launches.iter().try_for_each(|launch| trial.launch(launch, &numbers).map(drop))?;
         Ok(trial)
     }
@@ -95,18 +97,18 @@ impl<'a> Encoder<'a> {
             self.constants.insert((entry.resource, entry.start, entry.bytes), entry.offset as u32);
         }
         let (map, tickets) = (self.table.words.len() as u32, self.table.counters);
-        let Some(teams) = &launch.teams else {
+        let Some(grids) = &launch.grids else {
             self.map_and_records(launch, &launch.places, launch.work_items / launch.group, numbers)?;
             self.table.counters += launch.links.as_ref().map_or(0, |links| 1 + links.targets.len() as u32);
             return Ok(Origin { map, tickets, counters_to_zero: 0 });
         };
-        let counters_to_zero = self.teams(launch, teams, numbers)?;
-        // Its uber-kernel takes the buffer of counters, even if no team uses any.
+        let counters_to_zero = self.grids(launch, grids, numbers)?;
+        // Its uber-kernel takes the buffer of counters, even if no grid uses any.
         self.table.counters += counters_to_zero.max(1);
         Ok(Origin { map, tickets, counters_to_zero })
     }
 
-    /// Appends those of a whole launch, or of one pass. Returns the position of the map, which is for this many groups.
+    /// Appends those of a whole launch, or of one superstep. Returns the position of the map, which is for this many groups.
     pub(super) fn map_and_records(
         &mut self,
         launch: &Stitched,
@@ -165,10 +167,10 @@ impl<'a> Encoder<'a> {
         words.extend([posts.first().map_or(0, number), posts.len().saturating_sub(1) as u32, waits.len() as u32]);
     }
 
-    /// Appends the record of a chain's body, or else that of each step.
+    /// Appends the record of a chain's fused kernel, or else that of each step.
     fn chain(&mut self, launch: &Stitched, place: &Place, chain: &Chain, numbers: &Numbers) -> Result<()> {
         let (work, start) = (self.problem.work, self.table.words.len());
-        let Some(body) = &chain.body else {
+        let Some(fused_kernel) = &chain.fused_kernel else {
             for (position, &task) in chain.tasks.iter().enumerate() {
                 let record = self.table.words.len();
                 self.record(launch, &Place { task, ..*place }, &chain.range, numbers)?;
@@ -176,8 +178,9 @@ impl<'a> Encoder<'a> {
             }
             return Ok(());
         };
-        let number = numbers.bodies.get(body).or_internal("a chain's body is not in its uber-kernel")?;
-        let pointers: usize = body.steps.iter().map(|step| self.layouts[step.case].pointers).sum();
+        let number =
+            numbers.fused_kernels.get(fused_kernel).or_internal("a chain's fused kernel is not in its uber-kernel")?;
+        let pointers: usize = fused_kernel.steps.iter().map(|step| self.layouts[step.case].pointers).sum();
         let header = self.header(launch, place, &chain.range, number | (pointers as u32) << 20);
         self.table.words.extend(header);
         self.table.words.resize(start + HEADER_WORDS + 2 * pointers, 0);

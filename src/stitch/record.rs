@@ -3,7 +3,7 @@
 //! Each launch has a *map* with one word for each physical group. The word is the position of a
 //! task's *record*, or, with [`PACKED`] set, of a list of records with one for each warp. Position 0
 //! means no task, and holds the table's length.
-//! A record is the [`FIELDS`], then the global pointers, then the other arguments. That of a body has those of all its steps.
+//! A record is the [`FIELDS`], then the global pointers, then the other arguments. That of a fused kernel has those of all its steps.
 
 use crate::schedule::LINK_LOCAL_BYTES;
 use crate::source::{KernelInfo, ParamKind, Space};

@@ -1,8 +1,8 @@
 //! Describes a set of cases to the templates.
 
-use super::body::{self, Shared};
 use super::context::{self, Argument, ArgumentKind, Field};
-use super::form::{FEW_SLOTS, Form, Mode, inline_words};
+use super::fused_kernel::{self, Shared};
+use super::grids::{GRID_FIELDS, OP_FIELDS};
 use super::images::{Wants, handle_name, handles};
 use super::record::{
     CHAINED, COPIED_BEFORE, COUNTER_WORDS, FIELDS, HEADER_WORDS, LINK_FIELDS, MAX_COPIED_WORDS, NULL, NULL_CONSTANT,
@@ -10,12 +10,12 @@ use super::record::{
 };
 use super::rewrite::{entity_name, hidden_arguments, rewrite};
 use super::signature::Signature;
-use super::teams::{OP_FIELDS, TEAM_FIELDS};
 use super::templates::fill;
+use super::variant::{FEW_SLOTS, Mode, Variant, inline_words};
 use crate::error::{Invariant, Result};
-use crate::schedule::TEAM_COPY_WORDS;
+use crate::schedule::GRID_COPY_WORDS;
 use crate::source::{KernelInfo, ParamKind, Space, Unit, Uses};
-use crate::work::{Atomics, Body, MAX_DEPTH, Profile};
+use crate::work::{Atomics, FusedKernel, MAX_DEPTH, Profile};
 
 /// The name of the one kernel in the text.
 pub(crate) const ENTRY: &str = "uk_main";
@@ -30,23 +30,23 @@ pub(crate) struct CaseSource<'a> {
     pub samplers: Vec<usize>,
 }
 
-/// The text of the uber-kernel whose switch has these cases, numbered from 0, and then these bodies.
+/// The text of the uber-kernel whose switch has these cases, numbered from 0, and then these fused kernels.
 pub(crate) fn render(
     cases: &[CaseSource<'_>],
-    bodies: &[Body<usize>],
-    form: &Form,
+    fused_kernels: &[FusedKernel<usize>],
+    variant: &Variant,
     profile: &Profile,
 ) -> Result<(String, Signature)> {
     let numbers = source_numbers(cases);
     let mut wants = Wants::default();
     let mut sources = sources(cases, &numbers, &mut wants);
-    let takes_one_item = |case: &CaseSource<'_>| form.mode == Mode::Plain && profile.gives_one_item(case.kernel);
+    let takes_one_item = |case: &CaseSource<'_>| variant.mode == Mode::Plain && profile.gives_one_item(case.kernel);
     let mut cooperative = Vec::new();
     let mut free = Vec::new();
     for (number, (case, &source)) in cases.iter().zip(&numbers).enumerate() {
         let list = if case.kernel.uses.is_cooperative() { &mut cooperative } else { &mut free };
         let may_leave_barriers = profile.spare_items_may_exit
-            && matches!(form.mode, Mode::Links | Mode::Pipelines)
+            && matches!(variant.mode, Mode::Links | Mode::Pipelines)
             && case.kernel.uses.contains(Uses::DIVERGENT_BARRIERS);
         list.push(context::Case {
             takes_one_item: takes_one_item(case),
@@ -55,9 +55,9 @@ pub(crate) fn render(
         });
     }
     let mut shared = Shared { cases, numbers: &numbers, sources: &mut sources, wants: &mut wants, profile };
-    for (number, body) in (cases.len()..).zip(bodies) {
-        let takes_one_item = body.steps.iter().any(|step| takes_one_item(&cases[step.case]));
-        free.push(context::Case { takes_one_item, ..body::describe(number, body, &mut shared)? });
+    for (number, fused_kernel) in (cases.len()..).zip(fused_kernels) {
+        let takes_one_item = fused_kernel.steps.iter().any(|step| takes_one_item(&cases[step.case]));
+        free.push(context::Case { takes_one_item, ..fused_kernel::describe(number, fused_kernel, &mut shared)? });
     }
     // Those that leave contraction alone come first, so they see the driver's own default.
     sources.sort_by_key(|source| source.sets_contraction);
@@ -67,34 +67,34 @@ pub(crate) fn render(
     let mut parameters = cases.iter().flat_map(|case| &case.kernel.params);
     let has_constants = parameters.any(|param| matches!(param.kind, ParamKind::Pointer { space: Space::Constant, .. }));
     let samplers = cases.iter().flat_map(|case| &case.samplers).max().map_or(0, |last| last + 1);
-    let signature = Signature::new(form, has_pool, has_constants, samplers);
+    let signature = Signature::new(variant, has_pool, has_constants, samplers);
     let program = context::Program {
         entry: ENTRY,
         parameters: signature.declarations(),
         sources,
-        images: handles(&wants, &form.image_slots),
-        has_images: uses.contains(Uses::IMAGES) || !wants.image_types.is_empty() || !form.image_slots.is_empty(),
+        images: handles(&wants, &variant.image_slots),
+        has_images: uses.contains(Uses::IMAGES) || !wants.image_types.is_empty() || !variant.image_slots.is_empty(),
         has_pool,
         has_constants,
-        bodies: free.iter().filter_map(|case| case.body.clone()).collect(),
-        has_chains: form.has_chains,
-        table: table(cases, bodies, form, profile),
+        fused_kernels: free.iter().filter_map(|case| case.fused_kernel.clone()).collect(),
+        has_chains: variant.has_chains,
+        table: table(cases, fused_kernels, variant, profile),
         style: context::Style {
             warp: profile.warp,
             loops_over_items: profile.loops_over_items,
             marks_cases: profile.needs_case_markers && !cooperative.is_empty(),
             spare_items_may_exit: profile.spare_items_may_exit,
-            walks_groups: form.mode != Mode::Plain,
-            prefetches_records: !profile.loops_over_items && !form.is_inline,
-            waits_in_cases: form.mode.has_counters() && profile.spare_items_may_exit,
+            walks_groups: variant.mode != Mode::Plain,
+            prefetches_records: !profile.loops_over_items && !variant.is_inline,
+            waits_in_cases: variant.mode.has_counters() && profile.spare_items_may_exit,
         },
-        counters: form.mode.has_counters().then(|| counters(profile)),
-        links: (form.mode == Mode::Links).then(|| links(cases, profile)).transpose()?,
-        teams: (form.mode == Mode::Teams).then(|| teams(form, profile)),
+        counters: variant.mode.has_counters().then(|| counters(profile)),
+        links: (variant.mode == Mode::Links).then(|| links(cases, profile)).transpose()?,
+        grids: (variant.mode == Mode::Grids).then(|| grids(variant, profile)),
         cooperative,
         free,
     };
-    Ok((fill(form.mode.template(), &program)?, signature))
+    Ok((fill(variant.mode.template(), &program)?, signature))
 }
 
 /// For each case, the number of its source. They go by first appearance, so the text is the same in every process.
@@ -122,15 +122,21 @@ fn sources(cases: &[CaseSource<'_>], numbers: &[usize], wants: &mut Wants) -> Ve
     sources
 }
 
-fn table(cases: &[CaseSource<'_>], bodies: &[Body<usize>], form: &Form, profile: &Profile) -> context::Table {
+fn table(
+    cases: &[CaseSource<'_>],
+    fused_kernels: &[FusedKernel<usize>],
+    variant: &Variant,
+    profile: &Profile,
+) -> context::Table {
     let pointers = |case: usize| RecordLayout::of(cases[case].kernel).pointers;
-    let of_bodies = bodies.iter().map(|body| body.steps.iter().map(|step| pointers(step.case)).sum());
+    let of_fused_kernels =
+        fused_kernels.iter().map(|fused_kernel| fused_kernel.steps.iter().map(|step| pointers(step.case)).sum());
     context::Table {
-        inline_words: if form.is_inline { inline_words(profile) } else { 0 },
+        inline_words: if variant.is_inline { inline_words(profile) } else { 0 },
         fields: FIELDS.iter().map(|&(name, at)| Field { name, at }).collect(),
-        slots: (0..form.buffer_slots).collect(),
-        has_few_slots: form.buffer_slots <= FEW_SLOTS,
-        most_pointers: (0..cases.len()).map(pointers).chain(of_bodies).fold(1, usize::max),
+        slots: (0..variant.buffer_slots).collect(),
+        has_few_slots: variant.buffer_slots <= FEW_SLOTS,
+        most_pointers: (0..cases.len()).map(pointers).chain(of_fused_kernels).fold(1, usize::max),
         packed: format!("{PACKED:#x}u"),
         chained: format!("{CHAINED:#x}u"),
         null_slot: format!("{NULL:#x}u"),
@@ -147,16 +153,16 @@ fn counters(profile: &Profile) -> context::Counters {
     context::Counters { counter_words: COUNTER_WORDS, atomics, delay: profile.delay }
 }
 
-fn teams(form: &Form, profile: &Profile) -> context::Teams {
+fn grids(variant: &Variant, profile: &Profile) -> context::Grids {
     let numbered =
         |names: &[&'static str], first| names.iter().zip(first..).map(|(&name, at)| Field { name, at }).collect();
-    context::Teams {
-        team_fields: numbered(&TEAM_FIELDS, 0),
+    context::Grids {
+        grid_fields: numbered(&GRID_FIELDS, 0),
         op_fields: numbered(&OP_FIELDS, 1),
         max_depth: MAX_DEPTH,
-        team_copy_words: if form.copies_teams { TEAM_COPY_WORDS } else { 0 },
+        grid_copy_words: if variant.copies_grids { GRID_COPY_WORDS } else { 0 },
         // Either is about 0.1 ms.
-        door_polls: if profile.loops_over_items { 20_000 } else { 300 },
+        discovery_polls: if profile.loops_over_items { 20_000 } else { 300 },
     }
 }
 
@@ -181,7 +187,7 @@ fn describe(number: usize, case: &CaseSource<'_>, source: usize) -> Result<conte
         call: call(case, [source; 2], case.kernel.uses, &mut positions, &mut arguments)?,
         arguments,
         words: layout.words,
-        body: None,
+        fused_kernel: None,
         may_leave_barriers: false,
         takes_one_item: false,
     })

@@ -1,7 +1,7 @@
 //! The parameters of an uber-kernel. Their order is stated here and nowhere else.
 
-use super::form::Form;
 use super::images::handle_name;
+use super::variant::Variant;
 use crate::source::ImageType;
 
 /// One parameter, or several of one kind in a row.
@@ -26,15 +26,15 @@ pub(crate) enum Parameter {
 pub(crate) struct Signature(Vec<Parameter>);
 
 impl Signature {
-    pub(super) fn new(form: &Form, has_pool: bool, has_constants: bool, samplers: usize) -> Self {
+    pub(super) fn new(variant: &Variant, has_pool: bool, has_constants: bool, samplers: usize) -> Self {
         let mut parameters =
-            vec![if form.is_inline { Parameter::InlineTable } else { Parameter::Table }, Parameter::Map];
-        parameters.extend(form.mode.has_counters().then_some(Parameter::Counters));
+            vec![if variant.is_inline { Parameter::InlineTable } else { Parameter::Table }, Parameter::Map];
+        parameters.extend(variant.mode.has_counters().then_some(Parameter::Counters));
         parameters.extend(has_pool.then_some(Parameter::Pool));
         parameters.extend(has_constants.then_some(Parameter::Constants));
         parameters.push(Parameter::Samplers(samplers));
-        parameters.push(Parameter::Buffers(form.buffer_slots as usize));
-        parameters.extend(form.image_slots.iter().map(|&(ty, slots)| Parameter::Images(ty, slots as usize)));
+        parameters.push(Parameter::Buffers(variant.buffer_slots as usize));
+        parameters.extend(variant.image_slots.iter().map(|&(ty, slots)| Parameter::Images(ty, slots as usize)));
         Self(parameters)
     }
 

@@ -2,18 +2,18 @@
 
 use std::ops::Range;
 
-use super::form::Mode;
+use super::grids::GRID_FIELDS;
 use super::record::{COPIED_BEFORE, COUNTER_WORDS, MAX_COPIED_WORDS, PACKED, RecordLayout};
-use super::teams::TEAM_FIELDS;
+use super::variant::Mode;
 use crate::source::KernelInfo;
 use crate::work::{By, Id, Task};
 
 #[derive(Default)]
 pub(crate) struct Table {
     pub(super) words: Vec<u32>,
-    /// Where each task's record is; 0 if it has none. For a step of a body, where it would be for its values to lie as they do.
+    /// Where each task's record is; 0 if it has none. For a step of a fused kernel, where it would be for its values to lie as they do.
     pub(super) records: By<Task, u32>,
-    /// How many counters its loops, links and teams have together.
+    /// How many counters its loops, links and grids have together.
     pub(super) counters: u32,
 }
 
@@ -45,8 +45,8 @@ impl Table {
         let (entry, rest) = match mode {
             Mode::Plain | Mode::Pipelines => (PACKED | after_map, vec![0; warps as usize]),
             Mode::Links => (after_map + room as u32, [vec![0; room], vec![NO_CASE], vec![0; room]].concat()),
-            // A team of one with no operation.
-            Mode::Teams => (after_map, vec![1, 0, 0, after_map + TEAM_FIELDS.len() as u32]),
+            // A grid of one with no operation.
+            Mode::Grids => (after_map, vec![1, 0, 0, after_map + GRID_FIELDS.len() as u32]),
         };
         let words = [vec![after_map + rest.len() as u32], vec![entry; groups as usize], rest].concat();
         let table = Self { words, counters: mode.has_counters().into(), ..Self::default() };

@@ -1,8 +1,8 @@
 //! Snapshots of the generated OpenCL C. After a change, read the difference with `cargo insta review`.
 
-use super::{CaseSource, FEW_SLOTS, Form, Mode, render};
+use super::{CaseSource, FEW_SLOTS, Mode, Variant, render};
 use crate::source::{ImageAccess, ImageKind, ImageType, ParamKind, ScalarType, analyse_text};
-use crate::work::{Atomics, Body, BodyStep, Edit, Held, Profile};
+use crate::work::{Atomics, Edit, FusedKernel, FusedKernelStep, Held, Profile};
 
 const FREE: &str = "#define SCALE 3
 typedef struct { int gain; float bias; } settings;
@@ -28,18 +28,18 @@ const IMAGES: &str = "kernel void flip(read_only image2d_t from, write_only imag
     write_imagef(to, at, read_imagef(from, edges, (int2)(get_image_width(from) - 1 - at.x, at.y)));
 }";
 
-fn stitched(sources: &[(&str, &str)], form: &Form, profile: &Profile) -> String {
+fn stitched(sources: &[(&str, &str)], variant: &Variant, profile: &Profile) -> String {
     let units: Vec<_> = sources.iter().map(|(_, text)| analyse_text(text.as_bytes()).unwrap()).collect();
     let cases = units.iter().zip(sources).map(|(unit, (source_name, _))| {
         let kernel = &unit.kernels[0];
         let samplers = kernel.params.iter().filter(|param| param.kind == ParamKind::Sampler).map(|_| 0).collect();
         CaseSource { source_name, unit, kernel, samplers }
     });
-    render(&cases.collect::<Vec<_>>(), &[], form, profile).unwrap().0
+    render(&cases.collect::<Vec<_>>(), &[], variant, profile).unwrap().0
 }
 
-fn few_slots() -> Form {
-    Form { buffer_slots: FEW_SLOTS, ..Form::default() }
+fn few_slots() -> Variant {
+    Variant { buffer_slots: FEW_SLOTS, ..Variant::default() }
 }
 
 #[test]
@@ -51,33 +51,33 @@ fn two_sources_with_the_same_names_on_a_gpu() {
 #[test]
 fn pipelines_on_a_cpu_with_the_table_by_value() {
     let profile = Profile { warp: 8, loops_over_items: true, needs_case_markers: true, ..Profile::portable() };
-    let form = Form { is_inline: true, mode: Mode::Pipelines, ..few_slots() };
-    insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &form, &profile));
+    let variant = Variant { is_inline: true, mode: Mode::Pipelines, ..few_slots() };
+    insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &variant, &profile));
 }
 
 #[test]
 fn links_on_nvidia() {
     let profile = Profile { spare_items_may_exit: true, links: Some(Atomics::Ptx), ..Profile::portable() };
-    let form = Form { mode: Mode::Links, ..few_slots() };
-    insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &form, &profile));
+    let variant = Variant { mode: Mode::Links, ..few_slots() };
+    insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &variant, &profile));
 }
 
 #[test]
-fn teams_on_nvidia() {
+fn grids_on_nvidia() {
     let profile = Profile { spare_items_may_exit: true, links: Some(Atomics::Ptx), ..Profile::portable() };
-    let form = Form { mode: Mode::Teams, copies_teams: true, ..few_slots() };
-    insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &form, &profile));
+    let variant = Variant { mode: Mode::Grids, copies_grids: true, ..few_slots() };
+    insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &variant, &profile));
 }
 
 #[test]
 fn images_and_many_slots() {
     let slots = |access| (ImageType { kind: ImageKind::Image2d, access }, 2);
-    let form = Form {
+    let variant = Variant {
         buffer_slots: 8,
         image_slots: vec![slots(ImageAccess::ReadOnly), slots(ImageAccess::WriteOnly)],
-        ..Form::default()
+        ..Variant::default()
     };
-    insta::assert_snapshot!(stitched(&[("pictures", IMAGES)], &form, &Profile::portable()));
+    insta::assert_snapshot!(stitched(&[("pictures", IMAGES)], &variant, &Profile::portable()));
 }
 
 #[test]
@@ -88,17 +88,17 @@ fn a_chain_that_holds_a_temporary() {
     let kernel = &unit.kernels[0];
     let step = |is_write: bool| {
         let site = kernel.indexing.accesses.iter().find(|access| access.is_write == is_write).unwrap().site;
-        BodyStep {
+        FusedKernelStep {
             case: 0,
             edits: vec![Edit::Access { site, held: 0, at: 0 }],
             writes: Vec::from_iter(is_write.then_some(0)),
         }
     };
     let held = vec![Held { scalar: ScalarType::Float, len: 1, pixel: None }];
-    let body = Body { steps: vec![step(true), step(false)], held, goes_by_rounds: false };
+    let fused_kernel = FusedKernel { steps: vec![step(true), step(false)], held, goes_by_rounds: false };
     let case = CaseSource { source_name: "steps", unit: &unit, kernel, samplers: Vec::new() };
     insta::assert_snapshot!(
-        render(&[case], &[body], &Form { has_chains: true, ..few_slots() }, &Profile::portable()).unwrap().0
+        render(&[case], &[fused_kernel], &Variant { has_chains: true, ..few_slots() }, &Profile::portable()).unwrap().0
     );
 }
 

@@ -20,11 +20,11 @@ pub(crate) struct Case {
     pub linked_registers: u32,
     /// One bit for each distinct sampler value.
     pub samplers: u32,
-    /// A copy of its text may be a step of a [`Body`](super::Body).
+    /// A copy of its text may be a step of a [`FusedKernel`](super::Fused kernel).
     pub can_be_fused: bool,
     /// More than 1 where it stands for a chain of so many tasks.
     pub steps: u32,
-    /// It stands for a chain with no body, whose steps pass their values through the cache.
+    /// It stands for a chain with no fused kernel, whose steps pass their values through the cache.
     pub is_walked: bool,
 }
 

@@ -3,13 +3,13 @@
 //! A [`Work`] is a list of [`Task`]s. Each is an [`Operation`], names a [`Case`], and has an [`NdRange`] and [`Argument`]s.
 //! A pointer argument is a [`Span`] of a [`Resource`], which lies in a [`Root`]. They refer to each other
 //! by [`Id`], and a list that has something for each is a [`By`]. The [`Profile`] describes the device, and a
-//! [`Body`] the code of a chain that leaves temporaries unstored. Its [`Control`] marks the conditions and loops,
+//! [`FusedKernel`] the code of a chain that leaves temporaries unstored. Its [`Control`] marks the conditions and loops,
 //! which an `outline` gives as a tree.
 
 mod argument;
-mod body;
 mod case;
 mod control;
+mod fused_kernel;
 mod ids;
 mod invocation;
 mod operation;
@@ -19,9 +19,9 @@ mod range;
 mod tasks;
 
 pub(crate) use argument::{Argument, Forbidden, Image, Pixel, Resource, Root, Span, Touch, Value};
-pub(crate) use body::{Body, BodyStep, Edit, Held};
 pub(crate) use case::{Case, carve};
 pub(crate) use control::{Control, Flag, Loop, MAX_DEPTH, Mark, MarkKind};
+pub(crate) use fused_kernel::{Edit, FusedKernel, FusedKernelStep, Held};
 pub(crate) use ids::{By, Id};
 pub(crate) use invocation::{Breach, Given};
 pub use operation::ImageTransfer;

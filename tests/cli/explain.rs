@@ -52,7 +52,10 @@ fn the_limits_account_for_the_launches_and_name_a_size_limit() {
     let counts: Vec<_> = limits.iter().map(|limit| limit["count"].as_u64().unwrap()).collect();
     assert!(counts.is_sorted_by(|a, b| a >= b), "{counts:?}");
     assert_eq!(counts.iter().sum::<u64>() as usize + 1, plan["launches"].as_array().unwrap().len());
-    assert_contains(&limits[0].to_string(), &["links are off", "32768 items", "at most 16384", "UBERKERNEL_LINKS=on"]);
+    assert_contains(
+        &limits[0].to_string(),
+        &["may not wait for each other", "32768 items", "at most 16384", "UBERKERNEL_LINKS=on"],
+    );
 }
 
 #[test]

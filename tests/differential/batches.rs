@@ -22,8 +22,8 @@ pub struct Generator {
     pub buffers: Range<usize>,
     has_images: bool,
     /// Then it keeps to one group size, and has no task that is solo or takes images or `constant` data.
-    suits_teams: bool,
-    team_group: usize,
+    suits_grids: bool,
+    grid_group: usize,
     /// Where this batch's slices end, so that its tasks meet often or seldom.
     len: usize,
 }
@@ -34,7 +34,7 @@ impl Generator {
         let lines: [&[usize]; 6] = [&[1], &[3], &[32], &[64], &[100], &[256]];
         let blocks: [&[usize]; 5] = [&[8, 8], &[5, 3], &[16, 2], &[2, 3, 2], &[4, 4, 4]];
         let groups = vec![rng.choice(lines).unwrap().to_vec(), rng.choice(blocks).unwrap().to_vec()];
-        Self { rng, groups, buffers: ENGINE, has_images: false, suits_teams: false, team_group: 0, len: LEN }
+        Self { rng, groups, buffers: ENGINE, has_images: false, suits_grids: false, grid_group: 0, len: LEN }
     }
 
     fn slice(&mut self, buffer: usize, len: usize) -> Slice {
@@ -49,7 +49,7 @@ impl Generator {
     }
 
     fn group(&mut self) -> Vec<usize> {
-        self.groups[if self.suits_teams { self.team_group } else { self.rng.usize(..2) }].clone()
+        self.groups[if self.suits_grids { self.grid_group } else { self.rng.usize(..2) }].clone()
     }
 
     fn global(&mut self, group: &[usize]) -> Vec<usize> {
@@ -106,7 +106,7 @@ impl Generator {
             image: self.rng.usize(..IMAGES),
             scalar: self.rng.u32(..1 << 20),
             fetched: None,
-            is_solo: self.rng.u8(..40) == 0 && !self.suits_teams,
+            is_solo: self.rng.u8(..40) == 0 && !self.suits_grids,
             lead: self.lead(shape),
         }
     }
@@ -159,12 +159,12 @@ impl Generator {
     }
 
     /// Starts a batch with an empty task of each kernel, which keeps their set the same, and so the programs few.
-    pub fn begin(&mut self, suits_teams: bool) -> Vec<Task> {
+    pub fn begin(&mut self, suits_grids: bool) -> Vec<Task> {
         self.len = [4096, LEN][self.rng.usize(..2)];
         self.buffers = [ENGINE, ENGINE, 2..CALLER.start + 2, 0..CALLER.end][self.rng.usize(..4)].clone();
-        self.has_images = self.rng.u8(..3) == 0 && !suits_teams;
-        self.suits_teams = suits_teams;
-        self.team_group = usize::from(suits_teams && self.rng.bool());
+        self.has_images = self.rng.u8(..3) == 0 && !suits_grids;
+        self.suits_grids = suits_grids;
+        self.grid_group = usize::from(suits_grids && self.rng.bool());
         (0..self.kernels())
             .flat_map(|index| [0, 1].map(|image| (index, image)))
             .map(|(index, image)| {
@@ -178,12 +178,12 @@ impl Generator {
     pub fn some_tasks(&mut self) -> Vec<Task> {
         let kernels = self.kernels();
         let step = match self.rng.usize(..kernels + 2) {
-            index if index < kernels && !(self.suits_teams && SHAPES[index] == Shape::Constant) => Step::Kernel(index),
+            index if index < kernels && !(self.suits_grids && SHAPES[index] == Shape::Constant) => Step::Kernel(index),
             index if index == kernels => Step::Fill,
             _ => Step::Copy,
         };
         let mut tasks = vec![self.task(step)];
-        match self.rng.u8(..if self.suits_teams { 6 } else { 24 }) {
+        match self.rng.u8(..if self.suits_grids { 6 } else { 24 }) {
             0 => tasks.extend(self.wide_steps()),
             1 => tasks.extend(self.fan()),
             _ => {}

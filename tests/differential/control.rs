@@ -35,12 +35,12 @@ impl Program {
     /// Mostly several systems on buffers of their own, and sometimes one on all.
     fn new(generator: &mut Generator) -> Self {
         let mut program = Self::default();
-        let suits_teams = generator.rng.u8(..4) > 0;
+        let suits_grids = generator.rng.u8(..4) > 0;
         let systems: Vec<Range<usize>> = match generator.rng.u8(..3) {
             0 => vec![[ENGINE, 0..CALLER.end][generator.rng.usize(..2)].clone(); 2],
             _ => (0..generator.rng.usize(1..6)).map(|system| 2 * system..2 * system + 2).collect(),
         };
-        for task in generator.begin(suits_teams) {
+        for task in generator.begin(suits_grids) {
             let node = program.task(task);
             program.nodes.push(node);
         }
@@ -175,9 +175,9 @@ impl Host<'_> {
 #[derive(Debug, Default)]
 struct Seen {
     batches: u64,
-    teams: usize,
-    teams_of_several_groups: usize,
-    launches_of_several_teams: usize,
+    grids: usize,
+    grids_of_several_groups: usize,
+    launches_of_several_grids: usize,
     host_loops: usize,
     stitched_fetches: usize,
     loops_ended_by_flags: usize,
@@ -225,9 +225,9 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
         let explanation = plan.explain();
         seen.host_loops += explanation.limits.iter().filter(|limit| limit.order == uberkernel::Order::Read).count();
         for launch in explanation.launches.iter().filter(|launch| launch.stitched) {
-            seen.teams += launch.teams.len();
-            seen.teams_of_several_groups += launch.teams.iter().filter(|&&groups| groups > 1).count();
-            seen.launches_of_several_teams += usize::from(launch.teams.len() > 1);
+            seen.grids += launch.teams.len();
+            seen.grids_of_several_groups += launch.teams.iter().filter(|&&groups| groups > 1).count();
+            seen.launches_of_several_grids += usize::from(launch.teams.len() > 1);
             seen.stitched_fetches +=
                 launch.tasks.iter().filter(|task| program.tasks[task.task].fetched.is_some()).count();
         }
@@ -239,9 +239,9 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
 #[test]
 fn generated_conditions_and_loops_give_the_results_of_a_host_that_reads_the_flags() {
     let seen = over_sources(compare_one_source);
-    let Seen { teams, launches_of_several_teams, host_loops, stitched_fetches, loops_ended_by_flags, .. } = seen;
-    assert!(
-        ![teams, launches_of_several_teams, host_loops, stitched_fetches, loops_ended_by_flags].contains(&0),
-        "{seen:?}"
+    let Seen { grids, launches_of_several_grids, host_loops, stitched_fetches, loops_ended_by_flags, .. } = seen;
+    crate::assert_coverage(
+        ![grids, launches_of_several_grids, host_loops, stitched_fetches, loops_ended_by_flags].contains(&0),
+        seen,
     );
 }

@@ -22,6 +22,12 @@ fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
 }
 
+/// The default seed must reach every kind of case, or the generator has gone blunt. Another seed may miss some.
+#[track_caller]
+fn assert_coverage(is_complete: bool, seen: impl std::fmt::Debug) {
+    assert!(is_complete || std::env::var_os("UBERKERNEL_SEED").is_some(), "{seen:?}");
+}
+
 #[derive(Debug, Default)]
 struct Seen {
     batches: u64,
@@ -118,6 +124,6 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
 #[test]
 fn generated_batches_give_the_results_of_separate_launches() {
     let seen = over_sources(compare_one_source);
-    assert!(seen.pipeline_steps > 0 && seen.image_tasks > 0 && seen.tasks_with_touches > 0, "{seen:?}");
-    assert!(seen.linked_tasks == 0 || seen.wide_steps > 0 && seen.fan_ins > 0, "{seen:?}");
+    assert_coverage(seen.pipeline_steps > 0 && seen.image_tasks > 0 && seen.tasks_with_touches > 0, &seen);
+    assert_coverage(seen.linked_tasks == 0 || seen.wide_steps > 0 && seen.fan_ins > 0, &seen);
 }

@@ -38,7 +38,7 @@ fn a_stencil_may_start_a_chain_and_explain_shows_the_line_that_breaks_one() {
     let [chained, broken] = &waits(&plan)[..] else { panic!("{}", plan.explain()) };
     assert_eq!((chained.order, &chained.why_no_chain), (Order::Chain, &None));
     assert!(broken.why_no_chain.as_ref().unwrap().ends_with("<test>:3"), "{broken:?}");
-    assert!(plan.explain().to_string().contains("in the chain of task 0"));
+    assert!(plan.explain().to_string().contains("fused with task 0"));
 }
 
 #[test]

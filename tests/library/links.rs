@@ -187,11 +187,14 @@ fn explain_shows_links_and_says_why_a_dependency_takes_a_wave() {
     assert_eq!(orders(&engine, [&stir, &stir]), [(Order::Link, None)]);
     assert_eq!(orders(&engine, [&stir, &spread]), wave("a `constant` argument shows only what earlier launches wrote"));
     let text = Chain::new(&engine, 2).plan.explain().to_string();
-    assert!(text.contains("stitched and linked, 2 tasks") && text.contains("after 1 link"), "{text}");
+    assert!(
+        text.contains("stitched, 2 tasks with waits on counters") && text.contains("waiting on 1 counter"),
+        "{text}"
+    );
 
     let unlinked = Engine::builder().links(false).no_cache().build().unwrap();
     let [stir] = kernels(&unlinked, STIR, ["stir"]);
-    assert_eq!(orders(&unlinked, [&stir, &stir]), wave("links are off on this device"));
+    assert_eq!(orders(&unlinked, [&stir, &stir]), wave("work-groups may not wait for each other on this device"));
 }
 
 /// Each group reads what all others wrote, from lines that its cache held two steps before. `UBERKERNEL_STEPS` sets how often.

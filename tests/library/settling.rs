@@ -148,8 +148,8 @@ fn a_later_engine_starts_from_the_tuning_cache_and_corrects_it() {
 }
 
 #[test]
-fn a_winning_plan_is_kept_and_one_that_cannot_be_beaten_meets_no_rival() {
-    for (stitched_seconds, has_rivals) in [(2, true), (0, false)] {
+fn a_winning_plan_is_kept_and_one_that_cannot_be_beaten_meets_no_candidate() {
+    for (stitched_seconds, has_candidates) in [(2, true), (0, false)] {
         let world = World::new(stitched_seconds, true);
         let counts = world.counts(500);
         let mut plan = world.plan(&counts);
@@ -157,7 +157,7 @@ fn a_winning_plan_is_kept_and_one_that_cannot_be_beaten_meets_no_rival() {
         assert_runs(&counts, Plan::MAX_RUNS_TO_SETTLE);
         let explanation = plan.explain();
         assert_eq!((explanation.settled, explanation.running), (true, Strategy::Chains));
-        assert_eq!(explanation.trials.len() > 1, has_rivals, "{explanation}");
+        assert_eq!(explanation.trials.len() > 1, has_candidates, "{explanation}");
     }
 }
 

@@ -56,7 +56,11 @@ fn with_chains_off_they_are_stored() {
     let mut plan = engine.plan(&through(&add, &buffers)).unwrap();
     run(&mut plan);
     assert!(buffers[2].read().unwrap().into_iter().eq(2..66));
-    assert!(plan.unstored().is_empty() && plan.explain().to_string().contains("chains are off"), "{}", plan.explain());
+    assert!(
+        plan.unstored().is_empty() && plan.explain().to_string().contains("kernel fusion is off"),
+        "{}",
+        plan.explain()
+    );
 }
 
 #[test]

@@ -18,7 +18,7 @@ fn a_temporary_is_no_output_and_is_reported_as_unstored() {
     assert_eq!(job.output("c").values::<i32>(), [21, 22, 23, 24]);
     assert_eq!(job.call(&["verify", "job.json", "--json"]).json()["equal"], true);
     assert_eq!(job.call(&["bench", "job.json", "--json", "--samples", "1"]).json()["tasks"], 2);
-    assert_contains(&job.call(&["explain", "job.json"]).text(), &["unstored: `b`", "in the chain of task 0"]);
+    assert_contains(&job.call(&["explain", "job.json"]).text(), &["stay in registers: `b`", "fused with task 0"]);
 }
 
 #[test]

@@ -85,12 +85,12 @@ fn colour(palette: &[(&str, &'static str)], task: &TaskReport) -> &'static str {
 }
 
 fn stitched<'a>(svg: &mut Svg, number: usize, launch: &'a LaunchReport) -> Vec<Tile<'a>> {
-    let LaunchReport { wave, work_items, group_size, tasks, .. } = launch;
+    let LaunchReport { wave: level, work_items, group_size, tasks, .. } = launch;
     let (count, items) = (counted(tasks.len(), "task", "tasks"), HumanCount(*work_items));
     svg.line(
         Style::Strong,
         &format!(
-            "launch {number}, stitched, dependency level {wave}: {count} on {items} work-items \
+            "launch {number}, stitched, dependency level {level}: {count} on {items} work-items \
              in work-groups of {group_size}"
         ),
     );

@@ -5,9 +5,9 @@ use crate::device::context::Device;
 use crate::error::Result;
 
 #[derive(Default)]
-pub(crate) struct Lanes(Vec<Queue>);
+pub(crate) struct ExtraQueues(Vec<Queue>);
 
-impl Lanes {
+impl ExtraQueues {
     /// Gives `commands` this many queues, which start after all that the main one holds. Its later
     /// commands follow theirs, even after an error.
     pub fn beside(
@@ -18,18 +18,18 @@ impl Lanes {
         commands: impl FnOnce(&mut [Queue]) -> Result<()>,
     ) -> Result<()> {
         while self.0.len() < count {
-            let mut lane = device.queue()?;
-            lane.share_ledger_of(main);
-            self.0.push(lane);
+            let mut extra = device.queue()?;
+            extra.share_ledger_of(main);
+            self.0.push(extra);
         }
-        let lanes = &mut self.0[..count];
+        let extra_queues = &mut self.0[..count];
         if !main.is_idle() {
             let start = main.event()?;
             main.flush()?;
-            lanes.iter_mut().for_each(|lane| lane.wait_for(start.clone()));
+            extra_queues.iter_mut().for_each(|extra| extra.wait_for(start.clone()));
         }
-        let outcome = commands(lanes);
-        main.join(lanes).and(outcome)
+        let outcome = commands(extra_queues);
+        main.join(extra_queues).and(outcome)
     }
 
     /// For when the main queue, which follows them, has been given up: to release a queue is to wait for it.

@@ -237,7 +237,7 @@ impl Queue {
             ledger.after_wait(match last {
                 Some(last) => flush(&queue).and(last.map_or(Ok(()), |event| event.wait())),
                 None if joined.is_empty() => finish(&queue),
-                None => joined.iter().map(|lane| finish(lane)).fold(Ok(()), Result::and),
+                None => joined.iter().map(|extra| finish(extra)).fold(Ok(()), Result::and),
             })?;
             ended.fetch_max(submitted, Ordering::Release);
             Ok(())

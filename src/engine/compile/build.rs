@@ -30,7 +30,7 @@ impl Builder {
         &self.heap
     }
 
-    /// A program of these cases, in the request's form.
+    /// A program of these cases, in the request's variant.
     pub fn build(&self, cases: &[CaseKernel], request: &Request) -> Result<Uber, BuildError> {
         let (device, profile) = (self.heap.device(), self.heap.profile());
         let first = cases.first().or_internal("an uber-kernel has no cases")?;
@@ -38,33 +38,38 @@ impl Builder {
         samplers.sort_by_key(|sampler| sampler.number());
         samplers.dedup();
         let sources = cases.iter().map(|case| source_of(case, &samplers)).collect::<Result<Vec<_>>>()?;
-        let position =
-            |step: &CaseKernel| cases.iter().position(|case| case == step).or_internal("a body's step is no case");
-        let bodies = request.bodies.iter().map(|body| body.try_map(position)).collect::<Result<Vec<_>>>()?;
-        let (text, signature) = stitch::render(&sources, &bodies, &request.form, profile)?;
+        let position = |step: &CaseKernel| {
+            cases.iter().position(|case| case == step).or_internal("a fused kernel's step is no case")
+        };
+        let fused_kernels = request
+            .fused_kernels
+            .iter()
+            .map(|fused_kernel| fused_kernel.try_map(position))
+            .collect::<Result<Vec<_>>>()?;
+        let (text, signature) = stitch::render(&sources, &fused_kernels, &request.variant, profile)?;
         log::trace!("building:\n{text}");
 
-        let options = options_for(first.kernel.module().stitch_options(), request.form.mode, profile);
+        let options = options_for(first.kernel.module().stitch_options(), request.variant.mode, profile);
         let build =
             Build { text: text.as_bytes(), options: &options, may_be_cached: request.will_run, needs_registers: true };
         let what = format!("an uber-kernel of {} kernel{}", cases.len(), if cases.len() == 1 { "" } else { "s" });
         let built = announce::building(what, || device.program(build, None))?;
         let facts: Vec<Case> = cases.iter().map(CaseKernel::case).collect();
-        let copies = bodies.iter().flat_map(|body| &body.steps).map(|step| &facts[step.case]);
+        let copies = fused_kernels.iter().flat_map(|fused_kernel| &fused_kernel.steps).map(|step| &facts[step.case]);
         let group_by_stack =
             profile.group_by_stack(facts.iter().chain(copies).map(|case| case.kernel.private_bytes).sum());
         let own_constants = facts.iter().map(|case| case.kernel.constant_bytes).sum();
         Ok(Uber {
             cases: cases.to_vec(),
-            bodies: request.bodies.clone(),
-            form: request.form.clone(),
+            fused_kernels: request.fused_kernels.clone(),
+            variant: request.variant.clone(),
             signature,
             text,
             options,
             object: Mutex::new(built.program.kernel(stitch::ENTRY)?),
             samplers: samplers.into_iter().map(|sampler| device.sampler(sampler)).collect::<Result<_>>()?,
             dummies: request
-                .form
+                .variant
                 .image_slots
                 .iter()
                 .map(|&(ty, _)| Ok((ty, self.dummy(ty)?)))

@@ -8,9 +8,9 @@ use crate::device::Sampler;
 use crate::engine::module::{Kernel, Module};
 use crate::engine::record::CaseKernel;
 use crate::error::{Mistake, Result};
-use crate::schedule::{Bundles, Problem, Reason, Strategy};
+use crate::schedule::{KernelSets, Problem, Reason, Strategy};
 use crate::source::{ParamKind, Uses};
-use crate::stitch::{FEW_SLOTS, Form};
+use crate::stitch::{FEW_SLOTS, Variant};
 use crate::work::{By, Case, Work};
 
 /// What [`Engine::check`](crate::Engine::check) found for one kernel.
@@ -45,14 +45,14 @@ fn with_default_samplers(kernel: Kernel) -> CaseKernel {
 fn build_all(store: &Store, kernels: &By<Case, CaseKernel>) -> Result<Answer<()>> {
     let cases = kernels.map(CaseKernel::case);
     let profile = store.heap().profile();
-    let bundles =
-        Bundles::new(Problem { work: &Work::default(), cases: &cases, profile, strategy: Strategy::Stitched }, None);
-    for bundle in bundles.all().iter().filter(|bundle| !cases[bundle.cases[0]].has_obstacle) {
-        let image_slots = bundle.max_image_slots.iter().map(|&(ty, most)| (ty, most.min(2))).collect();
+    let kernel_sets =
+        KernelSets::new(Problem { work: &Work::default(), cases: &cases, profile, strategy: Strategy::Stitched }, None);
+    for kernel_set in kernel_sets.all().iter().filter(|kernel_set| !cases[kernel_set.cases[0]].has_obstacle) {
+        let image_slots = kernel_set.max_image_slots.iter().map(|&(ty, most)| (ty, most.min(2))).collect();
         let request = Request {
-            cases: bundle.cases.iter().map(|&case| kernels[case].clone()).collect(),
-            bodies: Vec::new(),
-            form: Form { buffer_slots: FEW_SLOTS, image_slots, ..Form::default() },
+            cases: kernel_set.cases.iter().map(|&case| kernels[case].clone()).collect(),
+            fused_kernels: Vec::new(),
+            variant: Variant { buffer_slots: FEW_SLOTS, image_slots, ..Variant::default() },
             group: 1,
             constant_bytes: 0,
             max_weight: u32::MAX,

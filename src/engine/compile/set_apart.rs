@@ -11,19 +11,26 @@ use crate::error::Result;
 
 /// Notes on the kernels of a request that the driver has rejected what the next schedule must avoid.
 pub(super) fn find_fault(builder: &Builder, request: &Request, log: &str) -> Result<()> {
-    if request.bodies.is_empty() {
+    if request.fused_kernels.is_empty() {
         return set_apart(builder, &request.cases, request, log);
     }
-    let plain = Request { bodies: Vec::new(), ..request.clone() };
+    let plain = Request { fused_kernels: Vec::new(), ..request.clone() };
     match builder.build(&plain.cases, &plain) {
         Ok(_) => {
-            log::warn!("temporaries are stored, since the driver rejects their chain's code: {}", first_error(log))
+            log::warn!(
+                "temporaries are kept in memory, since the driver rejects their fused kernel: {}",
+                first_error(log)
+            )
         }
         Err(BuildError::Rejected(log)) => return set_apart(builder, &plain.cases, &plain, &log),
         Err(BuildError::Failed(error)) => return Err(error),
     }
     log::debug!("the build log of the rejected uber-kernel:\n{log}");
-    request.bodies.iter().flat_map(|body| &body.steps).for_each(|step| step.case.kernel.stop_fusing());
+    request
+        .fused_kernels
+        .iter()
+        .flat_map(|fused_kernel| &fused_kernel.steps)
+        .for_each(|step| step.case.kernel.stop_fusing());
     Ok(())
 }
 
@@ -54,8 +61,8 @@ fn set_apart(builder: &Builder, cases: &[CaseKernel], request: &Request, log: &s
     }
     if both_build {
         log::warn!("an uber-kernel of {} kernels is split, since the driver rejects it: {cause}", cases.len());
-        let island = RandomState::new().hash_one(());
-        right.iter().for_each(|case| case.kernel.move_to_island(island));
+        let build_set = RandomState::new().hash_one(());
+        right.iter().for_each(|case| case.kernel.move_to_build_set(build_set));
     }
     Ok(())
 }

@@ -50,7 +50,7 @@ impl Programs {
 }
 
 fn is_same_program(a: &Request, b: &Request) -> bool {
-    a.cases == b.cases && a.bodies == b.bodies && a.form == b.form
+    a.cases == b.cases && a.fused_kernels == b.fused_kernels && a.variant == b.variant
 }
 
 /// Stands for a build in progress, however that ends.

@@ -9,8 +9,8 @@ use crate::engine::memory::ImageObject;
 use crate::engine::record::CaseKernel;
 use crate::engine::session::lock;
 use crate::source::{ImageType, Uses};
-use crate::stitch::{Form, Mode, Signature};
-use crate::work::{Body, Costs};
+use crate::stitch::{Mode, Signature, Variant};
+use crate::work::{Costs, FusedKernel};
 
 /// A mix that changes grows one program up to this many cases, so that it soon stops recompiling.
 const MAX_GROWN: usize = 32;
@@ -20,8 +20,8 @@ const MAX_GROWN: usize = 32;
 pub(crate) struct Request {
     pub cases: Vec<CaseKernel>,
     /// Their steps are among the cases.
-    pub bodies: Vec<Body<CaseKernel>>,
-    pub form: Form,
+    pub fused_kernels: Vec<FusedKernel<CaseKernel>>,
+    pub variant: Variant,
     pub group: u32,
     pub constant_bytes: u64,
     /// The heaviest kernel that may be in it.
@@ -34,8 +34,8 @@ pub(crate) struct Uber {
     /// In the order of its switch.
     pub(super) cases: Vec<CaseKernel>,
     /// They follow the cases.
-    pub(super) bodies: Vec<Body<CaseKernel>>,
-    pub(super) form: Form,
+    pub(super) fused_kernels: Vec<FusedKernel<CaseKernel>>,
+    pub(super) variant: Variant,
     pub(super) signature: Signature,
     pub(super) text: String,
     pub(super) options: String,
@@ -62,8 +62,8 @@ impl Uber {
         self.cases.iter().position(|own| own == case).map(|number| number as u32)
     }
 
-    pub fn number_of_body(&self, body: &Body<CaseKernel>) -> Option<u32> {
-        self.bodies.iter().position(|own| own == body).map(|number| (self.cases.len() + number) as u32)
+    pub fn number_of_fused_kernel(&self, fused_kernel: &FusedKernel<CaseKernel>) -> Option<u32> {
+        self.fused_kernels.iter().position(|own| own == fused_kernel).map(|number| (self.cases.len() + number) as u32)
     }
 
     pub fn signature(&self) -> &Signature {
@@ -87,7 +87,7 @@ impl Uber {
     }
 
     pub fn mode(&self) -> Mode {
-        self.form.mode
+        self.variant.mode
     }
 
     /// True for the first caller only, who is to have the driver load it for this group size and size of range.
@@ -113,27 +113,33 @@ impl Uber {
     }
 
     pub(super) fn serves(&self, request: &Request, costs: &Costs) -> bool {
-        let (own, asked) = (&self.form, &request.form);
-        let images = |form: &Form| form.image_slots.iter().map(|(_, slots)| slots).sum::<u32>();
+        let (own, asked) = (&self.variant, &request.variant);
+        let images = |variant: &Variant| variant.image_slots.iter().map(|(_, slots)| slots).sum::<u32>();
         // Unused slots cost time at each launch, so there may not be many more than are needed.
         let has_room = (asked.buffer_slots..=4 * asked.buffer_slots).contains(&own.buffer_slots)
             && asked.image_slots.iter().all(|&(ty, slots)| own.slots_of(ty) >= slots)
             && (images(own) <= 2 * images(asked) || costs.slots_are_cheap());
-        let is_exact = (self.cases.len(), self.bodies.len()) == (request.cases.len(), request.bodies.len());
+        let is_exact =
+            (self.cases.len(), self.fused_kernels.len()) == (request.cases.len(), request.fused_kernels.len());
         let suits = self.max_group >= request.group
             && self.weight <= request.max_weight
             && self.constant_room >= request.constant_bytes;
-        (own.is_inline, own.has_chains, own.copies_teams) == (asked.is_inline, asked.has_chains, asked.copies_teams)
+        (own.is_inline, own.has_chains, own.copies_grids) == (asked.is_inline, asked.has_chains, asked.copies_grids)
             && own.mode.covers(asked.mode)
             && has_room
             && (is_exact || suits)
             && request.cases.iter().all(|case| self.cases.contains(case))
-            && request.bodies.iter().all(|body| self.bodies.contains(body))
+            && request.fused_kernels.iter().all(|fused_kernel| self.fused_kernels.contains(fused_kernel))
     }
 
     /// Of those that serve, the lowest is best.
     pub(super) fn rank(&self, request: &Request) -> impl Ord + use<> {
-        (self.max_group < request.group, self.form.mode, self.form.buffer_slots, self.cases.len() + self.bodies.len())
+        (
+            self.max_group < request.group,
+            self.variant.mode,
+            self.variant.buffer_slots,
+            self.cases.len() + self.fused_kernels.len(),
+        )
     }
 
     /// Its cases and the request's together, where that costs the request nothing.
@@ -151,6 +157,6 @@ impl Uber {
         };
         let overlaps = all.len() < self.cases.len() + request.cases.len();
         let grows = (request.cases.len() + 1..=MAX_GROWN).contains(&all.len());
-        (overlaps && grows && self.form == request.form && all.iter().all(is_plain)).then_some(all)
+        (overlaps && grows && self.variant == request.variant && all.iter().all(is_plain)).then_some(all)
     }
 }

@@ -35,7 +35,7 @@ pub(crate) struct Bound {
     pub is_inline: bool,
     pub launches: Vec<Launch>,
     /// For each launch its queue; empty if there is only the engine's own.
-    lanes: Vec<u8>,
+    queue_numbers: Vec<u8>,
     constants: Constants,
     /// Set if the launches do not simply run once each.
     flow: Option<Arc<Flow>>,
@@ -46,7 +46,7 @@ pub(crate) struct Bound {
 /// What the host did in a run with conditions or loops.
 pub(crate) struct FollowedFlow {
     pub launches: usize,
-    /// It leaves out those that teams made.
+    /// It leaves out those that grids made.
     rounds: By<Loop, u64>,
 }
 
@@ -93,12 +93,13 @@ impl Bound {
         }
         // Launches share the buffers for their copies.
         let has_copies = |launch: &Launch| matches!(launch, Launch::Solo(_, solo) if solo.has_copies());
-        let lanes = if launches.iter().any(has_copies) { Vec::new() } else { schedule.lanes().to_vec() };
+        let queue_numbers =
+            if launches.iter().any(has_copies) { Vec::new() } else { schedule.queue_numbers().to_vec() };
         Ok(Self {
             table,
             is_inline: programs.is_inline,
             launches,
-            lanes,
+            queue_numbers,
             constants,
             flow: schedule.flow().cloned(),
             may_wait: schedule.may_wait_for_host(problem),
@@ -176,9 +177,10 @@ impl Bound {
         resident: &Resident,
         wants_event: bool,
     ) -> Result<Reception> {
-        if !self.lanes.is_empty() {
+        if !self.queue_numbers.is_empty() {
             // SAFETY: the caller's promise.
-            return unsafe { self.enqueue_in_lanes(heap, recording, access.queue()) }.map(|()| Reception::Accepted);
+            return unsafe { self.enqueue_on_several_queues(heap, recording, access.queue()) }
+                .map(|()| Reception::Accepted);
         }
         if let Some(flow) = self.flow.clone() {
             // SAFETY: the caller's promise.
@@ -238,19 +240,19 @@ impl Bound {
     pub fn rounds(&self, id: Id<Loop>, access: &mut dyn QueueAccess, resident: &Resident) -> Result<u64> {
         let by_host = self.last_run.as_ref().ok_or(Mistake::NoRunYet)?.rounds[id];
         let counters = resident.counters().or_internal("a plan with loops has no counters")?;
-        let by_teams = host_reads::read_now(access, (counters, ROUNDS_BYTES * id.index() as u64), ROUNDS_BYTES)?;
-        Ok(by_host + u64::from_ne_bytes(by_teams))
+        let by_grids = host_reads::read_now(access, (counters, ROUNDS_BYTES * id.index() as u64), ROUNDS_BYTES)?;
+        Ok(by_host + u64::from_ne_bytes(by_grids))
     }
 
-    unsafe fn enqueue_in_lanes(&self, heap: &Heap, recording: &Recording, queue: &mut Queue) -> Result<()> {
-        let count = usize::from(self.lanes.iter().copied().fold(0, u8::max)) + 1;
-        heap.session().lanes().beside(heap.device(), queue, count, |queues| {
-            for (launch, &lane) in self.launches.iter().zip(&self.lanes) {
+    unsafe fn enqueue_on_several_queues(&self, heap: &Heap, recording: &Recording, queue: &mut Queue) -> Result<()> {
+        let count = usize::from(self.queue_numbers.iter().copied().fold(0, u8::max)) + 1;
+        heap.session().extra_queues().beside(heap.device(), queue, count, |queues| {
+            for (launch, &queue_number) in self.launches.iter().zip(&self.queue_numbers) {
                 let Launch::Solo(_, launch) = launch else {
-                    return Err(Error::Internal("a lane holds more than solo launches".into()));
+                    return Err(Error::Internal("a queue_number holds more than solo launches".into()));
                 };
                 // SAFETY: the caller's promise.
-                unsafe { launch.enqueue(&mut queues[usize::from(lane)], recording, false)? };
+                unsafe { launch.enqueue(&mut queues[usize::from(queue_number)], recording, false)? };
             }
             Ok(())
         })
@@ -299,11 +301,11 @@ fn dissolve(heap: &Heap, recording: &Recording, launch: &StitchedLaunch) -> Resu
     lower_limits(launch);
     let mut preparer = Preparer::new(heap, recording);
     let mut launches = Vec::new();
-    if launch.command.bodies().next().is_some() {
+    if launch.command.fused_kernels().next().is_some() {
         return Err(Error::Internal("tasks whose temporaries have no memory cannot run solo".into()));
     }
     for &task in launch.command.places.iter().flat_map(|place| launch.command.tasks_at(place)) {
-        let solo = Solo { wave: launch.command.wave, task, reason: Reason::Rejected };
+        let solo = Solo { level: launch.command.level, task, reason: Reason::Rejected };
         launches.push(Launch::Solo(solo, Box::new(preparer.prepare(task)?)));
     }
     Ok(launches)

@@ -6,9 +6,9 @@ use crate::engine::compile::{Answer, Request, Store, Uber};
 use crate::engine::module::limit_groups;
 use crate::engine::record::{CaseKernel, Recording};
 use crate::error::{Invariant, Result};
-use crate::schedule::{Bundle, Command, LINK_PARAMETERS, Problem, Schedule, Stitched, slot_class};
-use crate::stitch::{FEW_SLOTS, Form, Mode, Numbers, fits_inline, teams_fit_local_memory};
-use crate::work::{Body, By, Costs, Id};
+use crate::schedule::{Command, KernelSet, LINK_PARAMETERS, Problem, Schedule, Stitched, slot_class};
+use crate::stitch::{FEW_SLOTS, Mode, Numbers, Variant, fits_inline, grids_fit_local_memory};
+use crate::work::{By, Costs, FusedKernel, Id};
 
 pub(crate) struct Programs {
     /// The table is an argument, not a buffer.
@@ -26,20 +26,20 @@ pub(crate) struct Program {
 /// Commands of one kind share a program.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Kind {
-    bundle: Id<Bundle>,
-    /// A light launch would pay for every unused slot of its bundle's other launches.
+    kernel_set: Id<KernelSet>,
+    /// A light launch would pay for every unused slot of its kernel set's other launches.
     goes_light: bool,
     is_linked: bool,
-    has_teams: bool,
+    has_grids: bool,
 }
 
 impl Kind {
     fn of(command: &Stitched, costs: &Costs) -> Self {
         Self {
-            bundle: command.bundle,
+            kernel_set: command.kernel_set,
             goes_light: is_light(command) && !costs.slots_are_cheap(),
             is_linked: command.links.is_some(),
-            has_teams: command.teams.is_some(),
+            has_grids: command.grids.is_some(),
         }
     }
 }
@@ -63,15 +63,19 @@ impl Programs {
         commands.sort_by_key(|command| Kind::of(command, &costs));
         let mut chosen = Vec::new();
         for alike in commands.chunk_by(|a, b| Kind::of(a, &costs) == Kind::of(b, &costs)) {
-            let bundle = &schedule.bundles()[alike[0].bundle];
-            let mut bodies: Vec<&Arc<Body>> = Vec::new();
-            for body in alike.iter().flat_map(|command| command.bodies()) {
-                bodies.extend((!bodies.iter().any(|known| Arc::ptr_eq(known, body))).then_some(body));
+            let kernel_set = &schedule.kernel_sets()[alike[0].kernel_set];
+            let mut fused_kernels: Vec<&Arc<FusedKernel>> = Vec::new();
+            for fused_kernel in alike.iter().flat_map(|command| command.fused_kernels()) {
+                fused_kernels.extend(
+                    (!fused_kernels.iter().any(|known| Arc::ptr_eq(known, fused_kernel))).then_some(fused_kernel),
+                );
             }
-            let with_kernels = |body: &&Arc<Body>| body.try_map(|&case| Ok(recording.case_kernels()[case].clone()));
+            let with_kernels = |fused_kernel: &&Arc<FusedKernel>| {
+                fused_kernel.try_map(|&case| Ok(recording.case_kernels()[case].clone()))
+            };
             let request = Request {
-                bodies: bodies.iter().map(with_kernels).collect::<Result<_>>()?,
-                ..request(recording, problem, bundle, alike, is_inline)?
+                fused_kernels: fused_kernels.iter().map(with_kernels).collect::<Result<_>>()?,
+                ..request(recording, problem, kernel_set, alike, is_inline)?
             };
             let uber = match store.find(&request) {
                 Some(uber) => uber,
@@ -88,15 +92,17 @@ impl Programs {
             }
             // How many groups run at once decides the layout of links, and is known only now.
             let learns = |case: &&CaseKernel| case.kernel.note_linked_registers(uber.registers());
-            if request.form.mode == Mode::Links && request.cases.iter().filter(learns).count() > 0 {
+            if request.variant.mode == Mode::Links && request.cases.iter().filter(learns).count() > 0 {
                 return Ok(Answer::ScheduleAgain);
             }
             let mut numbers = Numbers { cases: By::repeat(None, problem.cases.len()), ..Numbers::default() };
-            for &case in &bundle.cases {
+            for &case in &kernel_set.cases {
                 numbers.cases[case] = uber.number_of(&recording.case_kernels()[case]);
             }
-            for (body, asked) in bodies.into_iter().zip(&request.bodies) {
-                numbers.bodies.extend(uber.number_of_body(asked).map(|number| (body.clone(), number)));
+            for (fused_kernel, asked) in fused_kernels.into_iter().zip(&request.fused_kernels) {
+                numbers
+                    .fused_kernels
+                    .extend(uber.number_of_fused_kernel(asked).map(|number| (fused_kernel.clone(), number)));
             }
             chosen.push((Kind::of(alike[0], &costs), Program { uber, numbers }));
         }
@@ -117,14 +123,14 @@ impl Programs {
 fn request(
     recording: &Recording,
     problem: Problem<'_>,
-    bundle: &Bundle,
+    kernel_set: &KernelSet,
     commands: &[&Stitched],
     is_inline: bool,
 ) -> Result<Request> {
     let costs = &problem.profile.costs;
     let most = |count: &dyn Fn(&Stitched) -> usize| commands.iter().map(|command| count(command)).fold(0, usize::max);
     let mut image_slots = Vec::new();
-    for &(ty, limit) in &bundle.max_image_slots {
+    for &(ty, limit) in &kernel_set.max_image_slots {
         let needed = most(&|command| command.bindings.images_of(ty).count());
         if needed > 0 {
             image_slots.push((ty, slot_class(needed, 1, limit, costs)));
@@ -133,23 +139,23 @@ fn request(
     let roots = most(&|command| command.bindings.roots.len());
     let (mode, taken_slots) = if commands[0].links.is_some() {
         (Mode::Links, LINK_PARAMETERS)
-    } else if commands[0].teams.is_some() {
-        (Mode::Teams, LINK_PARAMETERS)
+    } else if commands[0].grids.is_some() {
+        (Mode::Grids, LINK_PARAMETERS)
     } else if commands.iter().any(|command| command.has_pipelines) {
         (Mode::Pipelines, 0)
     } else {
         (Mode::Plain, 0)
     };
-    let buffer_slots = slot_class(roots, FEW_SLOTS, bundle.max_buffer_slots - taken_slots, costs);
-    let has_chains = commands.iter().any(|command| command.chains.values().any(|chain| chain.body.is_none()));
-    let copies_teams = mode == Mode::Teams && teams_fit_local_memory(problem, commands)?;
+    let buffer_slots = slot_class(roots, FEW_SLOTS, kernel_set.max_buffer_slots - taken_slots, costs);
+    let has_chains = commands.iter().any(|command| command.chains.values().any(|chain| chain.fused_kernel.is_none()));
+    let copies_grids = mode == Mode::Grids && grids_fit_local_memory(problem, commands)?;
     Ok(Request {
-        cases: bundle.cases.iter().map(|&case| recording.case_kernels()[case].clone()).collect(),
-        bodies: Vec::new(),
-        form: Form { mode, buffer_slots, image_slots, is_inline, has_chains, copies_teams },
+        cases: kernel_set.cases.iter().map(|&case| recording.case_kernels()[case].clone()).collect(),
+        fused_kernels: Vec::new(),
+        variant: Variant { mode, buffer_slots, image_slots, is_inline, has_chains, copies_grids },
         group: most(&|command| command.group as usize) as u32,
         constant_bytes: most(&|command| command.bindings.constant_bytes() as usize) as u64,
-        max_weight: if bundle.is_weighed { bundle.weight } else { u32::MAX },
+        max_weight: if kernel_set.is_weighed { kernel_set.weight } else { u32::MAX },
         will_run: true,
     })
 }

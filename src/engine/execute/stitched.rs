@@ -53,7 +53,7 @@ impl StitchedLaunch {
                     set.value(&self.origin.tickets.to_ne_bytes())?;
                 }
                 (Parameter::InlineTable | Parameter::Table | Parameter::Counters, _) => {
-                    return Err(Error::Internal("an uber-kernel takes its table in another form".into()));
+                    return Err(Error::Internal("an uber-kernel takes its table in another variant".into()));
                 }
                 (Parameter::Map, _) => set.value(&self.origin.map.to_ne_bytes())?,
                 (Parameter::Pool, _) => set.local(command.pool_bytes.max(1))?,

@@ -5,8 +5,8 @@ use super::wording::{Dependency, Wording};
 use crate::engine::execute::bound::Launch;
 use crate::engine::record::Recording;
 use crate::schedule::{
-    Bundles, Graph, Inquiry, Levels, LongestWait, Need, Place, Position, Problem, Reason, Solo, Stitched, Surveyor,
-    WaveCause,
+    Graph, Inquiry, KernelSets, LevelCause, Levels, LongestWait, Need, Place, Position, Problem, Reason, Solo,
+    Stitched, Surveyor,
 };
 use crate::work::{By, Id, Task};
 
@@ -24,10 +24,10 @@ pub(crate) struct Explainer<'a> {
     waits: By<Task, Option<LongestWait>>,
 }
 
-fn positions(problem: Problem<'_>, bundles: &Bundles, launches: &[Launch]) -> By<Task, Option<Position>> {
+fn positions(problem: Problem<'_>, kernel_sets: &KernelSets, launches: &[Launch]) -> By<Task, Option<Position>> {
     let mut positions = By::repeat(None, problem.work.tasks().len());
     let alone = |task, launch| {
-        let need = Need::of(problem, bundles, &[task]);
+        let need = Need::of(problem, kernel_sets, &[task]);
         Position {
             task,
             launch,
@@ -48,7 +48,8 @@ fn positions(problem: Problem<'_>, bundles: &Bundles, launches: &[Launch]) -> By
             }
             Launch::Stitched(launch) => &launch.command,
         };
-        let need_of = |steps: &[Place]| Need::of(problem, bundles, &Vec::from_iter(steps.iter().map(|step| step.task)));
+        let need_of =
+            |steps: &[Place]| Need::of(problem, kernel_sets, &Vec::from_iter(steps.iter().map(|step| step.task)));
         let together = command.pipelines().map(need_of).reduce(|all, next| all.with(next).unwrap_or(all));
         for steps in command.pipelines() {
             let (leader, pipeline_need) = (steps[0].task, need_of(steps));
@@ -62,9 +63,9 @@ fn positions(problem: Problem<'_>, bundles: &Bundles, launches: &[Launch]) -> By
                 }
             }
         }
-        // A team of one group needs only barriers, so all its tasks are as one pipeline.
-        for team in command.teams.iter().flatten().filter(|team| team.members == 1) {
-            let places = team.passes.iter().flatten().flat_map(|(places, _)| &command.places[places.clone()]);
+        // A grid of one group needs only barriers, so all its tasks are as one pipeline.
+        for grid in command.grids.iter().flatten().filter(|grid| grid.workers == 1) {
+            let places = grid.supersteps.iter().flatten().flat_map(|(places, _)| &command.places[places.clone()]);
             let mut leader = None;
             for &task in places.flat_map(|place| command.tasks_at(place)) {
                 positions[task].iter_mut().for_each(|position| position.leader = *leader.get_or_insert(task));
@@ -79,16 +80,16 @@ impl<'a> Explainer<'a> {
         recording: &'a Recording,
         problem: Problem<'a>,
         graph: &Graph,
-        bundles: &Bundles,
+        kernel_sets: &KernelSets,
         launches: &[Launch],
     ) -> Self {
-        let positions = positions(problem, bundles, launches);
+        let positions = positions(problem, kernel_sets, launches);
         let is_linked = |launch: &Launch| matches!(launch, Launch::Stitched(launch) if launch.command.has_counters());
         Self {
             wording: Wording { recording, problem },
             inquiry: Inquiry { problem, has_links: launches.iter().any(is_linked) },
             surveyor: Surveyor::new(problem),
-            waits: Levels::waves(graph).longest_waits(graph, |task| Some(positions.get(task).copied()??.launch)),
+            waits: Levels::of(graph).longest_waits(graph, |task| Some(positions.get(task).copied()??.launch)),
             positions,
         }
     }
@@ -106,7 +107,7 @@ impl<'a> Explainer<'a> {
             stitched: false,
             linked: false,
             teams: Vec::new(),
-            wave: solo.wave as usize,
+            wave: solo.level as usize,
             work_items: self.wording.recording.work().task(solo.task).range.items(),
             group_size,
             reason: Some(self.wording.solo_reason(solo.task, solo.reason)),
@@ -136,8 +137,8 @@ impl<'a> Explainer<'a> {
         LaunchReport {
             stitched: true,
             linked: command.links.is_some(),
-            teams: command.teams.iter().flatten().map(|team| team.members).collect(),
-            wave: command.wave as usize,
+            teams: command.grids.iter().flatten().map(|grid| grid.workers).collect(),
+            wave: command.level as usize,
             work_items: command.work_items.into(),
             group_size: command.group.into(),
             reason: None,
@@ -194,7 +195,7 @@ impl<'a> Explainer<'a> {
     pub fn wait(&mut self, Dependency { wait, pair, order, cause }: Dependency) -> Wait {
         let clash = wait.parameter.and_then(|_| self.surveyor.clash([wait.on, wait.task]));
         let (buffer, advice) = self.wording.clash(wait, clash);
-        let could_share = !cause.is_some_and(WaveCause::rules_out_sharing);
+        let could_share = !cause.is_some_and(LevelCause::rules_out_sharing);
         let lacks_pipeline = matches!(order, Order::Link | Order::Wave) && could_share;
         Wait {
             task: wait.on.index(),
@@ -203,7 +204,7 @@ impl<'a> Explainer<'a> {
             order,
             why_no_chain: (order != Order::Chain).then(|| self.why_no_chain(pair)),
             why_no_pipeline: lacks_pipeline.then(|| self.inquiry.why_no_pipeline(pair).to_string()),
-            why_wave: cause.map(|cause| self.wording.wave_cause(cause)),
+            why_wave: cause.map(|cause| self.wording.level_cause(cause)),
         }
     }
 

@@ -9,7 +9,7 @@ use super::repeats::Repeats;
 use super::report::{LaunchReport, Limit, Order};
 use super::wording::Dependency;
 use super::wording::{Wording, host_remedy, remedy, remedy_of_wait};
-use crate::schedule::{HostBlock, HostReason, LEAST_ROUND_US, Position, READ_LAUNCHES, Reason, Schedule, WaveCause};
+use crate::schedule::{HostBlock, HostReason, LEAST_ROUND_US, LevelCause, Position, READ_LAUNCHES, Reason, Schedule};
 use crate::work::{Argument, By, Case, Id, Task};
 
 /// What one launch, link or barrier is put down to.
@@ -18,7 +18,7 @@ enum Blame {
     Solo(Id<Task>, Reason),
     Wait(Dependency),
     /// The later does not wait for the earlier, yet has a launch of its own.
-    Apart([Position; 2], WaveCause),
+    Apart([Position; 2], LevelCause),
     /// The first launch comes again in each round of a loop that the host runs.
     Again(Id<Task>),
 }
@@ -27,8 +27,8 @@ enum Blame {
 enum Kind {
     /// The kernel is left out where the reason holds for all.
     Solo(Option<Id<Case>>, Discriminant<Reason>),
-    Wait([Id<Case>; 2], Order, Option<Discriminant<WaveCause>>),
-    Apart(Discriminant<WaveCause>),
+    Wait([Id<Case>; 2], Order, Option<Discriminant<LevelCause>>),
+    Apart(Discriminant<LevelCause>),
     Again,
 }
 
@@ -116,7 +116,7 @@ fn of_scalar_reads(explainer: &Explainer<'_>, launches: &[LaunchReport], runs: &
             task: alike[0].index(),
             subject: format!("the host reads the scalars of {}", wording.kernel(alike[0])),
             reasons: vec![format!("it runs solo, because {}", wording.solo_reason(alike[0], reason))],
-            remedies: remedy(WaveCause::Solo(alike[0], reason)).map(String::from).into_iter().collect(),
+            remedies: remedy(LevelCause::Solo(alike[0], reason)).map(String::from).into_iter().collect(),
         }
     };
     fold(reading, |&task| work.task(task).case).iter().map(describe).collect()
@@ -148,7 +148,7 @@ fn of_launches(explainer: &Explainer<'_>, launches: &[LaunchReport], repeats: &R
         let latest = from_outside.max_by_key(|wait| (wait.pair[0].launch, std::cmp::Reverse(wait.wait.task)));
         let apart = Blame::Apart([before, first], explainer.inquiry.why_apart([before, first]));
         let blame = match latest {
-            Some(Dependency { cause: Some(WaveCause::Solo(task, reason)), .. }) => Blame::Solo(task, reason),
+            Some(Dependency { cause: Some(LevelCause::Solo(task, reason)), .. }) => Blame::Solo(task, reason),
             Some(wait) => Blame::Wait(wait),
             None if launch.wave == launches[before.launch].wave => apart,
             None => forced.unwrap_or(apart),
@@ -212,17 +212,17 @@ impl Blame {
                     task,
                     format!("{who} runs solo"),
                     wording.solo_reason(task, reason),
-                    WaveCause::Solo(task, reason),
+                    LevelCause::Solo(task, reason),
                 )
             }
             Self::Apart(pair, cause) => {
                 let [first, second] = pair.map(|position| wording.kernel(position.task));
                 let subject = format!("independent tasks, such as of {first} and {second}, share no launch");
-                of_launch(pair[1].task, subject, wording.wave_cause(cause), cause)
+                of_launch(pair[1].task, subject, wording.level_cause(cause), cause)
             }
             Self::Again(task) => {
                 let subject = format!("{} is launched again in each round", wording.kernel(task));
-                of_launch(task, subject, "the host runs a loop that holds it".into(), WaveCause::Control)
+                of_launch(task, subject, "the host runs a loop that holds it".into(), LevelCause::Control)
             }
             Self::Wait(dependency) => {
                 let (tasks, wait) = (dependency.pair.map(|position| position.task), explainer.wait(dependency));

@@ -41,7 +41,7 @@ pub struct Explanation {
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Limit {
-    /// What it costs: `Wave` for launches, `Read` for reads by the host, and `Link` or `Pipeline` for links or barriers, one after another.
+    /// What it costs: `Wave` for launches, `Read` for reads by the host, and `Link` or `Pipeline` for waits on counters or at barriers, one after another.
     pub order: Order,
     /// How many of those, over all rounds of its loops.
     pub count: usize,
@@ -65,9 +65,9 @@ pub struct LaunchReport {
     pub stitched: bool,
     /// Whether some of its tasks wait for others on counters.
     pub linked: bool,
-    /// For each team that runs conditions or loops in it, the number of its groups.
+    /// For each persistent grid that runs conditions or loops in it, the number of its work-groups.
     pub teams: Vec<u32>,
-    /// Launches of one wave do not depend on each other.
+    /// Its dependency level. Launches of one level do not depend on each other.
     pub wave: usize,
     /// Its physical work-items.
     pub work_items: u64,
@@ -97,9 +97,9 @@ pub struct TaskReport {
     pub width: u64,
     /// The work-items in that range that run nothing.
     pub padding: u64,
-    /// The first task of its pipeline, whose steps share one range. A chain counts as one too.
+    /// The first of the dependent tasks that share its work-items, fused or with a barrier between them.
     pub pipeline: Option<usize>,
-    /// The first task of its chain, whose tasks each work-item runs one after another.
+    /// The first of the tasks that it is fused with.
     pub chain: Option<usize>,
     /// How many counters it waits on. One may stand for many tasks.
     pub links: usize,
@@ -119,11 +119,11 @@ pub struct Wait {
     pub advice: String,
     /// What puts the two in order.
     pub order: Order,
-    /// Why the two are not in one chain, with the line of source where that shows.
+    /// Why the two are not fused, with the line of source where that shows.
     pub why_no_chain: Option<String>,
-    /// Why no pipeline walks the two, where one launch could hold both.
+    /// Why the two do not share a work-group, where one launch could hold both.
     pub why_no_pipeline: Option<String>,
-    /// Why that takes a wave, where it does.
+    /// Why that takes another launch, where it does.
     pub why_wave: Option<String>,
 }
 

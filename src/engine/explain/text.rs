@@ -50,9 +50,9 @@ impl Wait {
     /// Why no cheaper way keeps the order.
     pub(super) fn reasons(&self) -> impl Iterator<Item = String> {
         let whys = [
-            ("that takes a wave", &self.why_wave),
-            ("they are no pipeline", &self.why_no_pipeline),
-            ("they are no chain", &self.why_no_chain),
+            ("that takes another launch", &self.why_wave),
+            ("they do not share a work-group", &self.why_no_pipeline),
+            ("they are not fused", &self.why_no_chain),
         ];
         whys.into_iter().filter_map(|(what, why)| Some(format!("{what}, since {}", why.as_ref()?)))
     }
@@ -95,14 +95,16 @@ impl Explanation {
                 .join(", ")
         };
         if !self.unstored.is_empty() {
-            lines.push(format!("unstored: {}", names(&self.unstored)));
+            lines.push(format!("temporaries that stay in registers: {}", names(&self.unstored)));
         }
         if self.scratch_bytes > 0 {
-            lines.push(format!("stored temporaries take {} bytes", self.scratch_bytes));
+            lines.push(format!("temporaries in memory take {} bytes", self.scratch_bytes));
         }
         if !self.could_be_temporary.is_empty() {
             let names = names(&self.could_be_temporary);
-            lines.push(format!("could be temporary, and then unstored, if nothing reads them after a run: {names}"));
+            lines.push(format!(
+                "could be temporaries that stay in registers, if nothing reads them after a run: {names}"
+            ));
         }
         lines
     }
@@ -131,7 +133,7 @@ impl Explanation {
         // Once for each kernel is enough to read.
         let (mut advised, mut explained) = (FxHashSet::default(), FxHashSet::default());
         for (number, launch) in self.launches.iter().enumerate() {
-            lines.push(format!("launch {number}, wave {}: {}", launch.wave, describe_launches(&[launch])));
+            lines.push(format!("launch {number}, dependency level {}: {}", launch.wave, describe_launches(&[launch])));
             for task in &launch.tasks {
                 lines.push(describe_task(task, launch.stitched));
                 if let Some(wait) = &task.waits {
@@ -187,7 +189,7 @@ fn cost(limits: &[&Limit]) -> String {
     let amount = match limits[0].order {
         Order::Wave => count(number, "launch", "launches"),
         Order::Read => count(number, "read", "reads"),
-        Order::Link => count(number, "link", "links in a row"),
+        Order::Link => count(number, "wait on a counter", "waits on counters in a row"),
         Order::Pipeline | Order::Chain => count(number, "barrier", "barriers in a row"),
     };
     if limits.iter().any(|limit| limit.depends_on_flags) { format!("up to {amount}") } else { amount }
@@ -203,15 +205,18 @@ fn describe_launches(launches: &[&LaunchReport]) -> String {
         }
         Some(reason) => format!("solo, the first because {reason}"),
         None if !launches[0].teams.is_empty() => {
-            let teams = count(each(|launch| launch.teams.len() as u64), "team", "teams");
-            let members = extremes(launches.iter().flat_map(|launch| &launch.teams).map(|&members| members.into()));
-            format!("stitched, {tasks} in the conditions and loops of {teams} of {}", count(members, "group", "groups"))
+            let grids = count(each(|launch| launch.teams.len() as u64), "persistent grid", "persistent grids");
+            let workers = extremes(launches.iter().flat_map(|launch| &launch.teams).map(|&workers| workers.into()));
+            format!(
+                "stitched, {tasks} in conditions and loops, run by {grids} of {}",
+                count(workers, "work-group", "work-groups")
+            )
         }
-        None if launches[0].linked => format!("stitched and linked, {tasks}"),
+        None if launches[0].linked => format!("stitched, {tasks} with waits on counters"),
         None => format!("stitched, {tasks}"),
     };
     let work_items = count(each(|launch| launch.work_items), "work-item", "work-items");
-    format!("{kind}; {work_items} in groups of {}", each(|launch| launch.group_size))
+    format!("{kind}; {work_items} in work-groups of {}", each(|launch| launch.group_size))
 }
 
 /// There is at least one, and they have one kernel.
@@ -220,9 +225,9 @@ fn describe_tasks(tasks: &[&TaskReport]) -> String {
     let mut line = format!("  {} of {}: {items}", count(tasks.len(), "task", "tasks"), tasks[0].kernel);
     let how_many = |is: fn(&TaskReport) -> bool| tasks.iter().filter(|task| is(task)).count();
     for (number, what) in [
-        (how_many(|task| task.chain.is_some()), "in chains"),
-        (how_many(|task| task.pipeline != task.chain), "in pipelines"),
-        (how_many(|task| task.links > 0), "after links"),
+        (how_many(|task| task.chain.is_some()), "fused"),
+        (how_many(|task| task.pipeline != task.chain), "in shared work-groups"),
+        (how_many(|task| task.links > 0), "waiting on counters"),
     ] {
         match number {
             0 => {}
@@ -241,9 +246,9 @@ fn describe_task(task: &TaskReport, is_stitched: bool) -> String {
         line += &format!(" run by {}", count(task.width.saturating_sub(task.padding), "work-item", "work-items"));
         line.extend((task.padding > 0).then(|| format!(", beside {} idle", task.padding)));
     }
-    line.extend(task.chain.map(|first| format!(", in the chain of task {first}")));
+    line.extend(task.chain.map(|first| format!(", fused with task {first}")));
     let pipeline = task.pipeline.filter(|_| task.pipeline != task.chain);
-    line.extend(pipeline.map(|first| format!(", in the pipeline of task {first}")));
-    line.extend((task.links > 0).then(|| format!(", after {}", count(task.links, "link", "links"))));
+    line.extend(pipeline.map(|first| format!(", in the work-group of task {first}")));
+    line.extend((task.links > 0).then(|| format!(", waiting on {}", count(task.links, "counter", "counters"))));
     line
 }

@@ -3,7 +3,7 @@
 use super::report::Order;
 use crate::engine::record::Recording;
 use crate::schedule::{
-    Alone, Break, Clash, HostReason, Inquiry, LongestWait, NoPipeline, Position, Problem, Promise, Reason, WaveCause,
+    Alone, Break, Clash, HostReason, Inquiry, LevelCause, LongestWait, NoPipeline, Position, Problem, Promise, Reason,
 };
 use crate::work::{Id, Task};
 
@@ -17,8 +17,8 @@ pub(crate) struct Dependency {
     /// The earlier task, and the one that waits.
     pub pair: [Position; 2],
     pub order: Order,
-    /// Set for a wave.
-    pub cause: Option<WaveCause>,
+    /// Set where they are in different launches.
+    pub cause: Option<LevelCause>,
 }
 
 #[derive(Clone, Copy)]
@@ -40,9 +40,9 @@ impl Wording<'_> {
         }
     }
 
-    pub fn wave_cause(self, cause: WaveCause) -> String {
+    pub fn level_cause(self, cause: LevelCause) -> String {
         match cause {
-            WaveCause::Solo(task, reason) => {
+            LevelCause::Solo(task, reason) => {
                 format!("{cause}: {}, because {}", self.kernel(task), self.solo_reason(task, reason))
             }
             _ => cause.to_string(),
@@ -55,7 +55,9 @@ impl Wording<'_> {
         let cooperative = tasks.into_iter().find(|&task| self.recording.kernel(task).info().uses.is_cooperative());
         match (cause, cause.line(), cooperative) {
             (_, Some((task, statement)), _) => format!("{cause}, at {}", self.recording.kernel(task).place(statement)),
-            (Break::NotFree, _, Some(task)) => format!("{} works in groups", self.kernel(task)),
+            (Break::NotFree, _, Some(task)) => {
+                format!("{} uses barriers, local memory or work-group functions", self.kernel(task))
+            }
             (Break::Ranges, ..) if first.global != second.global => {
                 format!("{cause}, {} and {}", first.dims(first.global), second.dims(second.global))
             }
@@ -96,7 +98,9 @@ impl Wording<'_> {
         let writers = writers.join(" and ");
         Some(match clash.promise? {
             Promise::MayOnlyRead => {
-                format!("a pointer goes out of sight; if nothing is written through {writers}, give it access \"read\"")
+                format!(
+                    "a pointer could not be followed; if nothing is written through {writers}, give it access \"read\""
+                )
             }
             Promise::OnlyReads => format!("with these arguments no item writes, so give {writers} access \"read\""),
             Promise::Apart => {
@@ -118,7 +122,7 @@ pub(super) fn remedy_of_wait(inquiry: Inquiry<'_>, Dependency { pair, cause, .. 
         return vec!["take fewer dependent steps, or give the batch independent tasks to run beside them".into()];
     };
     let smaller = match inquiry.why_no_pipeline(pair) {
-        NoPipeline::Size { most, .. } if cause == WaveCause::LinksOff => {
+        NoPipeline::Size { most, .. } if cause == LevelCause::LinksOff => {
             Some(format!("use tasks of at most {most} items"))
         }
         _ => None,
@@ -126,22 +130,22 @@ pub(super) fn remedy_of_wait(inquiry: Inquiry<'_>, Dependency { pair, cause, .. 
     remedy(cause).map(String::from).into_iter().chain(smaller).collect()
 }
 
-pub(super) fn remedy(cause: WaveCause) -> Option<&'static str> {
+pub(super) fn remedy(cause: LevelCause) -> Option<&'static str> {
     Some(match cause {
-        WaveCause::Solo(_, reason) => return solo_remedy(reason),
-        WaveCause::Constant => "declare that parameter `global const` in place of `constant`",
-        WaveCause::Image => "pass the values in a buffer in place of an image",
-        WaveCause::Output => "take out the `printf`",
-        WaveCause::Address => "pass each buffer as an argument, and keep indices in place of pointers",
-        WaveCause::Families => "give the sources the same build options and pragmas",
-        WaveCause::GroupSizes(_) | WaveCause::NeighboursGroupSizes(_) => {
-            "give the kernels that work in groups the same `local` size"
+        LevelCause::Solo(_, reason) => return solo_remedy(reason),
+        LevelCause::Constant => "declare that parameter `global const` in place of `constant`",
+        LevelCause::Image => "pass the values in a buffer in place of an image",
+        LevelCause::Output => "take out the `printf`",
+        LevelCause::Address => "pass each buffer as an argument, and keep indices in place of pointers",
+        LevelCause::Families => "give the sources the same build options and pragmas",
+        LevelCause::GroupSizes(_) | LevelCause::NeighboursGroupSizes(_) => {
+            "give the kernels with barriers or local memory the same `local` size"
         }
-        WaveCause::LinksOff => "`UBERKERNEL_LINKS=on`, if the device keeps a group running while others spin",
-        WaveCause::Strategy(_) => LET_AUTO_CHOOSE,
-        WaveCause::Quicker | WaveCause::LocalMemory => TIME_THE_OTHERS,
-        WaveCause::Full => "use slices of fewer buffers, fewer images, or less `constant` data",
-        WaveCause::Programs | WaveCause::Control | WaveCause::Between | WaveCause::Watchdog => return None,
+        LevelCause::LinksOff => "`UBERKERNEL_LINKS=on`, if the device keeps a work-group running while others spin",
+        LevelCause::Strategy(_) => LET_AUTO_CHOOSE,
+        LevelCause::Quicker | LevelCause::LocalMemory => TIME_THE_OTHERS,
+        LevelCause::Full => "use slices of fewer buffers, fewer images, or less `constant` data",
+        LevelCause::Programs | LevelCause::Control | LevelCause::Between | LevelCause::Watchdog => return None,
     })
 }
 
@@ -152,13 +156,13 @@ pub(super) fn host_remedy(reason: HostReason) -> Option<&'static str> {
             Some("`bench` shows whether `stitched`, which keeps it on the device, is faster")
         }
         HostReason::Solo(reason) => solo_remedy(reason),
-        HostReason::Programs => remedy(WaveCause::Families),
-        HostReason::GroupSizes(sizes) => remedy(WaveCause::GroupSizes(sizes)),
-        HostReason::Output => remedy(WaveCause::Output),
-        HostReason::Address => remedy(WaveCause::Address),
+        HostReason::Programs => remedy(LevelCause::Families),
+        HostReason::GroupSizes(sizes) => remedy(LevelCause::GroupSizes(sizes)),
+        HostReason::Output => remedy(LevelCause::Output),
+        HostReason::Address => remedy(LevelCause::Address),
         HostReason::SkipsBarriers => solo_remedy(Reason::SkipsBarriers),
         HostReason::Cached => Some("pass those values in a `global` buffer"),
-        HostReason::Full => remedy(WaveCause::Full),
+        HostReason::Full => remedy(LevelCause::Full),
         HostReason::Watchdog => Some("put a short loop inside a long one, or use a GPU that drives no display"),
         HostReason::UnreadableFlag | HostReason::Empty => None,
     }
@@ -167,7 +171,7 @@ pub(super) fn host_remedy(reason: HostReason) -> Option<&'static str> {
 fn solo_remedy(reason: Reason) -> Option<&'static str> {
     Some(match reason {
         Reason::Separate => LET_AUTO_CHOOSE,
-        Reason::Requested => "take off the mark, unless the kernel needs it",
+        Reason::Requested => "do not mark it solo, unless the kernel needs it",
         Reason::FasterAlone => TIME_THE_OTHERS,
         Reason::Overrun => "guard the kernel with `if (i < n)`, or make the buffer as long as the range",
         Reason::SkipsBarriers => "let every work-item reach each barrier, and guard only its reads and writes",

@@ -228,7 +228,7 @@ impl Kernel {
         let limits = lock(&self.state().limits);
         Case {
             kernel: self.text().info.clone(),
-            family: self.module.0.text.family ^ limits.island,
+            family: self.module.0.text.family ^ limits.build_set,
             has_obstacle: limits.obstacle.is_some(),
             max_group: limits.max_group,
             registers: self.facts().registers,
@@ -265,9 +265,9 @@ impl Kernel {
         std::mem::replace(known, registers.max(*known)) < registers
     }
 
-    /// From now on it shares programs only with kernels on the same island.
-    pub(crate) fn move_to_island(&self, island: u64) {
-        lock(&self.state().limits).island = island;
+    /// From now on it shares programs only with kernels of the same build set.
+    pub(crate) fn move_to_build_set(&self, build_set: u64) {
+        lock(&self.state().limits).build_set = build_set;
     }
 
     /// The same for the same kernel of the same source, in every process.

@@ -9,8 +9,8 @@ pub(super) struct Limits {
     pub max_group: u32,
     pub linked_registers: u32,
     /// Kernels that build apart but not together are given different ones.
-    pub island: u64,
-    /// The driver has rejected the body of a chain that it is in.
+    pub build_set: u64,
+    /// The driver has rejected the fused kernel of a chain that it is in.
     pub resists_fusing: bool,
 }
 
@@ -33,7 +33,7 @@ impl Limits {
             obstacle: kernel.info.obstacle.clone().map(Obstacle::InSource),
             max_group: kernel.safe_group(profile).min(profile.max_group),
             linked_registers: 0,
-            island: 0,
+            build_set: 0,
             resists_fusing: false,
         }
     }

@@ -102,8 +102,8 @@ impl Plan {
         }
         // If this fails, the next try must start from nothing.
         self.stale = Stale::Schedule;
-        let (steering, parts) = self.split();
-        steering.follow_change(parts, kept, is_in_run)?;
+        let (tuner, parts) = self.split();
+        tuner.follow_change(parts, kept, is_in_run)?;
         self.stale = Stale::Nothing;
         Ok(())
     }

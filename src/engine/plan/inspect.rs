@@ -11,7 +11,7 @@ use crate::engine::explain::report::{Explanation, SoloTask};
 use crate::engine::explain::wording::Wording;
 use crate::engine::record::{LoopId, Stale};
 use crate::error::{Mistake, Result};
-use crate::schedule::{Bundles, Graph, Strategy};
+use crate::schedule::{Graph, KernelSets, Strategy};
 
 impl Plan {
     /// The names of the temporaries that never reach memory, as of the last run or update.
@@ -61,17 +61,17 @@ impl Plan {
         let problem = self.problem(&cases);
         // After a change, the schedule no longer tells what waits for what.
         let changed =
-            (self.stale != Stale::Nothing).then(|| (Graph::new(problem.work, &cases), Bundles::new(problem, None)));
-        let (graph, bundles) = changed
+            (self.stale != Stale::Nothing).then(|| (Graph::new(problem.work, &cases), KernelSets::new(problem, None)));
+        let (graph, kernel_sets) = changed
             .as_ref()
-            .map_or((self.current.schedule.graph(), self.current.schedule.bundles()), |(graph, bundles)| {
-                (graph, bundles)
+            .map_or((self.current.schedule.graph(), self.current.schedule.kernel_sets()), |(graph, kernel_sets)| {
+                (graph, kernel_sets)
             });
-        let mut explainer = Explainer::new(&self.recording, problem, graph, bundles, &self.current.bound.launches);
+        let mut explainer = Explainer::new(&self.recording, problem, graph, kernel_sets, &self.current.bound.launches);
         let launches: Vec<_> = self.current.bound.launches.iter().map(|launch| explainer.launch(launch)).collect();
         Explanation {
             device: heap.device().info().name.clone(),
-            strategy: self.steering.asked(),
+            strategy: self.tuner.asked(),
             running: self.current.schedule.strategy(),
             settled: self.is_settled(),
             trials: self.trials(),
@@ -98,9 +98,9 @@ impl Plan {
         (self.current.schedule.strategy(), self.trials())
     }
 
-    /// A plan with conditions or loops has no rivals.
+    /// A plan with conditions or loops has no candidates.
     fn trials(&self) -> Vec<crate::Trial> {
-        if self.current.schedule.flow().is_some() { Vec::new() } else { self.steering.report() }
+        if self.current.schedule.flow().is_some() { Vec::new() } else { self.tuner.report() }
     }
 
     /// The time to build its uber-kernels past every cache, and to load them from ours; `None` if it has none.

@@ -67,8 +67,8 @@ impl Idle<'_> {
         let Self { heap, like, geometry: [group, work_items], .. } = *self;
         let (mut table, origin) =
             Table::idle(like.uber.mode(), work_items / group, group.div_ceil(heap.profile().warp));
-        let Stitched { wave, bundle, pool_bytes, .. } = *like.command;
-        let command = Stitched { work_items, pool_bytes, ..Stitched::empty(wave, bundle, group) };
+        let Stitched { level, kernel_set, pool_bytes, .. } = *like.command;
+        let command = Stitched { work_items, pool_bytes, ..Stitched::empty(level, kernel_set, group) };
         let idle = StitchedLaunch { command: Arc::new(command), uber: like.uber.clone(), origin, constant_arena: None };
         let mut resident = Resident::default();
         if self.is_inline {

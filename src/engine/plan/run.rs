@@ -8,7 +8,7 @@ use rustc_hash::FxHashSet;
 use super::current::Current;
 use super::loading::load_programs;
 use super::planner::Planner;
-use super::tuner::{Builds, Parts, Steering};
+use super::tuner::{Builds, Parts, Tuner};
 use crate::device::{Event, Queue};
 use crate::engine::execute::bound::Reception;
 use crate::engine::explain::advice::{log_overruns, log_refuted_promises};
@@ -48,7 +48,7 @@ use crate::work::{By, Case, Id, Task};
 /// ```
 pub struct Plan {
     pub(super) recording: Arc<Recording>,
-    pub(super) steering: Steering,
+    pub(super) tuner: Tuner,
     pub(super) current: Current,
     pub(super) stale: Stale,
     /// The tasks in which a scalar that is part of an index has changed since the last run.
@@ -69,7 +69,7 @@ impl Plan {
         builds: Builds,
     ) -> Result<Self> {
         planner.check_owns(&recording)?;
-        let (steering, planned) = Steering::new(planner, &mut recording, strategy, builds)?;
+        let (tuner, planned) = Tuner::new(planner, &mut recording, strategy, builds)?;
         let mut current = Current::new(planned);
         // To make the table's buffer takes longer than many a run.
         current.upload(planner, &mut planner.heap().session().queue())?;
@@ -77,7 +77,7 @@ impl Plan {
         Ok(Self {
             planner: planner.clone(),
             recording,
-            steering,
+            tuner,
             current,
             stale: Stale::Nothing,
             reindexed: FxHashSet::default(),
@@ -87,7 +87,7 @@ impl Plan {
 
     /// Itself, once its shape has had its warnings.
     pub(crate) fn with_warnings_logged(mut self) -> Self {
-        if self.steering.claim_warnings() {
+        if self.tuner.claim_warnings() {
             log_overruns(self.planner.heap(), &self.recording);
             self.has_warned = log_refuted_promises(&self.recording);
         }
@@ -112,7 +112,7 @@ impl Plan {
         unsafe { self.enqueue_on(&mut held, false)? };
         held.wait()?;
         if let Some(start) = start {
-            self.steering.with_trials(|trials| trials.note(self.current.strategy, (session.clock)() - start));
+            self.tuner.with_trials(|trials| trials.note(self.current.strategy, (session.clock)() - start));
         }
         Ok(())
     }
@@ -174,7 +174,7 @@ impl Plan {
             if let Some((start, host_start)) = begun {
                 let (strategy, host_time) = (self.current.strategy, (session.clock)() - host_start);
                 if let Ok(end) = session.end_of(held.queue()) {
-                    self.steering.note_later(TimedRun { strategy, start, end, host_time });
+                    self.tuner.note_later(TimedRun { strategy, start, end, host_time });
                 }
             }
             Ok(outcome)
@@ -187,12 +187,12 @@ impl Plan {
     /// Whether the run is to be timed.
     fn prepare_run(&mut self, may_wait: bool) -> Result<bool> {
         self.apply_changes(true)?;
-        let (steering, parts) = self.split();
-        steering.before_run(parts, may_wait)
+        let (tuner, parts) = self.split();
+        tuner.before_run(parts, may_wait)
     }
 
-    pub(super) fn split(&mut self) -> (&mut Steering, Parts<'_>) {
-        (&mut self.steering, Parts { planner: &self.planner, recording: &self.recording, current: &mut self.current })
+    pub(super) fn split(&mut self) -> (&mut Tuner, Parts<'_>) {
+        (&mut self.tuner, Parts { planner: &self.planner, recording: &self.recording, current: &mut self.current })
     }
 
     /// # Safety
@@ -213,8 +213,8 @@ impl Plan {
     /// [`Self::update`] has built it.
     pub fn pin(&mut self) -> Result<Strategy> {
         self.update()?;
-        let (steering, parts) = self.split();
-        steering.pin(parts)
+        let (tuner, parts) = self.split();
+        tuner.pin(parts)
     }
 
     /// Its tasks as they are now, with every change, to verify, benchmark or save.
@@ -224,7 +224,7 @@ impl Plan {
 
     /// Whether its launches are the final ones: it has no more strategies to try, and waits for no build.
     pub fn is_settled(&self) -> bool {
-        self.steering.is_settled(&self.current)
+        self.tuner.is_settled(&self.current)
     }
 
     pub(super) fn problem<'a>(&'a self, cases: &'a By<Case>) -> Problem<'a> {
@@ -242,7 +242,7 @@ impl Drop for Plan {
 impl fmt::Debug for Plan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Plan")
-            .field("strategy", &self.steering.asked())
+            .field("strategy", &self.tuner.asked())
             .field("launches", &self.launches())
             .finish_non_exhaustive()
     }

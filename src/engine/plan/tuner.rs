@@ -12,7 +12,7 @@ use crate::engine::tune::trials::{Entry, Trial, Trials, Turn};
 use crate::error::{Invariant, Mistake, Result};
 use crate::schedule::{Problem, Schedule, Strategy};
 
-/// A rival that would take more memory than this for temporaries, beyond what the plan has, is not tried.
+/// A candidate that would take more memory than this for temporaries, beyond what the plan has, is not tried.
 const MAX_EXTRA_SCRATCH_BYTES: u64 = 256 << 20;
 
 /// Where a plan builds the programs that it needs.
@@ -24,7 +24,7 @@ pub(crate) enum Builds {
     OutsideRuns,
 }
 
-pub(super) struct Steering {
+pub(super) struct Tuner {
     /// What the caller asked for or pinned.
     asked: Strategy,
     builds: Builds,
@@ -44,7 +44,7 @@ pub(super) struct Parts<'a> {
     pub current: &'a mut Current,
 }
 
-impl Steering {
+impl Tuner {
     /// With the first launches. The recording gets the marks of its review.
     pub fn new(
         planner: &Planner,
@@ -59,10 +59,10 @@ impl Steering {
         if Recording::correct(recording, &corrections) {
             memory = planner.shapes.memory_of(Problem { work: recording.work(), cases, profile, strategy: asked });
         }
-        let steering = Self { asked, builds, is_pinned: false, memory, has_shape: true, is_steady: false };
-        let (strategy, kept) = steering.first_choice(planner, recording)?;
-        let planned = steering.plan_or_stand_in(planner, recording, (strategy, kept), false)?;
-        Ok((steering, planned))
+        let tuner = Self { asked, builds, is_pinned: false, memory, has_shape: true, is_steady: false };
+        let (strategy, kept) = tuner.first_choice(planner, recording)?;
+        let planned = tuner.plan_or_stand_in(planner, recording, (strategy, kept), false)?;
+        Ok((tuner, planned))
     }
 
     /// True for the first plan of a shape that asks.
@@ -184,30 +184,30 @@ impl Steering {
         let mut considered: Option<(Strategy, Arc<Schedule>)> = None;
         loop {
             match self.ask_trials().or_internal("an `auto` plan has no trials")? {
-                Turn::FindRivals(time_us) => {
+                Turn::FindCandidates(time_us) => {
                     let (job, cases) = (self.job(recording, current.strategy), recording.cases());
-                    let mut rivals = current.schedule.rivals(job.problem(planner.heap(), &cases), time_us);
+                    let mut candidates = current.schedule.candidates(job.problem(planner.heap(), &cases), time_us);
                     if self.builds == Builds::OutsideRuns && planner.heap().profile().compiles_at_first_launch {
                         // Each would stall a run, on whichever thread its code is generated.
-                        rivals.clear();
+                        candidates.clear();
                     }
-                    self.with_trials(|trials| trials.set_rivals(current.schedule.fingerprint(), rivals));
+                    self.with_trials(|trials| trials.set_candidates(current.schedule.fingerprint(), candidates));
                 }
-                Turn::Consider(rival, time_us) => {
-                    let (job, cases) = (self.job(recording, rival), recording.cases());
+                Turn::Consider(candidate, time_us) => {
+                    let (job, cases) = (self.job(recording, candidate), recording.cases());
                     let problem = job.problem(planner.heap(), &cases);
                     let schedule = job.schedule(problem)?;
                     let scratch_bytes = |schedule: &Schedule| schedule.fusion().scratch.layout.bytes();
                     let fits = scratch_bytes(&schedule) <= scratch_bytes(&current.schedule) + MAX_EXTRA_SCRATCH_BYTES;
                     if fits && schedule.least_us(problem) < time_us {
-                        let mut entry = Entry::new(rival, rival, schedule.commands().len());
+                        let mut entry = Entry::new(candidate, candidate, schedule.commands().len());
                         entry.fingerprint = Some(schedule.fingerprint());
                         self.with_trials(|trials| trials.enter(entry));
-                        considered = Some((rival, schedule));
+                        considered = Some((candidate, schedule));
                     }
                 }
                 turn => {
-                    let kept = considered.filter(|(rival, _)| turn == Turn::Time(*rival));
+                    let kept = considered.filter(|(candidate, _)| turn == Turn::Time(*candidate));
                     return Ok((turn, kept.map(|(_, schedule)| schedule)));
                 }
             }

@@ -1,6 +1,6 @@
 //! Which strategy takes the next run of an `auto` plan, from the times of the runs so far.
 //!
-//! The first strategy has one run to warm up and two that are timed. Each rival that could beat the best time
+//! The first strategy has one run to warm up and two that are timed. Each candidate that could beat the best time
 //! then has two, and those that end near the best have two more. Only a strategy's
 //! least time counts, since whatever disturbs a run makes it longer.
 //!
@@ -18,7 +18,7 @@ pub(crate) const MAX_RUNS: usize = 20;
 const MAX_FINALISTS: usize = 3;
 /// A finalist is within this factor of the best time.
 const NEAR: f32 = 1.3;
-/// A rival must take less than this share of a time to beat it. Less of a gain may be noise.
+/// A candidate must take less than this share of a time to beat it. Less of a gain may be noise.
 const CLEAR_GAIN: f32 = 0.98;
 
 pub(crate) struct Trials {
@@ -43,7 +43,7 @@ pub(crate) struct Entry {
 enum Stage {
     First,
     /// With those still to look at, last first.
-    Rivals(Vec<Strategy>),
+    Candidates(Vec<Strategy>),
     Final,
     Settled,
 }
@@ -68,9 +68,9 @@ pub(crate) enum Turn {
     Run(Strategy),
     /// Run it, with [`Trials::start`] before and a time afterwards.
     Time(Strategy),
-    /// Call [`Trials::set_rivals`] with those that could beat this time, and ask again.
-    FindRivals(f32),
-    /// Call [`Trials::enter`] if this rival could beat this time, and ask again.
+    /// Call [`Trials::set_candidates`] with those that could beat this time, and ask again.
+    FindCandidates(f32),
+    /// Call [`Trials::enter`] if this candidate could beat this time, and ask again.
     Consider(Strategy, f32),
     Settled(Strategy),
 }
@@ -101,9 +101,9 @@ impl Trials {
         let (best, best_us) = (self.best(), self.best_entry().time_us());
         match &mut self.stage {
             _ if in_flight => Turn::Run(best),
-            Stage::First if best_us.is_finite() => Turn::FindRivals(best_us * CLEAR_GAIN),
-            Stage::Rivals(left) => match left.pop() {
-                Some(rival) => Turn::Consider(rival, best_us * CLEAR_GAIN),
+            Stage::First if best_us.is_finite() => Turn::FindCandidates(best_us * CLEAR_GAIN),
+            Stage::Candidates(left) => match left.pop() {
+                Some(candidate) => Turn::Consider(candidate, best_us * CLEAR_GAIN),
                 None => {
                     self.start_final(best_us);
                     self.next(in_flight)
@@ -133,18 +133,18 @@ impl Trials {
     }
 
     /// `fingerprint` is that of the first strategy's schedule.
-    pub fn set_rivals(&mut self, fingerprint: u64, mut rivals: Vec<Strategy>) {
+    pub fn set_candidates(&mut self, fingerprint: u64, mut candidates: Vec<Strategy>) {
         if matches!(self.stage, Stage::First) {
             self.entries[0].fingerprint = Some(fingerprint);
-            rivals.reverse();
-            self.stage = Stage::Rivals(rivals);
+            candidates.reverse();
+            self.stage = Stage::Candidates(candidates);
         }
     }
 
     /// Unless one with the same schedule has entered.
-    pub fn enter(&mut self, rival: Entry) {
-        if self.entries.iter().all(|entry| entry.fingerprint != rival.fingerprint) {
-            self.entries.push(rival);
+    pub fn enter(&mut self, candidate: Entry) {
+        if self.entries.iter().all(|entry| entry.fingerprint != candidate.fingerprint) {
+            self.entries.push(candidate);
         }
     }
 
@@ -216,7 +216,7 @@ mod tests {
                     trials.note(strategy, Duration::from_micros(time_us(strategy)));
                     runs += 1;
                 }
-                Turn::FindRivals(_) => trials.set_rivals(0, others.to_vec()),
+                Turn::FindCandidates(_) => trials.set_candidates(0, others.to_vec()),
                 Turn::Consider(strategy, _) => {
                     trials.enter(Entry { fingerprint: Some(strategy as u64), ..Entry::new(strategy, strategy, 1) });
                 }

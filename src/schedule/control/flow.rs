@@ -1,4 +1,4 @@
-//! Conditions and loops as a list of operations with jumps. The host follows it here, and a team in `templates/teams`.
+//! Conditions and loops as a list of operations with jumps. The host follows it here, and a grid in `templates/grids`.
 
 use crate::error::Result;
 use crate::work::{Block, By, Flag, Id, Item, Loop, MAX_DEPTH, Span, Task, Work};

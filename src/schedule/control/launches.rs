@@ -1,4 +1,4 @@
-//! Launches of teams that do not depend on each other.
+//! Launches of grids that do not depend on each other.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -7,31 +7,31 @@ use rustc_hash::FxHashMap;
 
 use super::Context;
 use super::flow::Flow;
-use super::teams::Draft;
+use super::grids::Draft;
 use crate::error::{Invariant, Result};
 use crate::schedule::command::{Command, Stitched};
-use crate::schedule::launch::kernel_sets::{Bundle, LINK_PARAMETERS};
+use crate::schedule::launch::kernel_sets::{KernelSet, LINK_PARAMETERS};
 use crate::schedule::launch::layout::MAX_LAUNCH_GROUPS;
 use crate::schedule::launch::slots::Filler;
 use crate::work::{Argument, Id, Resource, Span, Task, Work};
 
 /// Each has its groups after those of the one before.
-pub(crate) type Teams = Vec<Team>;
+pub(crate) type Grids = Vec<Grid>;
 
 #[derive(Debug)]
-pub(crate) struct Team {
+pub(crate) struct Grid {
     /// The most groups that it has. It makes do with those that start in time.
-    pub members: u32,
+    pub workers: u32,
     /// It runs stretches.
     pub flow: Flow,
-    /// By stretch, its passes: for each, some of the launch's places, and their work-items.
-    pub passes: Vec<Vec<(Range<usize>, u32)>>,
-    /// By resource, the bytes that a pass may write straight after a check.
+    /// By stretch, its supersteps: for each, some of the launch's places, and their work-items.
+    pub supersteps: Vec<Vec<(Range<usize>, u32)>>,
+    /// By resource, the bytes that a superstep may write straight after a check.
     written_after_checks: FxHashMap<Id<Resource>, Range<u64>>,
 }
 
-impl Team {
-    /// Whether one member could change the flag while another has still to read it, unless the next pass waits for that.
+impl Grid {
+    /// Whether one worker could change the flag while another has still to read it, unless the next superstep waits for that.
     pub fn is_raced(&self, flag: Span) -> bool {
         self.written_after_checks
             .get(&flag.resource)
@@ -40,16 +40,16 @@ impl Team {
 }
 
 /// With the slots that the parameters for counters leave.
-fn room_of(context: Context<'_>, bundle: Id<Bundle>) -> Bundle {
-    let mut room = context.bundles[bundle].clone();
+fn room_of(context: Context<'_>, kernel_set: Id<KernelSet>) -> KernelSet {
+    let mut room = context.kernel_sets[kernel_set].clone();
     room.max_buffer_slots = room.max_buffer_slots.saturating_sub(LINK_PARAMETERS);
     room
 }
 
-/// After a failure some of the team's memory stays bound, which does no harm.
+/// After a failure some of the grid's memory stays bound, which does no harm.
 fn bind(
     context: Context<'_>,
-    room: &Bundle,
+    room: &KernelSet,
     filler: &mut Filler,
     mut tasks: impl Iterator<Item = Id<Task>>,
     flow: &Flow,
@@ -59,48 +59,50 @@ fn bind(
         && flow.flags().all(|flag| filler.add_flag(problem, room, flag))
 }
 
-pub(super) fn fits_alone(context: Context<'_>, bundle: Id<Bundle>, tasks: &[Id<Task>], flow: &Flow) -> bool {
-    bind(context, &room_of(context, bundle), &mut Filler::default(), tasks.iter().copied(), flow)
+pub(super) fn fits_alone(context: Context<'_>, kernel_set: Id<KernelSet>, tasks: &[Id<Task>], flow: &Flow) -> bool {
+    bind(context, &room_of(context, kernel_set), &mut Filler::default(), tasks.iter().copied(), flow)
 }
 
 pub(super) fn pack(context: Context<'_>, mut drafts: Vec<Draft>) -> Result<Vec<Command>> {
-    drafts.sort_by_key(|draft| (draft.bundle, draft.group));
+    drafts.sort_by_key(|draft| (draft.kernel_set, draft.group));
     let (mut commands, mut filler) = (Vec::new(), Filler::default());
     let mut drafts = drafts.into_iter().peekable();
     while let Some(first) = drafts.peek() {
-        let (bundle, group, room) = (first.bundle, first.group, room_of(context, first.bundle));
-        let mut launch = Stitched::empty(0, bundle, group);
-        let mut teams = Teams::new();
+        let (kernel_set, group, room) = (first.kernel_set, first.group, room_of(context, first.kernel_set));
+        let mut launch = Stitched::empty(0, kernel_set, group);
+        let mut grids = Grids::new();
         while let Some(draft) = drafts.next_if(|draft| {
-            let tasks = draft.passes.iter().flatten().flat_map(|pass| &pass.places).map(|place| place.task);
-            (draft.bundle, draft.group) == (bundle, group)
-                && u64::from(launch.work_items / group + draft.members) <= MAX_LAUNCH_GROUPS
+            let tasks =
+                draft.supersteps.iter().flatten().flat_map(|superstep| &superstep.places).map(|place| place.task);
+            (draft.kernel_set, draft.group) == (kernel_set, group)
+                && u64::from(launch.work_items / group + draft.workers) <= MAX_LAUNCH_GROUPS
                 && bind(context, &room, &mut filler, tasks, &draft.flow)
         }) {
-            teams.push(add(context, &mut launch, draft));
+            grids.push(add(context, &mut launch, draft));
         }
-        (!teams.is_empty()).then_some(()).or_internal("a team fits no launch")?;
-        commands.push(Command::Stitched(Arc::new(Stitched { bindings: filler.take(), teams: Some(teams), ..launch })));
+        (!grids.is_empty()).then_some(()).or_internal("a grid fits no launch")?;
+        commands.push(Command::Stitched(Arc::new(Stitched { bindings: filler.take(), grids: Some(grids), ..launch })));
     }
     Ok(commands)
 }
 
-fn add(context: Context<'_>, launch: &mut Stitched, Draft { members, flow, passes, .. }: Draft) -> Team {
+fn add(context: Context<'_>, launch: &mut Stitched, Draft { workers, flow, supersteps, .. }: Draft) -> Grid {
     let problem = context.problem;
-    let first_passes = passes.iter().filter_map(|passes| passes.first()).filter(|_| members > 1);
+    let first_supersteps = supersteps.iter().filter_map(|supersteps| supersteps.first()).filter(|_| workers > 1);
     let written_after_checks =
-        written_by(problem.work, first_passes.flat_map(|pass| &pass.places).map(|place| place.task));
-    let mut append = |pass: super::passes::Pass| {
-        for task in pass.places.iter().map(|place| problem.work.task(place.task)) {
+        written_by(problem.work, first_supersteps.flat_map(|superstep| &superstep.places).map(|place| place.task));
+    let mut append = |superstep: super::supersteps::Superstep| {
+        for task in superstep.places.iter().map(|place| problem.work.task(place.task)) {
             launch.pool_bytes = launch.pool_bytes.max(problem.case(task).pool_bytes(problem.work.arguments_of(task)));
         }
         let first = launch.places.len();
-        launch.places.extend(pass.places);
-        (first..launch.places.len(), pass.work_items)
+        launch.places.extend(superstep.places);
+        (first..launch.places.len(), superstep.work_items)
     };
-    let passes = passes.into_iter().map(|passes| passes.into_iter().map(&mut append).collect()).collect();
-    launch.work_items += members * launch.group;
-    Team { members, flow, passes, written_after_checks }
+    let supersteps =
+        supersteps.into_iter().map(|supersteps| supersteps.into_iter().map(&mut append).collect()).collect();
+    launch.work_items += workers * launch.group;
+    Grid { workers, flow, supersteps, written_after_checks }
 }
 
 /// By resource, from the first byte to the last.

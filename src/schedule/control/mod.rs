@@ -1,16 +1,16 @@
 //! Schedules work that has conditions or loops.
 //!
-//! A block goes to a team where it can: some groups of one launch, which run its tasks pass by pass and read its flags
-//! themselves. `teams` drafts one, with its `passes`, and `launches` puts those that do not depend on each other together. The host runs
+//! A block goes to a grid where it can: some groups of one launch, which run its tasks superstep by superstep and read its flags
+//! themselves. `grids` drafts one, with its `supersteps`, and `launches` puts those that do not depend on each other together. The host runs
 //! any other block, and reads its flags between launches. Either follows a [`Flow`]. `phases` finds which blocks can
 //! run side by side, and the tasks between blocks are scheduled as any others are, each list as an `excerpt`.
 
 mod excerpt;
 mod flow;
+mod grids;
 mod launches;
-mod passes;
 mod phases;
-mod teams;
+mod supersteps;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -18,15 +18,15 @@ use std::sync::Arc;
 use self::excerpt::Excerpt;
 use self::flow::Nest;
 pub(crate) use self::flow::{Check, Flow, Op, Stretch};
-pub(crate) use self::launches::{Team, Teams};
+pub(crate) use self::grids::HostReason;
+use self::grids::{Draft, Refusal};
+pub(crate) use self::launches::{Grid, Grids};
 use self::phases::Phases;
-pub(crate) use self::teams::HostReason;
-use self::teams::{Draft, Refusal};
 use super::command::Command;
 use super::cost;
 use super::graph::dependencies::Graph;
 use super::graph::levels::Levels;
-use super::launch::kernel_sets::Bundles;
+use super::launch::kernel_sets::KernelSets;
 use super::order::Order;
 use super::problem::Problem;
 use super::strategy::Strategy;
@@ -48,7 +48,7 @@ pub(crate) struct HostBlock {
 #[derive(Clone, Copy)]
 struct Context<'a> {
     problem: Problem<'a>,
-    bundles: &'a Bundles,
+    kernel_sets: &'a KernelSets,
     /// The problem's own, and last one that stands for the read of a flag.
     cases_and_flag: &'a By<Case>,
 }
@@ -59,14 +59,14 @@ struct Writer<'a> {
     on_host: Vec<HostBlock>,
 }
 
-pub(super) fn order(problem: Problem<'_>, bundles: &Bundles) -> Result<Order> {
+pub(super) fn order(problem: Problem<'_>, kernel_sets: &KernelSets) -> Result<Order> {
     let cases_and_flag = &phases::cases_and_flag(problem.cases);
-    let context = Context { problem, bundles, cases_and_flag };
+    let context = Context { problem, kernel_sets, cases_and_flag };
     let (mut writer, mut flow) = (Writer { context, commands: Vec::new(), on_host: Vec::new() }, Flow::default());
     writer.write(&mut flow, &Vec::from_iter(&problem.work.outline()?), Nest::OUTSIDE)?;
     // It allows all that `Auto` does, and weighs the same costs.
     let way = Strategy::Chains;
-    Ok(Order { way, commands: writer.commands, lanes: Vec::new(), flow: Some(flow), on_host: writer.on_host })
+    Ok(Order { way, commands: writer.commands, queue_numbers: Vec::new(), flow: Some(flow), on_host: writer.on_host })
 }
 
 impl Writer<'_> {
@@ -89,7 +89,7 @@ impl Writer<'_> {
         })
     }
 
-    /// Gives a team all of a component whose blocks follow each other, which saves the launches between them.
+    /// Gives a grid all of a component whose blocks follow each other, which saves the launches between them.
     /// Returns the positions of the other items, in order.
     fn write_whole_components(&mut self, flow: &mut Flow, items: &[&Item], phases: &Phases) -> Result<Vec<usize>> {
         let problem = self.context.problem;
@@ -109,19 +109,19 @@ impl Writer<'_> {
                 _ => rest.extend(component),
             }
         }
-        self.write_teams(flow, drafts)?;
+        self.write_grids(flow, drafts)?;
         rest.sort_unstable();
         Ok(rest)
     }
 
     /// Those of the items that are tasks.
     fn write_tasks(&mut self, flow: &mut Flow, items: &[&Item]) -> Result<()> {
-        let Context { problem, bundles, .. } = self.context;
+        let Context { problem, kernel_sets, .. } = self.context;
         let tasks = items.iter().filter_map(|item| if let Item::Task(task) = item { Some(*task) } else { None });
         let excerpt = Excerpt::of(problem.work, tasks);
         let problem = Problem { work: &excerpt.work, ..problem };
         let graph = Graph::new(problem.work, problem.cases);
-        let mut commands = Order::new(problem, &graph, &Levels::waves(&graph), bundles)?.commands;
+        let mut commands = Order::new(problem, &graph, &Levels::of(&graph), kernel_sets)?.commands;
         commands.iter_mut().try_for_each(|command| excerpt.translate(command))?;
         self.append(flow, commands)
     }
@@ -139,7 +139,7 @@ impl Writer<'_> {
                 }
             }
         }
-        self.write_teams(flow, drafts)
+        self.write_grids(flow, drafts)
     }
 
     fn note_host_block(&mut self, item: &Item, block: &Block, (reason, culprit): Refusal, nest: Nest) {
@@ -156,18 +156,18 @@ impl Writer<'_> {
         self.on_host.push(HostBlock { first_task, culprit, reason, is_loop, most_reads });
     }
 
-    fn write_teams(&mut self, flow: &mut Flow, drafts: Vec<Draft>) -> Result<()> {
+    fn write_grids(&mut self, flow: &mut Flow, drafts: Vec<Draft>) -> Result<()> {
         self.append(flow, launches::pack(self.context, drafts)?)
     }
 
-    /// Their waves are numbered from 0, and follow all so far.
+    /// Their levels are numbered from 0, and follow all so far.
     fn append(&mut self, flow: &mut Flow, commands: Vec<Command>) -> Result<()> {
-        let first_wave = self.commands.last().map_or(0, |last| last.wave() + 1);
+        let first_level = self.commands.last().map_or(0, |last| last.level() + 1);
         for mut command in commands {
             match &mut command {
-                Command::Solo(solo) => solo.wave += first_wave,
+                Command::Solo(solo) => solo.level += first_level,
                 Command::Stitched(launch) => {
-                    Arc::get_mut(launch).or_internal("a command is shared while it is made")?.wave += first_wave;
+                    Arc::get_mut(launch).or_internal("a command is shared while it is made")?.level += first_level;
                 }
             }
             flow.push_run(self.commands.len());

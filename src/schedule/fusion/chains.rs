@@ -11,13 +11,13 @@ use super::survey::Surveyor;
 use crate::schedule::command::Reason;
 use crate::schedule::graph::dependencies::{Edge, Graph};
 use crate::schedule::graph::sets::Node;
-use crate::schedule::launch::kernel_sets::{Bundle, Bundles, LINK_PARAMETERS};
+use crate::schedule::launch::kernel_sets::{KernelSet, KernelSets, LINK_PARAMETERS};
 use crate::schedule::launch::solo;
 use crate::schedule::problem::Problem;
 use crate::source::Uses;
 use crate::work::{Argument, By, Id, NdRange, Resource, Task};
 
-/// A body reads all its steps' arguments into registers, and each new task is checked against all.
+/// A fused kernel reads all its steps' arguments into registers, and each new task is checked against all.
 const MAX_STEPS: usize = 32;
 /// Past this, a chain goes on only to read a temporary, so that it ends where none is alive.
 pub(in crate::schedule) const ENOUGH_STEPS: usize = 16;
@@ -31,7 +31,7 @@ struct Finder<'a, 'b> {
     surveyor: &'b mut Surveyor<'a>,
     problem: Problem<'a>,
     graph: &'b Graph,
-    bundles: &'b Bundles,
+    kernel_sets: &'b KernelSets,
     unstored_images: &'b FxHashSet<Id<Resource>>,
     /// For each task, the one in whose place it runs.
     anchors: By<Task, Id<Task>>,
@@ -48,7 +48,7 @@ struct Finder<'a, 'b> {
 pub(super) fn find(
     surveyor: &mut Surveyor<'_>,
     graph: &Graph,
-    bundles: &Bundles,
+    kernel_sets: &KernelSets,
     unstored_images: &FxHashSet<Id<Resource>>,
 ) -> Vec<Chain> {
     let problem = surveyor.problem;
@@ -56,7 +56,7 @@ pub(super) fn find(
         surveyor,
         problem,
         graph,
-        bundles,
+        kernel_sets,
         unstored_images,
         anchors: problem.work.tasks().ids().collect(),
         members: FxHashMap::default(),
@@ -75,7 +75,7 @@ pub(super) fn find(
         tasks: tasks.into_vec(),
         held: Vec::new(),
         reused: Vec::new(),
-        body: None,
+        fused_kernel: None,
         anchor,
     };
     let mut chains: Vec<Chain> = finder.members.into_iter().map(chain).collect();
@@ -135,7 +135,7 @@ impl Finder<'_, '_> {
         if !self.surveyor.is_free(task) || arguments.len() > MAX_ARGUMENTS {
             return false;
         }
-        let reason = solo::reason(problem, task, &self.bundles[self.bundles.of(task.case)]);
+        let reason = solo::reason(problem, task, &self.kernel_sets[self.kernel_sets.of(task.case)]);
         if reason.is_some_and(|reason| reason != Reason::FasterAlone) {
             return false;
         }
@@ -185,7 +185,7 @@ impl Finder<'_, '_> {
         let (problem, images) = (self.problem, self.unstored_images);
         problem.work.control().are_in_one_stretch([anchor, task]).then_some(())?;
         let others = self.members.get(&anchor).cloned().unwrap_or_else(|| Tasks::from_slice(&[anchor]));
-        let [own_bundle, bundle] = [task, anchor].map(|task| self.bundles.of(problem.work.task(task).case));
+        let [own_kernel_set, kernel_set] = [task, anchor].map(|task| self.kernel_sets.of(problem.work.task(task).case));
         let mut all: Tasks = chain.iter().chain(&others).copied().collect();
         all.sort_unstable();
         let is_among_others =
@@ -197,17 +197,17 @@ impl Finder<'_, '_> {
         let is_wide = problem.work.task(task).range.items() >= problem.profile.costs.full_device();
         let is_worthwhile =
             reads_temporary || (all.len() <= ENOUGH_STEPS && (is_wide || all.len() <= 2 * usize::from(depth)));
-        if own_bundle != bundle || all.len() > MAX_STEPS || !is_worthwhile || !self.may_be_step(anchor) {
+        if own_kernel_set != kernel_set || all.len() > MAX_STEPS || !is_worthwhile || !self.may_be_step(anchor) {
             return None;
         }
         let mut pairs = others.iter().flat_map(|&other| chain.iter().map(move |&own| [other.min(own), other.max(own)]));
         let agree = pairs.all(|pair| self.surveyor.check(pair, &|image| images.contains(&image)).is_ok());
-        (agree && fits_one_launch(problem, &self.bundles[bundle], &all)).then_some(all)
+        (agree && fits_one_launch(problem, &self.kernel_sets[kernel_set], &all)).then_some(all)
     }
 }
 
 /// It errs on the safe side, since temporaries have no place yet.
-fn fits_one_launch(problem: Problem<'_>, bundle: &Bundle, tasks: &[Id<Task>]) -> bool {
+fn fits_one_launch(problem: Problem<'_>, kernel_set: &KernelSet, tasks: &[Id<Task>]) -> bool {
     let work = problem.work;
     let (mut roots, mut images) = (SmallVec::<[_; 16]>::new(), SmallVec::<[_; 16]>::new());
     let mut constant_bytes = 0;
@@ -226,7 +226,7 @@ fn fits_one_launch(problem: Problem<'_>, bundle: &Bundle, tasks: &[Id<Task>]) ->
     roots.dedup();
     images.sort_unstable();
     images.dedup();
-    roots.len() + LINK_PARAMETERS as usize <= bundle.max_buffer_slots as usize
-        && constant_bytes <= bundle.constant_room
-        && bundle.max_image_slots.iter().all(|&(_, slots)| images.len() <= slots as usize)
+    roots.len() + LINK_PARAMETERS as usize <= kernel_set.max_buffer_slots as usize
+        && constant_bytes <= kernel_set.constant_room
+        && kernel_set.max_image_slots.iter().all(|&(_, slots)| images.len() <= slots as usize)
 }

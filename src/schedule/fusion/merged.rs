@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use super::Fusion;
 use crate::error::{Invariant, Result};
 use crate::schedule::command::Command;
-use crate::schedule::launch::kernel_sets::Bundles;
+use crate::schedule::launch::kernel_sets::KernelSets;
 use crate::schedule::problem::Problem;
 use crate::source::KernelInfo;
 use crate::work::{By, Case, Id, Task, Work};
@@ -16,23 +16,23 @@ pub(in crate::schedule) struct Merged {
     pub work: Work,
     /// The problem's own, and then one for each distinct chain.
     pub cases: By<Case>,
-    pub bundles: Bundles,
+    pub kernel_sets: KernelSets,
     /// For each task, the one that it stands for, or the first of its chain.
     originals: By<Task, Id<Task>>,
 }
 
 impl Merged {
-    pub fn new(problem: Problem<'_>, bundles: &Bundles, fusion: &Fusion) -> Self {
+    pub fn new(problem: Problem<'_>, kernel_sets: &KernelSets, fusion: &Fusion) -> Self {
         let work = problem.work;
-        let (cases, bundles) = (problem.cases.clone(), bundles.clone());
-        let mut merged = Self { work: work.without_tasks(), cases, bundles, originals: By::default() };
+        let (cases, kernel_sets) = (problem.cases.clone(), kernel_sets.clone());
+        let mut merged = Self { work: work.without_tasks(), cases, kernel_sets, originals: By::default() };
         let mut known: FxHashMap<(Vec<Id<Case>>, bool), Id<Case>> = FxHashMap::default();
         for id in work.tasks().ids().filter(|&id| fusion.anchor_of(id) == id) {
             let (steps, task) = match fusion.chain_of(id) {
                 None => (&[id][..], *work.task(id)),
                 Some(chain) => {
                     let cases = chain.tasks.iter().map(|&step| work.task(step).case).collect();
-                    let case = known.entry((cases, chain.body.is_none()));
+                    let case = known.entry((cases, chain.fused_kernel.is_none()));
                     let case = *case.or_insert_with_key(|(cases, is_walked)| merged.add_case(cases, *is_walked));
                     (&chain.tasks[..], Task::new(case, chain.range))
                 }
@@ -67,7 +67,7 @@ impl Merged {
             kernel.uses |= step.uses;
         }
         let case = Case { kernel: Arc::new(kernel), steps: steps.len() as u32, is_walked, ..first.clone() };
-        self.bundles.add_case_like(steps[0]);
+        self.kernel_sets.add_case_like(steps[0]);
         self.cases.push(case)
     }
 

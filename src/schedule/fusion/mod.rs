@@ -1,13 +1,13 @@
 //! Chains and temporaries: what is settled before the tasks are put in order.
 //!
 //! A `survey` evaluates a task's accesses, and sums up each argument's as a `footprint`. From those, `rules` says
-//! whether two tasks can run in one work-item, and `chains` finds such tasks. `bodies` picks the temporaries that
+//! whether two tasks can run in one work-item, and `chains` finds such tasks. `fused_kernels` picks the temporaries that
 //! never leave a chain, by the `holding` of each, and `scratch` gives the others memory. In the `merged` work each chain is one task, and
 //! the rest of the scheduler sees only that. `promises` says what an author could do to lift a wait.
 
-mod bodies;
 mod chains;
 mod footprint;
+mod fused_kernels;
 mod holding;
 mod merged;
 mod overruns;
@@ -30,9 +30,9 @@ pub(crate) use self::rules::Break;
 pub(crate) use self::scratch::{Scratch, ScratchLayout};
 pub(crate) use self::survey::Surveyor;
 use super::graph::dependencies::Graph;
-use super::launch::kernel_sets::Bundles;
+use super::launch::kernel_sets::KernelSets;
 use super::problem::Problem;
-use crate::work::{Argument, Body, Id, NdRange, Resource, Task};
+use crate::work::{Argument, FusedKernel, Id, NdRange, Resource, Task};
 
 /// After this many tries, no image is chained.
 const TRIES_WITH_IMAGES: usize = 3;
@@ -44,12 +44,12 @@ pub(crate) struct Chain {
     pub tasks: Vec<Id<Task>>,
     /// That of each task, with the group size of those that can tell.
     pub range: NdRange,
-    /// The temporaries that it leaves unstored, in the order in which its body holds them.
+    /// The temporaries that it leaves unstored, in the order in which its fused kernel holds them.
     pub held: Vec<Id<Resource>>,
     /// Those of them that an earlier chain holds too.
     reused: Vec<Id<Resource>>,
     /// `None` if it holds nothing, and is walked from the table.
-    pub body: Option<Arc<Body>>,
+    pub fused_kernel: Option<Arc<FusedKernel>>,
     /// The task in whose place it runs.
     anchor: Id<Task>,
 }
@@ -66,11 +66,11 @@ pub(crate) struct Fusion {
 }
 
 impl Fusion {
-    pub(super) fn new(problem: Problem<'_>, graph: &Graph, bundles: &Bundles) -> Self {
+    pub(super) fn new(problem: Problem<'_>, graph: &Graph, kernel_sets: &KernelSets) -> Self {
         let mut surveyor = Surveyor::new(problem);
         let mut fusion = Self::default();
         if problem.options().fuses {
-            fusion.find_chains(&mut surveyor, graph, bundles);
+            fusion.find_chains(&mut surveyor, graph, kernel_sets);
         }
         if problem.work.has_temporaries() {
             fusion.scratch = Scratch::new(&mut surveyor, graph, &fusion);
@@ -84,17 +84,21 @@ impl Fusion {
     /// The temporaries that would never reach memory, and of which nothing is read that the run has not written.
     pub fn would_leave_unstored(problem: Problem<'_>) -> Vec<Id<Resource>> {
         let (mut fusion, mut surveyor) = (Self::default(), Surveyor::new(problem));
-        fusion.find_chains(&mut surveyor, &Graph::new(problem.work, problem.cases), &Bundles::new(problem, None));
+        fusion.find_chains(&mut surveyor, &Graph::new(problem.work, problem.cases), &KernelSets::new(problem, None));
         let mut unsure = FxHashSet::default();
         for (_, chain) in fusion.chains.iter().filter(|&(&task, chain)| task == chain.anchor) {
             unsure.extend(
-                chain.held.iter().copied().filter(|&held| !bodies::is_self_contained(&mut surveyor, chain, held)),
+                chain
+                    .held
+                    .iter()
+                    .copied()
+                    .filter(|&held| !fused_kernels::is_self_contained(&mut surveyor, chain, held)),
             );
         }
         fusion.unstored.into_iter().filter(|resource| !unsure.contains(resource)).collect()
     }
 
-    fn find_chains(&mut self, surveyor: &mut Surveyor<'_>, graph: &Graph, bundles: &Bundles) {
+    fn find_chains(&mut self, surveyor: &mut Surveyor<'_>, graph: &Graph, kernel_sets: &KernelSets) {
         if graph.edges.is_empty() || !surveyor.problem.profile.has_chains {
             return;
         }
@@ -106,8 +110,8 @@ impl Fusion {
         // A chain may pass through an image only if that is never stored, which shows only once all chains are known.
         let mut hoped: FxHashSet<Id<Resource>> = work.arguments().iter().filter_map(image_resource).collect();
         for tries in 1.. {
-            let mut chains = chains::find(surveyor, graph, bundles, &hoped);
-            self.unstored = bodies::choose(surveyor, bundles, &mut chains);
+            let mut chains = chains::find(surveyor, graph, kernel_sets, &hoped);
+            self.unstored = fused_kernels::choose(surveyor, kernel_sets, &mut chains);
             let before = hoped.len();
             hoped.retain(|image| self.unstored.binary_search(image).is_ok());
             if hoped.len() == before {
@@ -152,7 +156,7 @@ impl Fusion {
                 .chain_of(task)
                 .filter(|chain| checked.insert(chain.anchor) && chain.tasks.iter().any(has_new_index));
             chain.is_none_or(|chain| {
-                chains::still_holds(&mut surveyor, chain) && bodies::still_holds(&mut surveyor, chain)
+                chains::still_holds(&mut surveyor, chain) && fused_kernels::still_holds(&mut surveyor, chain)
             })
         })
     }

@@ -11,21 +11,21 @@ pub(crate) type Line = (Id<Task>, TokenAt);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum Break {
-    #[error("one of the two works in groups, prints, or must run solo")]
+    #[error("one of the two uses barriers or local memory, prints, or must run solo")]
     NotFree,
     #[error("their ranges differ")]
     Ranges,
-    #[error("both ask about their groups, whose sizes differ")]
+    #[error("both ask about their work-groups, whose sizes differ")]
     Groups,
     #[error("a `constant` argument shows only what earlier launches wrote")]
     Constant,
     #[error(
-        "the image between them is stored: only a temporary of floats or integers that one chain keeps to itself is not"
+        "the image between them must be in memory, as it is not a temporary of floats or integers that only fused tasks use"
     )]
     StoredImage,
-    #[error("it is not known which elements an item touches")]
+    #[error("it is not known which elements an work-item touches")]
     Unknown(Option<Line>),
-    #[error("an item touches elements that belong to another")]
+    #[error("an work-item touches elements that belong to another")]
     Foreign(Line),
 }
 

@@ -53,9 +53,9 @@ enum Home {
 /// When a temporary is in use, and what it needs. A free place is described as the last that it held.
 #[derive(Clone, Copy)]
 struct Life {
-    /// The first and the last, of the tasks in whose place its users run, and of their waves.
+    /// The first and the last, of the tasks in whose place its users run, and of their levels.
     tasks: [Id<Task>; 2],
-    waves: [u32; 2],
+    levels: [u32; 2],
     component: Id<Task>,
     bytes: u64,
     /// The room before its start, for a task that passes that.
@@ -154,13 +154,13 @@ impl Scratch {
 
 fn lives(surveyor: &mut Surveyor<'_>, graph: &Graph, fusion: &Fusion) -> FxHashMap<Id<Resource>, Life> {
     let work = surveyor.problem.work;
-    let (waves, components) = (Levels::waves(graph), graph.components());
+    let (levels, components) = (Levels::of(graph), graph.components());
     let mut lives: FxHashMap<Id<Resource>, Life> = FxHashMap::default();
     for Span { resource, .. } in work.control().flags().filter(|flag| work.resources()[flag.resource].is_temporary) {
         let (first, bytes) = (Id::new(0), work.resources()[resource].bytes);
         let life = Life {
             tasks: [first; 2],
-            waves: [0; 2],
+            levels: [0; 2],
             component: first,
             bytes,
             lead: 0,
@@ -174,7 +174,7 @@ fn lives(surveyor: &mut Surveyor<'_>, graph: &Graph, fusion: &Fusion) -> FxHashM
     for (id, task) in work.tasks().entries().filter(|(_, task)| task.range.items() > 0) {
         let is_in_loop =
             loops.get(loops.partition_point(|tasks| tasks.end <= id)).is_some_and(|tasks| tasks.contains(&id));
-        let (anchor, wave) = (fusion.anchor_of(id), waves.wave(id));
+        let (anchor, level) = (fusion.anchor_of(id), levels.level(id));
         let mut has_any = false;
         for argument in work.arguments_of(task) {
             let Some(Span { resource, touch, .. }) = argument.span() else { continue };
@@ -183,7 +183,7 @@ fn lives(surveyor: &mut Surveyor<'_>, graph: &Graph, fusion: &Fusion) -> FxHashM
             }
             let life = lives.entry(resource).or_insert(Life {
                 tasks: [anchor; 2],
-                waves: [wave; 2],
+                levels: [level; 2],
                 component: components[id],
                 bytes: work.resources()[resource].bytes,
                 lead: 0,
@@ -195,7 +195,7 @@ fn lives(surveyor: &mut Surveyor<'_>, graph: &Graph, fusion: &Fusion) -> FxHashM
                 needs_own_place: false,
             });
             life.tasks = [life.tasks[0].min(anchor), life.tasks[1].max(anchor)];
-            life.waves = [life.waves[0].min(wave), life.waves[1].max(wave)];
+            life.levels = [life.levels[0].min(level), life.levels[1].max(level)];
             life.needs_own_place |= touch == Touch::Shared || is_in_loop || follows_addresses;
             has_any = true;
         }
@@ -265,11 +265,11 @@ impl Places {
         free.take(&best).map(|(_, place)| place)
     }
 
-    /// Only one whose users come in earlier waves anyway, so that no tasks are put in a row that could run side by side.
+    /// Only one whose users come in earlier levels anyway, so that no tasks are put in a row that could run side by side.
     fn take_small(&mut self, life: &Life) -> Option<usize> {
         let free = self.free_and_small.get_mut(&life.component)?;
         let candidates = free.iter().map(|&place| &self.all[place]).enumerate().rev().take(MAX_CANDIDATES);
-        let suitable = candidates.filter(|(_, old)| old.kind() == life.kind() && old.waves[1] < life.waves[0]);
+        let suitable = candidates.filter(|(_, old)| old.kind() == life.kind() && old.levels[1] < life.levels[0]);
         let (best, _) = suitable.min_by_key(|(_, old)| (old.bytes < life.bytes, old.bytes.abs_diff(life.bytes)))?;
         Some(free.remove(best))
     }

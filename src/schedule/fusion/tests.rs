@@ -23,10 +23,13 @@ enum Outcome {
 use Outcome::*;
 
 /// Of two kernels `(x, y, n, k)`, where the first's `y` is a temporary and the second's `x`. `n` is 1000 and `k` is 8.
-fn outcome(bodies: [&str; 2], global: [u64; 3]) -> Outcome {
-    let kernel =
-        |name, body| format!("kernel void {name}(global const float *x, global float *y, int n, int k) {{ {body} }}");
-    let unit = analyse_text([HELPERS, &kernel("a", bodies[0]), &kernel("b", bodies[1])].join("\n").as_bytes()).unwrap();
+fn outcome(fused_kernels: [&str; 2], global: [u64; 3]) -> Outcome {
+    let kernel = |name, fused_kernel| {
+        format!("kernel void {name}(global const float *x, global float *y, int n, int k) {{ {fused_kernel} }}")
+    };
+    let unit =
+        analyse_text([HELPERS, &kernel("a", fused_kernels[0]), &kernel("b", fused_kernels[1])].join("\n").as_bytes())
+            .unwrap();
     let cases: By<Case> = unit.kernels.into_iter().map(|kernel| Case::light(Arc::new(kernel))).collect();
     let (mut work, bytes) = (Work::default(), 1 << 20);
     let resources = [false, true, false].map(|is_temporary| {
@@ -163,7 +166,8 @@ fn rows_and_planes() {
 
 #[test]
 fn stride_loops() {
-    let over = |step: &str, body: &str| format!("for (size_t i = id(); i < 5 * n; i += {step}) {{ {body} }}");
+    let over =
+        |step: &str, fused_kernel: &str| format!("for (size_t i = id(); i < 5 * n; i += {step}) {{ {fused_kernel} }}");
     let plain = over("get_global_size(0)", "y[i] = x[i];");
     assert_eq!(outcome([&plain, &over("get_local_size(0) * get_num_groups(0)", "y[i] += x[i];")], LINE), Unstored);
     assert_eq!(outcome([&plain, &over("get_global_size(0)", "y[id()] += x[i];")], LINE), Chained);

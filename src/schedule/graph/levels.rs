@@ -1,12 +1,12 @@
-//! Puts each task in a wave.
+//! Puts each task in a dependency level.
 
 use super::dependencies::{Edge, Graph};
 use super::sets::{Node, Set};
 use crate::work::{By, Id, Task};
 
-/// An order of the tasks: in waves, and within a wave in pipelines.
+/// An order of the tasks: in levels, and within a level in pipelines.
 pub(crate) struct Levels {
-    pub(super) wave: By<Task, u32>,
+    pub(super) level: By<Task, u32>,
     /// The first step of each task's pipeline; empty if there are no pipelines.
     pub(crate) leader: By<Task, Id<Task>>,
     has_waits: bool,
@@ -22,51 +22,51 @@ pub(crate) struct LongestWait {
     pub needs_new_launch: bool,
 }
 
-/// The waves of the tasks so far.
+/// The levels of the tasks so far.
 pub(crate) struct Progress {
-    pub wave: By<Task, u32>,
-    /// For each set, one of its tasks in its last wave.
+    pub level: By<Task, u32>,
+    /// For each set, one of its tasks in its last level.
     pub latest: By<Node, Id<Task>>,
 }
 
 impl Progress {
-    pub fn last_wave(&self, set: Set) -> u32 {
-        self.wave[self.latest[set]]
+    pub fn last_level(&self, set: Set) -> u32 {
+        self.level[self.latest[set]]
     }
 
     /// Takes in the sets of the tasks before this one.
     fn advance_to(&mut self, task: Id<Task>, graph: &Graph) {
         while let Some(node) = graph.nodes.get(self.latest.next_id()).filter(|node| node.task < task) {
-            let is_rest_later = !node.rest.is_empty() && self.last_wave(node.rest) > self.wave[node.task];
+            let is_rest_later = !node.rest.is_empty() && self.last_level(node.rest) > self.level[node.task];
             self.latest.push(if is_rest_later { self.latest[node.rest] } else { node.task });
         }
     }
 }
 
 impl Levels {
-    /// Each task in the wave after the last that it depends on.
-    pub fn waves(graph: &Graph) -> Self {
+    /// Each task in the level after the last that it depends on.
+    pub fn of(graph: &Graph) -> Self {
         Self::assign(graph, |_, _, _| false)
     }
 
-    /// Visits the tasks that have edges. `joins` says whether one may stay in the last wave that it depends on.
+    /// Visits the tasks that have edges. `joins` says whether one may stay in the last level that it depends on.
     pub(crate) fn assign(graph: &Graph, mut joins: impl FnMut(&[Edge], u32, &Progress) -> bool) -> Self {
-        let mut progress = Progress { wave: By::repeat(0, graph.tasks), latest: By::repeat(Id::new(0), 1) };
+        let mut progress = Progress { level: By::repeat(0, graph.tasks), latest: By::repeat(Id::new(0), 1) };
         for edges in graph.edges.chunk_by(|a, b| a.task == b.task) {
             let task = edges[0].task;
             progress.advance_to(task, graph);
-            let last_wave = edges.iter().map(|edge| progress.last_wave(edge.on)).fold(0, u32::max);
-            progress.wave[task] = last_wave + u32::from(!joins(edges, last_wave, &progress));
+            let last_level = edges.iter().map(|edge| progress.last_level(edge.on)).fold(0, u32::max);
+            progress.level[task] = last_level + u32::from(!joins(edges, last_level, &progress));
         }
-        Self { wave: progress.wave, leader: By::default(), has_waits: !graph.edges.is_empty() }
+        Self { level: progress.level, leader: By::default(), has_waits: !graph.edges.is_empty() }
     }
 
     pub fn count(&self) -> u32 {
-        self.wave.iter().max().map_or(0, |last| last + 1)
+        self.level.iter().max().map_or(0, |last| last + 1)
     }
 
-    pub fn wave(&self, task: Id<Task>) -> u32 {
-        self.wave[task]
+    pub fn level(&self, task: Id<Task>) -> u32 {
+        self.level[task]
     }
 
     /// For each task that waits, now that each has its launch.
@@ -78,7 +78,7 @@ impl Levels {
         let mut latest: By<Node, Id<Task>> = By::default();
         for node in graph.nodes.iter() {
             let rest = (!node.rest.is_empty()).then(|| latest[node.rest]);
-            let lateness = |&task: &Id<Task>| (launch(task), self.wave.get(task), task);
+            let lateness = |&task: &Id<Task>| (launch(task), self.level.get(task), task);
             latest.push(rest.map_or(node.task, |rest| std::cmp::max_by_key(node.task, rest, lateness)));
         }
         let mut waits = By::repeat(None, graph.tasks);
@@ -90,7 +90,7 @@ impl Levels {
                 needs_new_launch,
             });
             waits[edges[0].task] =
-                all.max_by_key(|wait| (launch(wait.on), wait.needs_new_launch, self.wave[wait.on], wait.on));
+                all.max_by_key(|wait| (launch(wait.on), wait.needs_new_launch, self.level[wait.on], wait.on));
         }
         waits
     }

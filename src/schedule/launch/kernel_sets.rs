@@ -1,4 +1,4 @@
-//! Which cases share an uber-kernel. It depends on the whole batch, so every wave uses the same text.
+//! Which cases share an uber-kernel. It depends on the whole batch, so every level uses the same text.
 
 use std::ops::Index;
 
@@ -19,7 +19,7 @@ pub(crate) const LINK_PARAMETERS: u32 = 2;
 
 /// The cases of one uber-kernel, and the limits that they have together.
 #[derive(Clone, Debug)]
-pub(crate) struct Bundle {
+pub(crate) struct KernelSet {
     pub cases: Vec<Id<Case>>,
     pub max_group: u32,
     pub weight: u32,
@@ -36,14 +36,14 @@ pub(crate) struct Bundle {
     samplers: u32,
 }
 
-impl Bundle {
+impl KernelSet {
     fn of(problem: Problem<'_>, id: Id<Case>, needed_group: u32, is_weighed: bool) -> Self {
         let case = &problem.cases[id];
         let images = case.kernel.params.iter().filter_map(|param| match param.kind {
             ParamKind::Image(image) => Some((image, 0)),
             _ => None,
         });
-        let mut bundle = Self {
+        let mut kernel_set = Self {
             cases: vec![id],
             max_group: case.max_group,
             weight: case.weight(),
@@ -57,12 +57,12 @@ impl Bundle {
             private_bytes: case.kernel.private_bytes,
             samplers: case.samplers,
         };
-        bundle.max_image_slots.sort_unstable();
-        bundle.max_image_slots.dedup();
-        bundle
+        kernel_set.max_image_slots.sort_unstable();
+        kernel_set.max_image_slots.dedup();
+        kernel_set
     }
 
-    /// Takes in a bundle of one case, if they can share a program.
+    /// Takes in a kernel set of one case, if they can share a program.
     fn absorb(&mut self, other: &Self, profile: &Profile) -> bool {
         let private_bytes = self.private_bytes + other.private_bytes;
         let max_group = self.max_group.min(other.max_group).min(profile.group_by_stack(private_bytes));
@@ -109,22 +109,22 @@ impl Bundle {
     }
 }
 
-/// A case with an obstacle is alone in a bundle that is never built.
+/// A case with an obstacle is alone in a kernel set that is never built.
 #[derive(Clone, Default)]
-pub(crate) struct Bundles {
-    all: By<Bundle>,
-    of_case: By<Case, Id<Bundle>>,
+pub(crate) struct KernelSets {
+    all: By<KernelSet>,
+    of_case: By<Case, Id<KernelSet>>,
 }
 
-impl Bundles {
-    /// With `waves`, kernels are kept apart only for the work of one wave, so that more of them can be linked.
-    pub fn new(problem: Problem<'_>, waves: Option<&Levels>) -> Self {
+impl KernelSets {
+    /// With `levels`, kernels are kept apart only for the work of one level, so that more of them can be linked.
+    pub fn new(problem: Problem<'_>, levels: Option<&Levels>) -> Self {
         let mut needed_groups: By<Case, u32> = By::repeat(1, problem.cases.len());
-        let mut light_items = vec![0u64; waves.map_or(1, |waves| waves.count() as usize)];
+        let mut light_items = vec![0u64; levels.map_or(1, |levels| levels.count() as usize)];
         for (id, task) in problem.work.tasks().entries() {
             let case = problem.case(task);
             if case.weight() == 0 {
-                light_items[waves.map_or(0, |waves| waves.wave(id) as usize)] += task.range.items();
+                light_items[levels.map_or(0, |levels| levels.level(id) as usize)] += task.range.items();
             }
             if case.is_cooperative() && !task.is_solo {
                 needed_groups[task.case] = needed_groups[task.case].max(task.range.group_size());
@@ -133,44 +133,44 @@ impl Bundles {
         let light_items = light_items.into_iter().fold(0, u64::max);
         let is_weighed =
             problem.options().weighs_costs && !problem.profile.costs.is_small(light_items.saturating_mul(2));
-        let mut bundles = Self::default();
-        let mut open: Vec<Id<Bundle>> = Vec::new();
+        let mut kernel_sets = Self::default();
+        let mut open: Vec<Id<KernelSet>> = Vec::new();
         for (id, case) in problem.cases.entries() {
-            let own = Bundle::of(problem, id, needed_groups[id], is_weighed);
-            let bundle = if case.has_obstacle {
-                bundles.all.push(own)
-            } else if let Some(&host) = open.iter().find(|&&host| bundles.all[host].absorb(&own, problem.profile)) {
+            let own = KernelSet::of(problem, id, needed_groups[id], is_weighed);
+            let kernel_set = if case.has_obstacle {
+                kernel_sets.all.push(own)
+            } else if let Some(&host) = open.iter().find(|&&host| kernel_sets.all[host].absorb(&own, problem.profile)) {
                 host
             } else {
-                open.push(bundles.all.next_id());
-                bundles.all.push(own)
+                open.push(kernel_sets.all.next_id());
+                kernel_sets.all.push(own)
             };
-            bundles.of_case.push(bundle);
+            kernel_sets.of_case.push(kernel_set);
         }
-        bundles.all.iter_mut().for_each(|bundle| bundle.share_slots(problem));
-        bundles
+        kernel_sets.all.iter_mut().for_each(|kernel_set| kernel_set.share_slots(problem));
+        kernel_sets
     }
 
     #[inline]
-    pub fn of(&self, case: Id<Case>) -> Id<Bundle> {
+    pub fn of(&self, case: Id<Case>) -> Id<KernelSet> {
         self.of_case[case]
     }
 
-    /// The next case is in this one's bundle, and takes no arm of its switch.
+    /// The next case is in this one's kernel set, and takes no arm of its switch.
     pub(crate) fn add_case_like(&mut self, case: Id<Case>) {
         self.of_case.push(self.of(case));
     }
 
-    pub fn all(&self) -> &By<Bundle> {
+    pub fn all(&self) -> &By<KernelSet> {
         &self.all
     }
 }
 
-impl Index<Id<Bundle>> for Bundles {
-    type Output = Bundle;
+impl Index<Id<KernelSet>> for KernelSets {
+    type Output = KernelSet;
 
     #[inline]
-    fn index(&self, id: Id<Bundle>) -> &Bundle {
+    fn index(&self, id: Id<KernelSet>) -> &KernelSet {
         &self.all[id]
     }
 }

@@ -3,7 +3,7 @@
 //! Pipelines, cooperative tasks and large free tasks take whole groups. Small free tasks follow,
 //! packed by warp.
 
-use super::kernel_sets::Bundle;
+use super::kernel_sets::KernelSet;
 use crate::schedule::command::{Place, Stitched};
 use crate::schedule::problem::Problem;
 use crate::work::Task;
@@ -36,13 +36,13 @@ pub(crate) fn most_groups(problem: Problem<'_>, task: &Task, group: u32) -> u64 
     if problem.profile.gives_one_item(&problem.case(task).kernel) { groups } else { groups.min(MAX_FREE_GROUPS) }
 }
 
-pub(crate) fn free_group(problem: Problem<'_>, bundle: &Bundle, pipelines: u64, longest_step: u64) -> u32 {
+pub(crate) fn free_group(problem: Problem<'_>, kernel_set: &KernelSet, pipelines: u64, longest_step: u64) -> u32 {
     let (warp, costs) = (problem.profile.warp, &problem.profile.costs);
     // A wide group walks faster, as long as all pipelines still run at once; registers allow about half of a full device.
     let resident = 1 << (costs.full_device() / 2 / pipelines.max(1)).max(1).ilog2();
     let wide = longest_step.next_power_of_two().min(resident).clamp(FREE_GROUP, PIPELINE_GROUP) as u32;
     let wanted = if problem.profile.loops_over_items { warp } else { wide.max(warp) };
-    let size = wanted.min(bundle.max_group).min(MAX_GROUP);
+    let size = wanted.min(kernel_set.max_group).min(MAX_GROUP);
     if size >= warp { size / warp * warp } else { size }
 }
 
@@ -54,7 +54,7 @@ fn spreading_group(problem: Problem<'_>, items: u64) -> u32 {
 }
 
 /// Fills in all that follows from a launch's tasks. If its group size is 0, no task needs any, and one is chosen.
-pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, launch: &mut Stitched) {
+pub(super) fn lay_out(problem: Problem<'_>, kernel_set: &KernelSet, launch: &mut Stitched) {
     let mut items = 0;
     let mut longest_step = 0;
     let mut has_long_loops = false;
@@ -70,7 +70,7 @@ pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, launch: &mut Stitch
     }
     if launch.group == 0 {
         let pipelines = launch.pipelines().filter(|steps| steps.len() > 1).count();
-        launch.group = free_group(problem, bundle, pipelines as u64, longest_step);
+        launch.group = free_group(problem, kernel_set, pipelines as u64, longest_step);
         if has_long_loops && pipelines == 0 {
             launch.group = launch.group.min(spreading_group(problem, items));
         }

@@ -1,13 +1,13 @@
 //! What a task or a pipeline asks of its launch, and which such needs one launch can meet.
 
-use super::kernel_sets::{Bundle, Bundles};
+use super::kernel_sets::{KernelSet, KernelSets};
 use crate::schedule::problem::Problem;
 use crate::source::Uses;
 use crate::work::{Id, Task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Need {
-    pub(crate) bundle: Id<Bundle>,
+    pub(crate) kernel_set: Id<KernelSet>,
     group: Group,
     /// So much local memory that fewer groups would run at once.
     pub(crate) is_hungry: bool,
@@ -31,9 +31,9 @@ impl Group {
 
 impl Need {
     #[inline]
-    pub fn of(problem: Problem<'_>, bundles: &Bundles, steps: &[Id<Task>]) -> Self {
+    pub fn of(problem: Problem<'_>, kernel_sets: &KernelSets, steps: &[Id<Task>]) -> Self {
         let mut need =
-            Self { bundle: bundles.of(problem.work.task(steps[0]).case), group: Group::Any, is_hungry: false };
+            Self { kernel_set: kernel_sets.of(problem.work.task(steps[0]).case), group: Group::Any, is_hungry: false };
         for task in steps.iter().map(|&step| problem.work.task(step)) {
             let case = problem.case(task);
             if case.is_cooperative() {
@@ -65,7 +65,7 @@ impl Need {
             (Group::AtLeast(_), larger @ Group::AtLeast(_)) => larger,
             (stricter, _) => stricter,
         };
-        (self.bundle == other.bundle).then_some(Self { group, ..self })
+        (self.kernel_set == other.kernel_set).then_some(Self { group, ..self })
     }
 
     /// The need among `all` whose launch this one can join, or else itself.
@@ -80,7 +80,7 @@ impl Need {
                 Group::Any => room >= 128 && room.is_multiple_of(warp),
                 _ => room.next_power_of_two() <= size.next_power_of_two().max(64),
             };
-            let is_alike = host.bundle == self.bundle && host.is_hungry == self.is_hungry;
+            let is_alike = host.kernel_set == self.kernel_set && host.is_hungry == self.is_hungry;
             is_alike && room >= size.max(1) && (wants_fewest || wastes_little)
         };
         // The largest, so that a host never moves on itself; of two alike, the one that cannot move.

@@ -1,4 +1,4 @@
-//! Cuts each wave into commands.
+//! Cuts each level into commands.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ pub(crate) struct Packer<'a> {
     problem: Problem<'a>,
     choices: &'a Choices<'a>,
     commands: Vec<Command>,
-    wave: u32,
+    level: u32,
     /// What the launch that is being filled has so far.
     places: Vec<Place>,
     filler: Filler,
@@ -25,22 +25,22 @@ pub(crate) struct Packer<'a> {
     clock: Clock,
 }
 
-/// The tasks that run, by wave and within a wave by pipeline.
+/// The tasks that run, by level and within a level by pipeline.
 pub(crate) fn order(problem: Problem<'_>, levels: &Levels) -> Vec<Id<Task>> {
     let tasks = problem.work.tasks();
     let mut order: Vec<Id<Task>> = Vec::with_capacity(tasks.len());
     order.extend(tasks.ids().filter(|&task| tasks[task].range.items() > 0));
     // `separate` is the reference, so it keeps the user's order and trusts no analysis.
     if !problem.options().is_all_solo && levels.has_waits() {
-        order.sort_by_key(|&task| (levels.wave(task), levels.leader(task)));
+        order.sort_by_key(|&task| (levels.level(task), levels.leader(task)));
     }
     order
 }
 
 pub(crate) fn pack(problem: Problem<'_>, choices: &Choices<'_>, levels: &Levels) -> Result<Vec<Command>> {
     let mut packer = Packer::new(problem, choices);
-    for wave in order(problem, levels).chunk_by(|&a, &b| levels.wave(a) == levels.wave(b)) {
-        packer.pack_wave(levels.wave(wave[0]), wave.chunk_by(|&a, &b| levels.leader(a) == levels.leader(b)))?;
+    for level in order(problem, levels).chunk_by(|&a, &b| levels.level(a) == levels.level(b)) {
+        packer.pack_level(levels.level(level[0]), level.chunk_by(|&a, &b| levels.leader(a) == levels.leader(b)))?;
     }
     Ok(packer.into_commands())
 }
@@ -48,7 +48,7 @@ pub(crate) fn pack(problem: Problem<'_>, choices: &Choices<'_>, levels: &Levels)
 impl<'a> Packer<'a> {
     pub fn new(problem: Problem<'a>, choices: &'a Choices<'a>) -> Self {
         let (filler, clock) = Default::default();
-        Self { problem, choices, commands: Vec::new(), wave: 0, places: Vec::new(), filler, groups: 0, clock }
+        Self { problem, choices, commands: Vec::new(), level: 0, places: Vec::new(), filler, groups: 0, clock }
     }
 
     pub fn push(&mut self, command: Command) {
@@ -60,13 +60,13 @@ impl<'a> Packer<'a> {
     }
 
     /// The pipelines, many of them of one step, do not depend on each other.
-    pub fn pack_wave<'t>(&mut self, wave: u32, pipelines: impl Iterator<Item = &'t [Id<Task>]>) -> Result<()> {
-        self.wave = wave;
+    pub fn pack_level<'t>(&mut self, level: u32, pipelines: impl Iterator<Item = &'t [Id<Task>]>) -> Result<()> {
+        self.level = level;
         let mut shared: Vec<(Need, &[Id<Task>])> = Vec::with_capacity(pipelines.size_hint().1.unwrap_or(0));
         for steps in pipelines {
             match self.choices.reasons[steps[0]] {
                 Some(reason) => self.solo(steps[0], reason),
-                None => shared.push((Need::of(self.problem, self.choices.bundles, steps), steps)),
+                None => shared.push((Need::of(self.problem, self.choices.kernel_sets, steps), steps)),
             }
         }
         if shared.iter().any(|(need, _)| *need != shared[0].0) {
@@ -77,13 +77,13 @@ impl<'a> Packer<'a> {
     }
 
     fn solo(&mut self, task: Id<Task>, reason: Reason) {
-        self.commands.push(Command::Solo(Solo { wave: self.wave, task, reason }));
+        self.commands.push(Command::Solo(Solo { level: self.level, task, reason }));
     }
 
     /// Fills launches with tasks of one need. A pipeline that overflows a launch goes on in the next.
     fn fill(&mut self, alike: &[(Need, &[Id<Task>])]) -> Result<()> {
         let (problem, need) = (self.problem, alike[0].0);
-        let bundle = &self.choices.bundles[need.bundle];
+        let kernel_set = &self.choices.kernel_sets[need.kernel_set];
         self.places.reserve_exact(alike.len());
         for (_, steps) in alike {
             for (position, &id) in steps.iter().enumerate() {
@@ -92,11 +92,11 @@ impl<'a> Packer<'a> {
                 self.clock = self.clock.with(problem, task, position > 0);
                 if self.groups + groups > MAX_LAUNCH_GROUPS
                     || self.clock.is_over()
-                    || !self.filler.add(problem, bundle, task)
+                    || !self.filler.add(problem, kernel_set, task)
                 {
                     self.close(need);
                     self.clock = self.clock.with(problem, task, false);
-                    if !self.filler.add(problem, bundle, task) {
+                    if !self.filler.add(problem, kernel_set, task) {
                         return Err(Error::Internal(format!("task {id} is not solo, yet fits no launch")));
                     }
                 }
@@ -123,8 +123,9 @@ impl<'a> Packer<'a> {
         {
             return self.solo(only.task, Reason::NothingToShare);
         }
-        let mut launch = Stitched { places, bindings, ..Stitched::empty(self.wave, need.bundle, need.group_size()) };
-        layout::lay_out(problem, &self.choices.bundles[need.bundle], &mut launch);
+        let mut launch =
+            Stitched { places, bindings, ..Stitched::empty(self.level, need.kernel_set, need.group_size()) };
+        layout::lay_out(problem, &self.choices.kernel_sets[need.kernel_set], &mut launch);
         self.commands.push(Command::Stitched(Arc::new(launch)));
     }
 }

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::kernel_sets::Bundle;
+use super::kernel_sets::KernelSet;
 use crate::schedule::command::{Bindings, ConstantEntry};
 use crate::schedule::problem::Problem;
 use crate::source::ParamKind;
@@ -29,16 +29,16 @@ pub(crate) struct Filler {
 
 impl Filler {
     #[inline]
-    pub fn fits_alone(problem: Problem<'_>, bundle: &Bundle, task: &Task) -> bool {
+    pub fn fits_alone(problem: Problem<'_>, kernel_set: &KernelSet, task: &Task) -> bool {
         let arguments = problem.work.arguments_of(task);
         let is_plain = |argument: &Argument| !matches!(argument, Argument::Constant(_) | Argument::Image { .. });
-        (arguments.len() <= bundle.max_buffer_slots as usize && arguments.iter().all(is_plain))
-            || Self::default().add(problem, bundle, task)
+        (arguments.len() <= kernel_set.max_buffer_slots as usize && arguments.iter().all(is_plain))
+            || Self::default().add(problem, kernel_set, task)
     }
 
     /// Binds the task's arguments; false, with nothing changed, if they do not fit.
     #[inline]
-    pub fn add(&mut self, problem: Problem<'_>, bundle: &Bundle, task: &Task) -> bool {
+    pub fn add(&mut self, problem: Problem<'_>, kernel_set: &KernelSet, task: &Task) -> bool {
         let before = (self.bindings.roots.len(), self.bindings.images.len(), self.bindings.constants.len());
         let mut fits = true;
         for (argument, param) in problem.work.arguments_of(task).iter().zip(&problem.case(task).kernel.params) {
@@ -49,7 +49,7 @@ impl Filler {
                     if !self.bindings.images.contains(&(ty, image)) =>
                 {
                     self.bindings.images.push((ty, image));
-                    fits &= bundle
+                    fits &= kernel_set
                         .max_image_slots
                         .iter()
                         .any(|&(other, most)| other == ty && self.bindings.images_of(ty).count() <= most as usize);
@@ -57,8 +57,8 @@ impl Filler {
                 _ => {}
             }
         }
-        fits &= self.bindings.roots.len() <= bundle.max_buffer_slots as usize
-            && self.bindings.constant_bytes() <= bundle.constant_room;
+        fits &= self.bindings.roots.len() <= kernel_set.max_buffer_slots as usize
+            && self.bindings.constant_bytes() <= kernel_set.constant_room;
         if !fits {
             self.bindings.roots.drain(before.0..).for_each(|root| self.is_bound[root.index()] = false);
             self.bindings.images.truncate(before.1);
@@ -68,10 +68,10 @@ impl Filler {
         fits
     }
 
-    /// The same for a flag that a team reads.
-    pub fn add_flag(&mut self, problem: Problem<'_>, bundle: &Bundle, flag: Span) -> bool {
+    /// The same for a flag that a grid reads.
+    pub fn add_flag(&mut self, problem: Problem<'_>, kernel_set: &KernelSet, flag: Span) -> bool {
         let is_bound = self.is_bound.get(problem.work.address(flag).0.index()) == Some(&true);
-        let fits = is_bound || self.bindings.roots.len() < bundle.max_buffer_slots as usize;
+        let fits = is_bound || self.bindings.roots.len() < kernel_set.max_buffer_slots as usize;
         if fits {
             self.add_root(problem, flag);
         }

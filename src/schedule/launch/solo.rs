@@ -1,6 +1,6 @@
 //! Why a task runs in a launch of its own.
 
-use super::kernel_sets::Bundle;
+use super::kernel_sets::KernelSet;
 use super::layout::MAX_TASK_GROUPS;
 use super::slots::Filler;
 use crate::schedule::command::Reason;
@@ -14,7 +14,7 @@ use crate::work::{Hazard, Task};
 const POOL_ALIGNMENT: u64 = 128;
 
 #[inline]
-pub(crate) fn reason(problem: Problem<'_>, task: &Task, bundle: &Bundle) -> Option<Reason> {
+pub(crate) fn reason(problem: Problem<'_>, task: &Task, kernel_set: &KernelSet) -> Option<Reason> {
     let (case, range, profile) = (problem.case(task), &task.range, problem.profile);
     if case.is_chain() {
         return None;
@@ -47,7 +47,7 @@ pub(crate) fn reason(problem: Problem<'_>, task: &Task, bundle: &Bundle) -> Opti
         Reason::HugeRange
     } else if !range.is_uniform() {
         Reason::NonUniformGroups
-    } else if is_cooperative && range.group_size() > bundle.max_group {
+    } else if is_cooperative && range.group_size() > kernel_set.max_group {
         Reason::GroupSize
     } else if case.kernel.uses.contains(Uses::SUB_GROUPS)
         && !(profile.keeps_sub_groups && range.group_size() == range.local_sides()[0])
@@ -56,7 +56,7 @@ pub(crate) fn reason(problem: Problem<'_>, task: &Task, bundle: &Bundle) -> Opti
     } else if is_cooperative && case.pool_bytes(problem.work.arguments_of(task)) + POOL_ALIGNMENT > profile.local_bytes
     {
         Reason::LocalMemory
-    } else if !Filler::fits_alone(problem, bundle, task) {
+    } else if !Filler::fits_alone(problem, kernel_set, task) {
         Reason::Arguments
     } else if problem.options().weighs_costs
         && (cost::is_faster_alone(problem, task)

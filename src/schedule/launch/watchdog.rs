@@ -18,11 +18,11 @@ fn round_and_work_us(problem: Problem<'_>, task: &Task) -> (f32, f32) {
     (round_us, task.range.items() as f32 / 1024.0 * round_us)
 }
 
-/// Whether a team of so many groups could take too long, if no flag ends any of its loops.
-pub(crate) fn may_be_outlasted(problem: Problem<'_>, stretches: &[Stretch], members: u32) -> bool {
+/// Whether a grid of so many groups could take too long, if no flag ends any of its loops.
+pub(crate) fn may_be_outlasted(problem: Problem<'_>, stretches: &[Stretch], workers: u32) -> bool {
     let stretch_us = |stretch: &Stretch| {
         let times = stretch.tasks.iter().map(|&task| round_and_work_us(problem, problem.work.task(task)));
-        stretch.most_runs as f32 * times.map(|(round_us, work_us)| round_us.max(work_us / members as f32)).sum::<f32>()
+        stretch.most_runs as f32 * times.map(|(round_us, work_us)| round_us.max(work_us / workers as f32)).sum::<f32>()
     };
     problem.profile.has_watchdog && stretches.iter().map(stretch_us).sum::<f32>() > MAX_LAUNCH_US
 }

@@ -50,7 +50,7 @@ pub(in crate::schedule) fn link(
             linker.sets.place(steps[0], linker.entries.len(), 0);
             linker.entries.push(Entry::Solo(steps[0]));
         } else {
-            linker.add_pipeline(steps, levels.wave(steps[0]))?;
+            linker.add_pipeline(steps, levels.level(steps[0]))?;
         }
     }
     while linker.close_oldest().is_some() {}
@@ -61,12 +61,12 @@ impl Linker<'_> {
     /// A step that cannot follow the one before starts a pipeline of its own.
     fn add_pipeline(&mut self, steps: &[Id<Task>], level: u32) -> Result<()> {
         let problem = self.problem;
-        let need = Need::of(problem, self.choices.bundles, steps);
+        let need = Need::of(problem, self.choices.kernel_sets, steps);
         let has_room = |&step: &Id<Task>| {
             let task = problem.work.task(step);
             let local_bytes = problem.case(task).pool_bytes(problem.work.arguments_of(task)) + LINK_LOCAL_BYTES;
             local_bytes <= problem.profile.local_bytes
-                && has_slots_for_links(problem, &self.choices.bundles[need.bundle], 0, task)
+                && has_slots_for_links(problem, &self.choices.kernel_sets[need.kernel_set], 0, task)
         };
         let can_link = steps.iter().all(has_room);
         let mut previous = None;
@@ -100,10 +100,10 @@ impl Linker<'_> {
     }
 
     fn join(&mut self, among: std::ops::Range<usize>, entrant: &Entrant) -> Option<usize> {
-        let bundle = &self.choices.bundles[entrant.need.bundle];
+        let kernel_set = &self.choices.kernel_sets[entrant.need.kernel_set];
         for (launch, filler) in self.open.iter_mut().filter(|(launch, _)| among.contains(launch)) {
             if let Entry::Draft(draft) = &mut self.entries[*launch]
-                && draft.add(self.problem, bundle, filler, entrant)
+                && draft.add(self.problem, kernel_set, filler, entrant)
             {
                 self.sets.place(entrant.task, *launch, draft.places.len() - 1);
                 return Some(*launch);
@@ -132,27 +132,33 @@ impl Linker<'_> {
 
     fn into_commands(mut self) -> Result<Vec<Command>> {
         let mut packer = Packer::new(self.problem, self.choices);
-        let (mut wave, mut wave_start) = (0, 0);
+        let (mut level, mut level_start) = (0, 0);
         for (launch, entry) in (0..).zip(std::mem::take(&mut self.entries)) {
             let tasks: Vec<Id<Task>> = match &entry {
                 Entry::Solo(task) => vec![*task],
                 Entry::Draft(draft) => draft.places.iter().map(|place| place.task).collect(),
             };
-            if self.last_launch_waited_for(&tasks, launch)? >= Some(wave_start) {
-                wave += 1;
-                wave_start = launch;
+            if self.last_launch_waited_for(&tasks, launch)? >= Some(level_start) {
+                level += 1;
+                level_start = launch;
             }
             let Entry::Draft(draft) = entry else {
-                packer.pack_wave(wave, [&tasks[..]].into_iter())?;
+                packer.pack_level(level, [&tasks[..]].into_iter())?;
                 continue;
             };
             if let Some(links) = find_links(self.graph, &mut self.sets, launch, &draft.places)? {
-                let bundle = &self.choices.bundles[draft.need.bundle];
-                packer.push(Command::Stitched(Arc::new(layout::lay_out(self.problem, bundle, wave, draft, links))));
+                let kernel_set = &self.choices.kernel_sets[draft.need.kernel_set];
+                packer.push(Command::Stitched(Arc::new(layout::lay_out(
+                    self.problem,
+                    kernel_set,
+                    level,
+                    draft,
+                    links,
+                ))));
             } else {
                 let mut rest = &tasks[..];
                 let lengths = draft.places.chunk_by(|step, _| step.continues).map(<[_]>::len);
-                packer.pack_wave(wave, lengths.filter_map(|steps| rest.split_off(..steps)))?;
+                packer.pack_level(level, lengths.filter_map(|steps| rest.split_off(..steps)))?;
             }
         }
         Ok(packer.into_commands())

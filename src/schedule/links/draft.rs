@@ -2,7 +2,7 @@
 
 use super::layout;
 use crate::schedule::command::{Bindings, Place};
-use crate::schedule::launch::kernel_sets::{Bundle, LINK_PARAMETERS};
+use crate::schedule::launch::kernel_sets::{KernelSet, LINK_PARAMETERS};
 use crate::schedule::launch::need::Need;
 use crate::schedule::launch::slots::Filler;
 use crate::schedule::launch::watchdog::Clock;
@@ -36,11 +36,11 @@ pub(super) struct Entrant {
 }
 
 /// Whether the parameters of links still fit if each of the task's buffers is a new root.
-pub(super) fn has_slots_for_links(problem: Problem<'_>, bundle: &Bundle, roots: usize, task: &Task) -> bool {
+pub(super) fn has_slots_for_links(problem: Problem<'_>, kernel_set: &KernelSet, roots: usize, task: &Task) -> bool {
     let buffers =
         problem.work.arguments_of(task).iter().filter_map(|argument| argument.buffer().or(argument.fetched())).count();
     let most_roots = (roots + buffers).min(problem.work.root_count());
-    most_roots + LINK_PARAMETERS as usize <= bundle.max_buffer_slots as usize
+    most_roots + LINK_PARAMETERS as usize <= kernel_set.max_buffer_slots as usize
 }
 
 impl Draft {
@@ -58,7 +58,13 @@ impl Draft {
     }
 
     /// False, with nothing changed, if the task does not fit.
-    pub fn add(&mut self, problem: Problem<'_>, bundle: &Bundle, filler: &mut Filler, entrant: &Entrant) -> bool {
+    pub fn add(
+        &mut self,
+        problem: Problem<'_>,
+        kernel_set: &KernelSet,
+        filler: &mut Filler,
+        entrant: &Entrant,
+    ) -> bool {
         let task = problem.work.task(entrant.task);
         let Some(need) = self.need.with(entrant.need).filter(|_| self.can_link == entrant.can_link) else {
             return false;
@@ -69,8 +75,8 @@ impl Draft {
         let clock =
             if starts_level { self.clock.next_level() } else { self.clock }.with(problem, task, entrant.continues);
         let is_too_long = clock.is_over() && !self.places.is_empty();
-        let lacks_slots = self.can_link && !has_slots_for_links(problem, bundle, filler.roots(), task);
-        if groups > most_groups || is_too_long || lacks_slots || !filler.add(problem, bundle, task) {
+        let lacks_slots = self.can_link && !has_slots_for_links(problem, kernel_set, filler.roots(), task);
+        if groups > most_groups || is_too_long || lacks_slots || !filler.add(problem, kernel_set, task) {
             return false;
         }
         if let Some(previous) = self.places.last_mut() {

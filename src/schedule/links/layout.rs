@@ -4,7 +4,7 @@
 
 use super::draft::Draft;
 use crate::schedule::command::{Links, Place, Stitched};
-use crate::schedule::launch::kernel_sets::Bundle;
+use crate::schedule::launch::kernel_sets::KernelSet;
 use crate::schedule::problem::Problem;
 use crate::work::{Hazard, Task};
 
@@ -43,9 +43,15 @@ fn spread_group(problem: Problem<'_>, task: &Task) -> Option<u64> {
     (loops && is_narrow && task.keeps_local && group < LEAST_GROUP_ITEMS).then_some(group)
 }
 
-pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, wave: u32, draft: Draft, mut links: Links) -> Stitched {
-    let unit_items = items_per_unit(problem, bundle);
-    let group = group_size(problem, bundle, &draft, unit_items);
+pub(super) fn lay_out(
+    problem: Problem<'_>,
+    kernel_set: &KernelSet,
+    level: u32,
+    draft: Draft,
+    mut links: Links,
+) -> Stitched {
+    let unit_items = items_per_unit(problem, kernel_set);
+    let group = group_size(problem, kernel_set, &draft, unit_items);
     let at_once = groups_at_once(problem, group, unit_items);
     let Draft { need, mut places, levels, bindings, .. } = draft;
     let mut end = 0;
@@ -68,19 +74,19 @@ pub(super) fn lay_out(problem: Problem<'_>, bundle: &Bundle, wave: u32, draft: D
         bindings,
         work_items: end,
         links: Some(links),
-        ..Stitched::empty(wave, need.bundle, group)
+        ..Stitched::empty(level, need.kernel_set, group)
     }
 }
 
 /// How many work-items a compute unit holds at once.
-fn items_per_unit(problem: Problem<'_>, bundle: &Bundle) -> u64 {
+fn items_per_unit(problem: Problem<'_>, kernel_set: &KernelSet) -> u64 {
     let profile = problem.profile;
-    let registers = bundle.cases.iter().map(|&case| problem.cases[case].linked_registers).fold(0, u32::max);
+    let registers = kernel_set.cases.iter().map(|&case| problem.cases[case].linked_registers).fold(0, u32::max);
     let by_registers = profile.register_report.map_or(u32::MAX, |report| report.max_group(registers));
     (profile.costs.full_device() / u64::from(profile.compute_units)).min(by_registers.into())
 }
 
-fn group_size(problem: Problem<'_>, bundle: &Bundle, draft: &Draft, unit_items: u64) -> u32 {
+fn group_size(problem: Problem<'_>, kernel_set: &KernelSet, draft: &Draft, unit_items: u64) -> u32 {
     let profile = problem.profile;
     let tasks = || draft.places.iter().map(|place| problem.work.task(place.task));
     let free = || tasks().filter(|task| !problem.case(task).is_cooperative());
@@ -98,7 +104,7 @@ fn group_size(problem: Problem<'_>, bundle: &Bundle, draft: &Draft, unit_items: 
     let mean_items = free().map(|task| task.range.items()).sum::<u64>() / free().count() as u64;
     let by_width = (mean_items / 16).next_power_of_two().max(LEAST_GROUP_ITEMS).min(most);
     let wanted = free().map(|task| spread_group(problem, task).unwrap_or(by_width)).fold(0, u64::max) as u32;
-    let size = if profile.loops_over_items { profile.warp } else { wanted.max(profile.warp) }.min(bundle.max_group);
+    let size = if profile.loops_over_items { profile.warp } else { wanted.max(profile.warp) }.min(kernel_set.max_group);
     let whole_warps = if size >= profile.warp { size / profile.warp * profile.warp } else { size };
     whole_warps.max(draft.need.group_size())
 }

@@ -68,6 +68,7 @@ fn program(rng: &mut Rng) -> String {
 #[test]
 fn generated_programs_expand_as_in_cpp() {
     let count = std::env::var("UBERKERNEL_TEST_MACROS").map_or(200, |count| count.parse().unwrap());
-    let valid = (0..count).filter(|&seed| agrees_with_cpp(&program(&mut Rng::with_seed(seed)))).count();
+    let first = std::env::var("UBERKERNEL_SEED").map_or(0, |seed| seed.parse().unwrap());
+    let valid = (first..first + count).filter(|&seed| agrees_with_cpp(&program(&mut Rng::with_seed(seed)))).count();
     assert!(valid as u64 > count / 2, "only {valid} of {count} programs were valid");
 }

@@ -161,5 +161,5 @@ fn chains_and_near_misses_give_the_results_of_separate_launches() {
         seen.chains_broken_by_a_change,
         seen.chained_tasks_with_touches,
     ];
-    assert!(!counts.contains(&0), "{seen:?}");
+    crate::assert_coverage(!counts.contains(&0), seen);
 }

@@ -1,21 +1,21 @@
-//! Whether a team can run some items, and whether it should.
+//! Whether a grid can run some items, and whether it should.
 
 use super::Context;
 use super::flow::{Flow, Stretch};
 use super::launches;
-use super::passes::{self, Pass};
 use super::phases::Phases;
+use super::supersteps::{self, Superstep};
 use crate::error::Result;
-use crate::schedule::command::{Reason, TEAM_LOCAL_BYTES};
+use crate::schedule::command::{GRID_LOCAL_BYTES, Reason};
 use crate::schedule::cost;
-use crate::schedule::launch::kernel_sets::Bundle;
+use crate::schedule::launch::kernel_sets::KernelSet;
 use crate::schedule::launch::layout::{MAX_LAUNCH_GROUPS, most_groups};
 use crate::schedule::launch::{solo, watchdog};
 use crate::schedule::strategy::{Loops, Strategy};
 use crate::work::{Argument, Block, Forbidden, Id, Item, Span, Task};
 
-/// A team runs the blocks within its own one after another. With more than this many that could run side by side, the
-/// host runs the outer block, and each inner one gets a team.
+/// A grid runs the conditions and loops within its own one after another. With more than this many that could run side by side, the
+/// host runs the outer block, and each inner one gets a grid.
 const MAX_BLOCKS_IN_A_ROW: usize = 4;
 /// A lone loop with this many tasks and no flag loses little to a launch a round, and its launches can have links.
 const LONG_ROUND: usize = 256;
@@ -29,7 +29,7 @@ pub(crate) enum HostReason {
     Solo(Reason),
     #[error("its kernels are in different uber-kernels")]
     Programs,
-    #[error("its tasks need groups of different sizes, {} and {}", .0[0], .0[1])]
+    #[error("its tasks need work-groups of different sizes, {} and {}", .0[0], .0[1])]
     GroupSizes([u32; 2]),
     #[error("one of its tasks prints, or has program-scope variables")]
     Output,
@@ -39,13 +39,13 @@ pub(crate) enum HostReason {
     SkipsBarriers,
     #[error("it writes an image or a `constant` argument, which show only what earlier launches wrote")]
     Cached,
-    #[error("its buffers, images, constant data, local memory or groups are more than one launch can take")]
+    #[error("its buffers, images, constant data, local memory or work-groups are more than one launch can take")]
     Full,
     #[error("kernels may not read the buffer of its flag")]
     UnreadableFlag,
     #[error("with all its rounds it could outlast this device's watchdog")]
     Watchdog,
-    #[error("the blocks within it then run side by side")]
+    #[error("the conditions and loops within it then run side by side")]
     InnerBlocks,
     #[error("the cost model finds that quicker")]
     Quicker,
@@ -56,19 +56,19 @@ pub(crate) enum HostReason {
 /// With the task at fault, if one is.
 pub(super) type Refusal = (HostReason, Option<Id<Task>>);
 
-/// A team that has no launch yet.
+/// A grid that has no launch yet.
 pub(super) struct Draft {
-    pub bundle: Id<Bundle>,
+    pub kernel_set: Id<KernelSet>,
     pub group: u32,
-    pub members: u32,
+    pub workers: u32,
     /// It runs stretches.
     pub flow: Flow,
     /// By stretch.
-    pub passes: Vec<Vec<Pass>>,
+    pub supersteps: Vec<Vec<Superstep>>,
 }
 
 impl Draft {
-    /// `peers` counts the teams that may run at the same time, this one too.
+    /// `peers` counts the grids that may run at the same time, this one too.
     pub fn new(context: Context<'_>, items: &[&Item], peers: usize) -> Result<Result<Self, Refusal>> {
         let strategy = context.problem.strategy;
         if strategy.options().loops == Loops::OnHost {
@@ -86,17 +86,17 @@ impl Draft {
     ) -> Result<Self, Refusal> {
         let problem = context.problem;
         let tasks: Vec<Id<Task>> = stretches.iter().flat_map(|stretch| &stretch.tasks).copied().collect();
-        let (bundle, group) = common_need(context, &tasks)?;
+        let (kernel_set, group) = common_need(context, &tasks)?;
         check_memory(context, &tasks, &flow)?;
         let groups = |&task: &Id<Task>| most_groups(problem, problem.work.task(task), group);
-        if !launches::fits_alone(context, bundle, &tasks, &flow)
+        if !launches::fits_alone(context, kernel_set, &tasks, &flow)
             || tasks.iter().map(groups).sum::<u64>() > MAX_LAUNCH_GROUPS
         {
             return Err((HostReason::Full, None));
         }
 
-        let choice = passes::choose(context, stretches, group, peers);
-        if watchdog::may_be_outlasted(problem, stretches, choice.members) {
+        let choice = supersteps::choose(context, stretches, group, peers);
+        if watchdog::may_be_outlasted(problem, stretches, choice.workers) {
             return Err((HostReason::Watchdog, None));
         }
         if problem.options().loops == Loops::Cheapest {
@@ -106,27 +106,27 @@ impl Draft {
             let reads = flow.checks().filter(|check| check.flag.is_some());
             let reads: f32 = reads.map(|check| check.counter.map_or(1.0, |_| choice.rounds_of_a_loop)).sum();
             let host_us = choice.launches_us + reads * cost::READ_LAUNCHES * problem.profile.costs.launch_us;
-            if host_us < choice.team_us || (reads == 0.0 && peers == 1 && tasks.len() >= LONG_ROUND) {
+            if host_us < choice.grid_us || (reads == 0.0 && peers == 1 && tasks.len() >= LONG_ROUND) {
                 return Err((HostReason::Quicker, None));
             }
         }
-        Ok(Self { bundle, group, members: choice.members, flow, passes: choice.passes })
+        Ok(Self { kernel_set, group, workers: choice.workers, flow, supersteps: choice.supersteps })
     }
 }
 
-/// The uber-kernel and the group size of all the tasks. A member's items never leave, so none of them can be spare.
+/// The uber-kernel and the group size of all the tasks. A worker's items never leave, so none of them can be spare.
 fn common_need(
-    Context { problem, bundles, .. }: Context<'_>,
+    Context { problem, kernel_sets, .. }: Context<'_>,
     tasks: &[Id<Task>],
-) -> Result<(Id<Bundle>, u32), Refusal> {
-    let bundle = bundles.of(problem.work.task(*tasks.first().ok_or((HostReason::Empty, None))?).case);
+) -> Result<(Id<KernelSet>, u32), Refusal> {
+    let kernel_set = kernel_sets.of(problem.work.task(*tasks.first().ok_or((HostReason::Empty, None))?).case);
     let mut group = None;
     for &id in tasks {
         let (task, refuse) = (problem.work.task(id), |reason| Err((reason, Some(id))));
         let (case, size) = (problem.case(task), task.range.group_size());
-        if let Some(reason) = solo::reason(problem, task, &bundles[bundles.of(task.case)]) {
+        if let Some(reason) = solo::reason(problem, task, &kernel_sets[kernel_sets.of(task.case)]) {
             return refuse(HostReason::Solo(reason));
-        } else if bundles.of(task.case) != bundle {
+        } else if kernel_sets.of(task.case) != kernel_set {
             return refuse(HostReason::Programs);
         } else if case.has_side_effects() {
             return refuse(HostReason::Output);
@@ -134,13 +134,16 @@ fn common_need(
             return refuse(HostReason::Address);
         } else if task.hazard.is_some() {
             return refuse(HostReason::SkipsBarriers);
-        } else if case.pool_bytes(problem.work.arguments_of(task)) + TEAM_LOCAL_BYTES > problem.profile.local_bytes {
+        } else if case.pool_bytes(problem.work.arguments_of(task)) + GRID_LOCAL_BYTES > problem.profile.local_bytes {
             return refuse(HostReason::Full);
         } else if case.is_cooperative() && *group.get_or_insert(size) != size {
             return refuse(HostReason::GroupSizes([group.unwrap_or(0), size]));
         }
     }
-    Ok((bundle, group.unwrap_or_else(|| crate::schedule::launch::layout::free_group(problem, &bundles[bundle], 0, 0))))
+    Ok((
+        kernel_set,
+        group.unwrap_or_else(|| crate::schedule::launch::layout::free_group(problem, &kernel_sets[kernel_set], 0, 0)),
+    ))
 }
 
 fn check_memory(context: Context<'_>, tasks: &[Id<Task>], flow: &Flow) -> Result<(), Refusal> {

@@ -7,7 +7,7 @@ use crate::work::Profile;
 pub(crate) const FEW_SLOTS: u32 = 4;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(crate) struct Form {
+pub(crate) struct Variant {
     pub mode: Mode,
     pub buffer_slots: u32,
     /// Sorted by type. A type that is missing has no slots.
@@ -16,11 +16,11 @@ pub(crate) struct Form {
     pub is_inline: bool,
     /// A work-item may go on from one record to the next.
     pub has_chains: bool,
-    /// Each group of a team copies the team's part of the table to local memory.
-    pub copies_teams: bool,
+    /// Each group of a grid copies the grid's part of the table to local memory.
+    pub copies_grids: bool,
 }
 
-impl Form {
+impl Variant {
     pub fn slots_of(&self, ty: ImageType) -> u32 {
         self.image_slots.iter().find(|(other, _)| *other == ty).map_or(0, |(_, slots)| *slots)
     }
@@ -36,8 +36,8 @@ pub(crate) enum Mode {
     Pipelines,
     /// As that, or through counters.
     Links,
-    /// As passes of teams, under conditions and in loops.
-    Teams,
+    /// As supersteps of grids, under conditions and in loops.
+    Grids,
 }
 
 impl Mode {
@@ -48,7 +48,7 @@ impl Mode {
 
     /// Whether its programs take the buffer of counters, and wait on them where links are on.
     pub fn has_counters(self) -> bool {
-        matches!(self, Self::Links | Self::Teams)
+        matches!(self, Self::Links | Self::Grids)
     }
 
     pub(super) fn template(self) -> &'static str {
@@ -56,7 +56,7 @@ impl Mode {
             Self::Plain => "entry/plain",
             Self::Pipelines => "entry/pipelines",
             Self::Links => "entry/links",
-            Self::Teams => "entry/teams",
+            Self::Grids => "entry/grids",
         }
     }
 }

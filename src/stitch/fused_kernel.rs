@@ -1,4 +1,4 @@
-//! Describes the body of a chain to the templates: one case that calls an edited copy of each step.
+//! Describes the fused kernel of a chain to the templates: one case that calls an edited copy of each step.
 
 use super::context::{self, Source};
 use super::edits::splices;
@@ -8,7 +8,7 @@ use super::render::{CaseSource, call, comment};
 use super::rewrite::edited_copy;
 use crate::error::{Invariant, Result};
 use crate::source::{ScalarType, Uses};
-use crate::work::{Body, Held, Profile};
+use crate::work::{FusedKernel, Held, Profile};
 
 /// What the cases of one uber-kernel share.
 pub(super) struct Shared<'a> {
@@ -21,26 +21,39 @@ pub(super) struct Shared<'a> {
 }
 
 /// Its steps name their kernels by their positions among the cases. It adds a source for each.
-pub(super) fn describe(number: usize, body: &Body<usize>, shared: &mut Shared<'_>) -> Result<context::Case> {
-    let kernels = body.steps.iter().map(|step| shared.cases[step.case].kernel);
+pub(super) fn describe(
+    number: usize,
+    fused_kernel: &FusedKernel<usize>,
+    shared: &mut Shared<'_>,
+) -> Result<context::Case> {
+    let kernels = fused_kernel.steps.iter().map(|step| shared.cases[step.case].kernel);
     let (layout, names): (_, Vec<&str>) =
         (RecordLayout::of_steps(kernels.clone()), kernels.map(|kernel| &*kernel.name).collect());
     let mut positions = layout.positions.iter().copied().enumerate();
     let (mut arguments, mut steps) = (Vec::new(), Vec::new());
-    for (position, step) in body.steps.iter().enumerate() {
+    for (position, step) in fused_kernel.steps.iter().enumerate() {
         let (case, source, copy) = (&shared.cases[step.case], shared.numbers[step.case], shared.sources.len());
         let kernel = case.kernel.entity.or_internal("a kernel that was never parsed is fused")?;
-        let text =
-            edited_copy(case.unit, [source, copy], kernel, &splices(case.unit, body, number, position), shared.wants);
+        let text = edited_copy(
+            case.unit,
+            [source, copy],
+            kernel,
+            &splices(case.unit, fused_kernel, number, position),
+            shared.wants,
+        );
         let name = format!("step {position} of case {number}");
         shared.sources.push(Source { name, text, sets_contraction: shared.sources[source].sets_contraction });
         let call = call(case, [source, copy], case.kernel.uses | Uses::WORK_ITEM, &mut positions, &mut arguments)?;
         steps.push(context::Step {
             call,
-            stores: step.writes.iter().flat_map(|&held| stores(held, body.held[held], shared.profile)).collect(),
+            stores: step
+                .writes
+                .iter()
+                .flat_map(|&held| stores(held, fused_kernel.held[held], shared.profile))
+                .collect(),
         });
     }
-    let held = body.held.iter().map(|&Held { scalar, len, .. }| context::Held {
+    let held = fused_kernel.held.iter().map(|&Held { scalar, len, .. }| context::Held {
         scalar: scalar.name(),
         len,
         alignment: (len * scalar.size()).next_power_of_two().min(128),
@@ -51,7 +64,12 @@ pub(super) fn describe(number: usize, body: &Body<usize>, shared: &mut Shared<'_
         arguments,
         words: layout.words,
         call: String::new(),
-        body: Some(context::Body { number, held: held.collect(), steps, goes_by_rounds: body.goes_by_rounds }),
+        fused_kernel: Some(context::FusedKernel {
+            number,
+            held: held.collect(),
+            steps,
+            goes_by_rounds: fused_kernel.goes_by_rounds,
+        }),
         may_leave_barriers: false,
         takes_one_item: false,
     })

@@ -1,4 +1,4 @@
-//! Which temporaries stay in registers, and the bodies of the chains that hold them.
+//! Which temporaries stay in registers, and the fused kernels of the chains that hold them.
 //!
 //! A temporary is unstored if every task that names it is in a chain, each of those chains can hold it, and none but
 //! the first reads what an earlier one may have written.
@@ -10,17 +10,17 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::Chain;
 use super::holding::Holding;
 use super::survey::{Reach, Surveyor, Visit};
-use crate::schedule::launch::kernel_sets::{Bundle, Bundles};
-use crate::work::{Argument, Body, BodyStep, By, Edit, Id, Resource, Span, Task};
+use crate::schedule::launch::kernel_sets::{KernelSet, KernelSets};
+use crate::work::{Argument, By, Edit, FusedKernel, FusedKernelStep, Id, Resource, Span, Task};
 
 /// In one uber-kernel, since each step is compiled anew.
-const MAX_BODIES: usize = 16;
-const MAX_BODY_STEPS: usize = 192;
+const MAX_FUSED_KERNELS: usize = 16;
+const MAX_FUSED_KERNEL_STEPS: usize = 192;
 /// After this many, the temporaries are all stored.
 const MAX_PASSES: usize = 8;
 
-/// Gives the chains their bodies, and returns the temporaries that are then unstored, sorted.
-pub(super) fn choose(surveyor: &mut Surveyor<'_>, bundles: &Bundles, chains: &mut [Chain]) -> Vec<Id<Resource>> {
+/// Gives the chains their fused kernels, and returns the temporaries that are then unstored, sorted.
+pub(super) fn choose(surveyor: &mut Surveyor<'_>, kernel_sets: &KernelSets, chains: &mut [Chain]) -> Vec<Id<Resource>> {
     let work = surveyor.problem.work;
     let mut is_unstored: By<Resource, bool> = work.resources().map(|resource| resource.is_temporary);
     if !is_unstored.contains(&true) {
@@ -43,9 +43,9 @@ pub(super) fn choose(surveyor: &mut Surveyor<'_>, bundles: &Bundles, chains: &mu
                 is_unstored[resource] && surveyor.hold(&chain.tasks, resource, 0).is_some_and(suits);
         }
     }
-    // A chain that gets no body stores its temporaries, which changes the bodies of others that use them.
+    // A chain that gets no fused kernel stores its temporaries, which changes the fused kernels of others that use them.
     for pass in 1.. {
-        if give_bodies(surveyor, bundles, chains, &mut is_unstored) {
+        if give_fused_kernels(surveyor, kernel_sets, chains, &mut is_unstored) {
             break;
         }
         if pass == MAX_PASSES {
@@ -57,9 +57,9 @@ pub(super) fn choose(surveyor: &mut Surveyor<'_>, bundles: &Bundles, chains: &mu
 
 /// For a chain whose scalars may have changed.
 pub(super) fn still_holds(surveyor: &mut Surveyor<'_>, chain: &Chain) -> bool {
-    let Some(body) = &chain.body else { return true };
+    let Some(fused_kernel) = &chain.fused_kernel else { return true };
     chain.reused.iter().all(|&resource| is_self_contained(surveyor, chain, resource))
-        && surveyor.body(chain).as_ref() == Some(body)
+        && surveyor.fused_kernel(chain).as_ref() == Some(fused_kernel)
 }
 
 /// Whether the chain reads only those parts of a temporary that it has written.
@@ -68,35 +68,35 @@ pub(super) fn is_self_contained(surveyor: &mut Surveyor<'_>, chain: &Chain, reso
 }
 
 /// False if some temporary has turned out to be stored after all.
-fn give_bodies(
+fn give_fused_kernels(
     surveyor: &mut Surveyor<'_>,
-    bundles: &Bundles,
+    kernel_sets: &KernelSets,
     chains: &mut [Chain],
     is_unstored: &mut By<Resource, bool>,
 ) -> bool {
     let problem = surveyor.problem;
-    let mut known: FxHashSet<Arc<Body>> = FxHashSet::default();
-    let mut taken: FxHashMap<Id<Bundle>, (usize, usize)> = FxHashMap::default();
+    let mut known: FxHashSet<Arc<FusedKernel>> = FxHashSet::default();
+    let mut taken: FxHashMap<Id<KernelSet>, (usize, usize)> = FxHashMap::default();
     let mut largest_first: Vec<&mut Chain> = chains.iter_mut().collect();
     largest_first.sort_by_key(|chain| std::cmp::Reverse(chain.range.items()));
     let mut is_settled = true;
     for chain in largest_first {
         chain.held.retain(|&resource| is_unstored[resource]);
         chain.reused.retain(|&resource| is_unstored[resource]);
-        let bundle = bundles.of(problem.work.task(chain.anchor).case);
-        let free_arms = (problem.profile.max_switch_arms as usize).saturating_sub(bundles[bundle].cases.len());
-        chain.body = surveyor.body(chain).and_then(|body| {
-            let (bodies, steps) = taken.entry(bundle).or_default();
-            if !known.contains(&body)
-                && *bodies < MAX_BODIES.min(free_arms)
-                && *steps + body.steps.len() <= MAX_BODY_STEPS
+        let kernel_set = kernel_sets.of(problem.work.task(chain.anchor).case);
+        let free_arms = (problem.profile.max_switch_arms as usize).saturating_sub(kernel_sets[kernel_set].cases.len());
+        chain.fused_kernel = surveyor.fused_kernel(chain).and_then(|fused_kernel| {
+            let (fused_kernels, steps) = taken.entry(kernel_set).or_default();
+            if !known.contains(&fused_kernel)
+                && *fused_kernels < MAX_FUSED_KERNELS.min(free_arms)
+                && *steps + fused_kernel.steps.len() <= MAX_FUSED_KERNEL_STEPS
             {
-                (*bodies, *steps) = (*bodies + 1, *steps + body.steps.len());
-                known.insert(Arc::new(body.clone()));
+                (*fused_kernels, *steps) = (*fused_kernels + 1, *steps + fused_kernel.steps.len());
+                known.insert(Arc::new(fused_kernel.clone()));
             }
-            known.get(&body).cloned()
+            known.get(&fused_kernel).cloned()
         });
-        if chain.body.is_none() {
+        if chain.fused_kernel.is_none() {
             is_settled &= chain.held.is_empty();
             chain.held.drain(..).for_each(|resource| is_unstored[resource] = false);
         }
@@ -118,23 +118,25 @@ impl Surveyor<'_> {
     }
 
     /// `None` if the chain holds nothing, or cannot have one.
-    fn body(&mut self, chain: &Chain) -> Option<Body> {
+    fn fused_kernel(&mut self, chain: &Chain) -> Option<FusedKernel> {
         let problem = self.problem;
         if chain.held.is_empty() || !chain.tasks.iter().all(|&task| problem.case(problem.work.task(task)).can_be_fused)
         {
             return None;
         }
-        let step = |&task| BodyStep { case: problem.work.task(task).case, edits: Vec::new(), writes: Vec::new() };
-        let mut body = Body { steps: chain.tasks.iter().map(step).collect(), held: Vec::new(), goes_by_rounds: false };
+        let step =
+            |&task| FusedKernelStep { case: problem.work.task(task).case, edits: Vec::new(), writes: Vec::new() };
+        let mut fused_kernel =
+            FusedKernel { steps: chain.tasks.iter().map(step).collect(), held: Vec::new(), goes_by_rounds: false };
         for (position, &resource) in chain.held.iter().enumerate() {
             let holding = self.hold(&chain.tasks, resource, position)?;
-            holding.edits.into_iter().for_each(|(step, edit)| body.steps[step].edits.push(edit));
-            holding.writing_steps.into_iter().for_each(|step| body.steps[step].writes.push(position));
-            body.goes_by_rounds |= holding.has_rounds;
-            body.held.push(holding.held);
+            holding.edits.into_iter().for_each(|(step, edit)| fused_kernel.steps[step].edits.push(edit));
+            holding.writing_steps.into_iter().for_each(|step| fused_kernel.steps[step].writes.push(position));
+            fused_kernel.goes_by_rounds |= holding.has_rounds;
+            fused_kernel.held.push(holding.held);
         }
-        for (position, (step, &task)) in body.steps.iter_mut().zip(&chain.tasks).enumerate() {
-            if body.goes_by_rounds {
+        for (position, (step, &task)) in fused_kernel.steps.iter_mut().zip(&chain.tasks).enumerate() {
+            if fused_kernel.goes_by_rounds {
                 step.edits.push(self.round_edit(task, &chain.tasks)?);
             }
             step.edits.sort_unstable();
@@ -142,7 +144,7 @@ impl Surveyor<'_> {
             step.writes.dedup();
             chain.tasks[..position].iter().all(|&earlier| self.agree_on_types([earlier, task])).then_some(())?;
         }
-        Some(body)
+        Some(fused_kernel)
     }
 
     /// A compiler that sees both steps may reorder accesses of different types.

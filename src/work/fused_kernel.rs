@@ -6,17 +6,17 @@ use super::ids::Id;
 use crate::error::Result;
 use crate::source::{ImageKind, ScalarType, Site, TokenAt};
 
-/// Chains with equal bodies share one case of an uber-kernel. `C` names a step's kernel.
+/// Chains with equal fused kernels share one case of an uber-kernel. `C` names a step's kernel.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Body<C = Id<Case>> {
-    pub steps: Vec<BodyStep<C>>,
+pub(crate) struct FusedKernel<C = Id<Case>> {
+    pub steps: Vec<FusedKernelStep<C>>,
     pub held: Vec<Held>,
     /// Each step has a stride loop, and they take turns at each round.
     pub goes_by_rounds: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct BodyStep<C> {
+pub(crate) struct FusedKernelStep<C> {
     pub case: C,
     /// Sorted.
     pub edits: Vec<Edit>,
@@ -35,7 +35,7 @@ pub(crate) struct Held {
 /// A change to a kernel's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Edit {
-    /// The access goes to the elements from `at` on of this one of [`Body::held`].
+    /// The access goes to the elements from `at` on of this one of [`FusedKernel::held`].
     Access { site: Site, held: usize, at: usize },
     /// The call asks about an image of this size.
     Query { name: TokenAt, kind: ImageKind, size: [u64; 3] },
@@ -43,13 +43,13 @@ pub(crate) enum Edit {
     Round { test: [TokenAt; 2] },
 }
 
-impl<C> Body<C> {
+impl<C> FusedKernel<C> {
     /// The same, with its kernels named in another way.
-    pub fn try_map<D>(&self, mut convert: impl FnMut(&C) -> Result<D>) -> Result<Body<D>> {
-        let step = |step: &BodyStep<C>| {
-            Ok(BodyStep { case: convert(&step.case)?, edits: step.edits.clone(), writes: step.writes.clone() })
+    pub fn try_map<D>(&self, mut convert: impl FnMut(&C) -> Result<D>) -> Result<FusedKernel<D>> {
+        let step = |step: &FusedKernelStep<C>| {
+            Ok(FusedKernelStep { case: convert(&step.case)?, edits: step.edits.clone(), writes: step.writes.clone() })
         };
         let steps = self.steps.iter().map(step).collect::<Result<_>>()?;
-        Ok(Body { steps, held: self.held.clone(), goes_by_rounds: self.goes_by_rounds })
+        Ok(FusedKernel { steps, held: self.held.clone(), goes_by_rounds: self.goes_by_rounds })
     }
 }
