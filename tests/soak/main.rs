@@ -6,7 +6,7 @@ mod support;
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::{AtomicIsize, AtomicUsize, Ordering::Relaxed};
 
-use support::{engine, kernels, run, watchdog};
+use support::{kernels, run, watchdog};
 use uberkernel::{Batch, Engine, Kernel};
 
 struct Counting;
@@ -53,7 +53,8 @@ fn recording_and_planning_allocate_nothing_per_task(engine: &Engine, set: &Kerne
 
 #[test]
 fn a_hundred_thousand_changing_batches_hold_memory_flat() {
-    let (engine, _) = engine();
+    // Not the usual engine of the tests, whose check of each schedule allocates.
+    let engine = Engine::builder().no_cache().build().unwrap();
     let code = "kernel void set(global int *p, int k) { p[get_global_id(0)] = k; } kernel void bump(global int *p, int k) { p[get_global_id(0)] += k; }";
     let mix = kernels(&engine, code, ["set", "bump"]);
     let (mut rng, mut kept, mut marks) = (fastrand::Rng::with_seed(1), std::collections::VecDeque::new(), Vec::new());

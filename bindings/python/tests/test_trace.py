@@ -34,7 +34,7 @@ def test_the_longest_run_is_saved_with_its_starting_contents(command, tmp_path):
 def test_the_report_follows_the_program_s_output(command):
     text = command("trace", "--", sys.executable, "-c", PROGRAM, status=7).stdout
     assert text.startswith("2.25\n")
-    assert "30 launches in 3 runs between waits; the longest has 20" in text
+    assert "30 launches in 3 sequences between waits; the longest has 20" in text
 
 
 def test_programs_that_launch_nothing(command):

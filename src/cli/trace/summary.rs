@@ -79,25 +79,25 @@ impl Summary {
         let mut endings: Vec<_> = self.ended_by.iter().collect();
         endings.sort_by_key(|&(_, &runs)| std::cmp::Reverse(runs));
         let endings: Vec<String> = endings.iter().map(|(call, runs)| format!("{call} ({runs})")).collect();
-        let runs = counted(self.runs, "run", "runs");
+        let runs = counted(self.runs, "sequence", "sequences");
         let mut lines = vec![
             format!(
                 "{} in {runs} between waits; the longest has {}",
                 launches(self.launches),
                 launches(self.longest_run)
             ),
-            format!("runs end at {}", endings.join(", ")),
+            format!("the sequences end at {}", endings.join(", ")),
             match (100 * self.launches_in_long_runs).div_ceil(self.launches) {
-                0 => format!("no run has {LONG_RUN} launches, so a capture gains little until some of those waits go"),
+                0 => format!("no sequence has {LONG_RUN} launches, so a capture gains little until some of those waits go"),
                 share => {
-                    format!("{share}% of the launches are in runs of {LONG_RUN} or more, which a capture could replay")
+                    format!("{share}% of the launches are in sequences of {LONG_RUN} or more, which a capture could replay")
                 }
             },
         ];
         if !was_to_save {
-            lines.push("`--out DIR` saves the longest run, for `bench`".into());
+            lines.push("`--out DIR` saves the longest sequence, for `bench`".into());
         } else if let Some(why) = &self.unsaved {
-            lines.push(format!("the longest run was not saved: {why}"));
+            lines.push(format!("the longest sequence was not saved: {why}"));
         }
         if let Some(manifest) = &self.manifest {
             lines.push(format!(

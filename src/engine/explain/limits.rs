@@ -53,10 +53,10 @@ pub(crate) fn limits(explainer: &mut Explainer<'_>, launches: &[LaunchReport], s
 fn merged(alike: &[&Limit]) -> Limit {
     let others = match alike.len() - 1 {
         0 => String::new(),
-        1 => ", and so for 1 more kind of task".into(),
-        more => format!(", and so for {more} more kinds of task"),
+        1 => "; 1 more kind of task does likewise".into(),
+        more => format!("; {more} more kinds of task do likewise"),
     };
-    let subject = format!("{}, from task {} on{others}", alike[0].subject, alike[0].task);
+    let subject = format!("{} (first at task {}{others})", alike[0].subject, alike[0].task);
     Limit { count: alike.iter().map(|limit| limit.count).fold(0, usize::saturating_add), subject, ..alike[0].clone() }
 }
 
