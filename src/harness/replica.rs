@@ -50,7 +50,16 @@ fn read(engine: &Engine, views: &By<Resource, View>, wanted: impl Fn(Id<Resource
 
 /// What the batch's memory holds now.
 pub(super) fn snapshot(engine: &Engine, recording: &Recording) -> Result<Contents> {
-    read(engine, &recording.memories().map(|memory| View::whole(memory.clone())), |_| true)
+    snapshot_of(engine, recording, |_| true)
+}
+
+/// Like [`snapshot`], but the resources that `wanted` does not pick are left empty.
+pub(super) fn snapshot_of(
+    engine: &Engine,
+    recording: &Recording,
+    wanted: impl Fn(Id<Resource>) -> bool,
+) -> Result<Contents> {
+    read(engine, &recording.memories().map(|memory| View::whole(memory.clone())), wanted)
 }
 
 /// Differs between buffers, so that a copy from band to band shows, and reads as small floats, so that a sum does.

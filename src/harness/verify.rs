@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::compare::last_writer;
 use super::difference::{Comparison, Difference, DifferenceKind, Judge};
 use super::elements::Elements;
-use super::replica::{Contents, Outcome, Placement, Replica, Trespass, snapshot};
+use super::replica::{Contents, Outcome, Placement, Replica, Trespass, snapshot, snapshot_of};
 use super::tolerance::Tolerance;
 use super::unwritten::{self, Filling};
 use super::{not_numbers, promises};
@@ -194,7 +194,11 @@ impl Verifier<'_> {
     unsafe fn compare_with_original(&mut self, separate: &Contents, varies: &By<Resource, bool>) -> Result<()> {
         let Some(original) = self.original else { return Ok(()) };
         let ours = original.memories().map(|memory| self.recording.find(memory));
-        let initial = ours.map(|ours| ours.map(|resource| self.initial[resource].clone()).unwrap_or_default());
+        // Each batch has its own copy of the data that its writes take from the host.
+        let mut initial = snapshot_of(self.engine, original, |theirs| ours[theirs].is_none())?;
+        for (theirs, ours) in ours.entries().filter_map(|(theirs, ours)| Some((theirs, (*ours)?))) {
+            initial[theirs].clone_from(&self.initial[ours]);
+        }
         let replica = Replica::new(self.engine, original, Placement::Apart)?;
         replica.reset(&initial, |_| true)?;
         // SAFETY: the caller's promise.
