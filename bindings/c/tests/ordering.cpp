@@ -194,6 +194,8 @@ TEST(a_worker_s_commands_are_replayed_on_the_captured_queue_and_refused_on_anoth
     EXPECT(load(x) == 1111);
     EXPECT(is_refused([&] { step_with_worker(second, x); }, "clEnqueueNDRangeKernel", "memory that the captured work"));
     EXPECT(is_refused([&] { step_with_worker(second, y); }, "clEnqueueNDRangeKernel", "a part of the step"));
+    const auto read_on_worker = [&] { std::thread([&] { load(y, second); }).join(); };
+    EXPECT(is_refused(read_on_worker, "clEnqueueReadBuffer", "a part of the step"));
 }
 
 TEST(a_thread_that_goes_about_its_own_business_is_left_out) {

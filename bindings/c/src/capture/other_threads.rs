@@ -26,6 +26,7 @@ pub struct Activity {
     /// With whether it may write there.
     pub uses: Vec<(Arc<Storage>, bool)>,
     pub has_unknown_uses: bool,
+    pub reads_for_host: bool,
     pub event: Option<Key>,
 }
 
@@ -45,6 +46,7 @@ impl Activity {
             call: CallAt(call.name, site),
             uses: call.uses().into_iter().map(|(storage, how)| (storage, how.usage() != Usage::Reads)).collect(),
             has_unknown_uses: call.has_unknown_uses(),
+            reads_for_host: call.reads_for_host(),
             // SAFETY: the driver has accepted the call.
             event: unsafe { call.event() },
         }
@@ -69,20 +71,32 @@ struct Work {
 struct Touched {
     storage: Arc<Storage>,
     is_written: bool,
+    is_read_for_host: bool,
     call: CallAt,
 }
 
+impl Touched {
+    /// Whether the program could tell that a replay leaves it out.
+    fn has_result(&self) -> bool {
+        self.is_read_for_host || (self.is_written && self.storage.is_held())
+    }
+}
+
 impl OtherThreads {
-    pub fn note(&mut self, thread: &Arc<Thread>, Activity { call, uses, has_unknown_uses, event }: Activity) {
+    pub fn note(&mut self, thread: &Arc<Thread>, activity: Activity) {
+        let Activity { call, uses, has_unknown_uses, reads_for_host, event } = activity;
         self.events.extend(event);
         let new = || Work { thread: thread.clone(), uses: BTreeMap::new(), on_unknown_memory: None };
         let work = self.threads.entry(thread.number).or_insert_with(new);
         work.on_unknown_memory = work.on_unknown_memory.or(has_unknown_uses.then_some(call));
         for (storage, is_written) in uses {
-            let touched = work.uses.entry(storage.number).or_insert(Touched { storage, is_written, call });
-            if is_written && !touched.is_written {
-                (touched.is_written, touched.call) = (true, call);
+            let new = Touched { storage, is_written, is_read_for_host: false, call };
+            let touched = work.uses.entry(new.storage.number).or_insert(new);
+            if (is_written || reads_for_host) && !touched.is_written {
+                touched.call = call;
             }
+            touched.is_written |= is_written;
+            touched.is_read_for_host |= reads_for_host;
         }
     }
 
@@ -99,7 +113,7 @@ impl OtherThreads {
         let mut left_out = None;
         for (work, at_end) in self.threads.values().zip(at_end) {
             let has_own_plans = || work.thread.has_begun_a_capture.load(Ordering::Relaxed);
-            let mut results = work.uses.values().filter(|touched| touched.is_written && touched.storage.is_held());
+            let mut results = work.uses.values().filter(|touched| touched.has_result());
             let first = results.clone().next().map(|touched| touched.call).or(work.on_unknown_memory);
             let is_its_own = |storage: &Storage| storage.maker == work.thread.number && storage.number < first_new;
             let doubtful = results.find(|touched| !is_its_own(&touched.storage)).map(|touched| touched.call);

@@ -93,7 +93,13 @@ impl Replay {
             let recording = &self.parts.recording;
             let lives = self.lives.get_or_init(|| commands::lives(&recording.commands, recording.storages().len()));
             let uses = recording.storages().iter().cloned().zip(lives.iter().map(|life| life.is_written)).collect();
-            Activity { call: CallAt("ukEnqueuePlan", site), uses, has_unknown_uses: false, event: None }
+            Activity {
+                call: CallAt("ukEnqueuePlan", site),
+                uses,
+                has_unknown_uses: false,
+                reads_for_host: false,
+                event: None,
+            }
         });
         self.follow_program()
     }

@@ -2,7 +2,7 @@
 
 use std::ptr::null_mut;
 
-use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, CL_QUEUE_CONTEXT};
+use opencl_sys::{CL_MEM_READ_WRITE, CL_QUEUE_CONTEXT};
 
 use super::{ask, check, function, wait_list};
 use crate::{Failure, Handle, Key};
@@ -38,19 +38,17 @@ impl Held {
         check("clRetain", unsafe { retain?(object) }).map(|()| Self(kind, object as Key))
     }
 
-    /// A buffer in the queue's context. Giving it `contents` takes no command, so it never waits for the queue.
+    /// A buffer in the queue's context.
     ///
     /// # Safety
     /// The queue is alive.
-    pub unsafe fn buffer(queue: Handle, bytes: usize, contents: Option<&[u8]>) -> Result<Self, Failure> {
-        let contents = contents.filter(|contents| contents.len() == bytes);
-        let (flags, data) = contents.map_or((0, null_mut()), |data| (CL_MEM_COPY_HOST_PTR, data.as_ptr().cast_mut()));
+    pub unsafe fn buffer(queue: Handle, bytes: usize) -> Result<Self, Failure> {
         let mut status = 0;
-        // SAFETY: the caller's promise, and the driver only reads the data, which has the buffer's size.
+        // SAFETY: the caller's promise.
         unsafe {
             let context: Key = ask(function!(clGetCommandQueueInfo), queue, CL_QUEUE_CONTEXT).unwrap_or(0);
             let create = function!(clCreateBuffer)?;
-            let buffer = create(context as Handle, CL_MEM_READ_WRITE | flags, bytes, data.cast(), &mut status);
+            let buffer = create(context as Handle, CL_MEM_READ_WRITE, bytes, null_mut(), &mut status);
             check("clCreateBuffer", status).map(|()| Self::own(Kind::Memory, buffer))
         }
     }

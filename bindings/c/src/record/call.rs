@@ -97,6 +97,11 @@ impl<'a> Call<'a> {
         uses
     }
 
+    /// Whether it reads or maps device memory for the host.
+    pub fn reads_for_host(&self) -> bool {
+        self.from.is_some() && self.to.is_none()
+    }
+
     /// Whether it may reach memory that [`Self::uses`] does not list.
     pub fn has_unknown_uses(&self) -> bool {
         let objects = objects::all();

@@ -53,7 +53,7 @@ pub unsafe fn stage(call: &Call, HostData { first, rect }: HostData) -> Result<S
 /// The queue is alive.
 unsafe fn buffer(queue: Handle, bytes: usize) -> Result<Arc<Storage>, Failure> {
     // SAFETY: the caller's promise.
-    Ok(Storage::of_our_own(unsafe { Held::buffer(queue, bytes, None)? }, bytes))
+    Ok(Storage::of_our_own(unsafe { Held::buffer(queue, bytes)? }, bytes))
 }
 
 /// The shared buffer of a queue, which lives as long as a recording uses it, and how much of it is taken.
