@@ -20,13 +20,13 @@ def test_an_expression_fuses_and_stores_no_temporary(queue, replayed):
         x, y = floats(queue), floats(queue)
         return lambda: y.__iadd__((x + y) * (x - y) * np.float32(0.01)), lambda: [y.get()]
 
-    plan = replayed(program)
-    assert plan.tasks == 5
+    # This plan comes first, since a later one starts from whichever strategy the replays found to be fastest.
     step, _ = program()
     with uberkernel.capture(queue) as fresh:
         step()
     assert fresh.launches == 1
     assert "unstored" in fresh.explain()
+    assert replayed(program).tasks == 5
 
 
 def test_element_wise_kernels_functions_and_slices(queue, replayed):

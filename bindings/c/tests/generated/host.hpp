@@ -45,7 +45,8 @@ class Host {
             queues.push_back(clCreateCommandQueue(context, device, order, nullptr));
         }
         for (unsigned variable = 0; variable < variables; variable++) {
-            buffers.push_back({clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, bytes, data(variable), nullptr), {}});
+            buffers.push_back(
+                {clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, bytes, data(variable), nullptr), nullptr, {}});
         }
     }
     Host(const Host &) = delete;
@@ -53,8 +54,8 @@ class Host {
 
     ~Host() {
         for (cl_command_queue queue : queues) MUST(clFinish(queue));
+        for (const Buffer &buffer : buffers) release(buffer);
         for (const Use &use : uses) MUST(clReleaseEvent(use.event));
-        for (const Buffer &buffer : buffers) MUST(clReleaseMemObject(buffer.memory));
         for (cl_command_queue queue : queues) MUST(clReleaseCommandQueue(queue));
     }
 
@@ -97,7 +98,21 @@ class Host {
         cl_mem memory;
         // Null until a command has used it.
         const Use *last;
+        std::vector<cl_mem> sub_buffers;
     };
+
+    static cl_mem half(Buffer &of, size_t which) {
+        const cl_buffer_region region = {which * bytes / 2, bytes / 2};
+        of.sub_buffers.push_back(clCreateSubBuffer(of.memory, 0, CL_BUFFER_CREATE_TYPE_REGION, &region, nullptr));
+        return of.sub_buffers.back();
+    }
+
+    // PoCL 7 can crash in a command on a buffer once one of its sub-buffers is released, so those go last.
+    static void release(const Buffer &buffer) {
+        if (!buffer.sub_buffers.empty()) MUST(clWaitForEvents(1, &buffer.last->event));
+        for (cl_mem part : buffer.sub_buffers) MUST(clReleaseMemObject(part));
+        MUST(clReleaseMemObject(buffer.memory));
+    }
 
     // It lives as long as the program, since a write may read it late.
     uint32_t *data(uint32_t first) {
@@ -130,13 +145,7 @@ class Host {
     // With `is_on_halves`, it runs from the second half of one buffer to the first half of the other.
     void launch(const char *name, const Operation &operation, Buffer &from, Buffer &to, bool is_on_halves = false) {
         const size_t size = is_on_halves ? words / 2 : words, group = 32;
-        const cl_buffer_region first = {0, bytes / 2}, second = {bytes / 2, bytes / 2};
-        const auto part = [&](cl_mem whole, const cl_buffer_region &half) {
-            if (is_on_halves) return clCreateSubBuffer(whole, 0, CL_BUFFER_CREATE_TYPE_REGION, &half, nullptr);
-            MUST(clRetainMemObject(whole));
-            return whole;
-        };
-        const cl_mem arguments[] = {part(from.memory, second), part(to.memory, first)};
+        const cl_mem arguments[] = {is_on_halves ? half(from, 1) : from.memory, is_on_halves ? half(to, 0) : to.memory};
         cl_kernel kernel = clCreateKernel(code, name, nullptr);
         for (cl_uint i = 0; i < 2; i++) MUST(clSetKernelArg(kernel, i, sizeof(cl_mem), &arguments[i]));
         MUST(clSetKernelArg(kernel, 2, sizeof operation.value, &operation.value));
@@ -145,7 +154,6 @@ class Host {
                     return clEnqueueNDRangeKernel(on, kernel, 1, nullptr, &size, &group, count, waits, done);
                 });
         MUST(clReleaseKernel(kernel));
-        for (cl_mem argument : arguments) MUST(clReleaseMemObject(argument));
     }
 
     void transfer(const Operation &operation) {
@@ -181,12 +189,12 @@ class Host {
         case Kind::MixHalves: return launch("mix_in", operation, from, to, true);
         case Kind::ThroughTemporary:
         case Kind::Replace: {
-            Buffer made = {clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr), nullptr};
+            Buffer made = {clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr), nullptr, {}};
             launch("shift", operation, from, made);
             launch("mix_in", operation, operation.kind == Kind::Replace ? to : made,
                    operation.kind == Kind::Replace ? made : to);
             if (operation.kind == Kind::Replace) std::swap(made, to);
-            return MUST(clReleaseMemObject(made.memory));
+            return release(made);
         }
         case Kind::Finish: return MUST(clFinish(queues[operation.queue]));
         case Kind::WaitForLastEvent: return MUST(to.last ? clWaitForEvents(1, &to.last->event) : CL_SUCCESS);

@@ -19,7 +19,7 @@ enum class Kind {
     Mix,
     Shift,
     Reverse,
-    // A kernel on sub-buffers that are made and released for it.
+    // A kernel on sub-buffers that are made for it.
     MixHalves,
     // Two kernels, with a buffer between them that is made and released for them.
     ThroughTemporary,
