@@ -25,7 +25,7 @@ def test_an_expression_fuses_and_stores_no_temporary(queue, replayed):
     with uberkernel.capture(queue) as fresh:
         step()
     assert fresh.launches == 1
-    assert "unstored" in fresh.explain()
+    assert "stay in registers" in fresh.explain()
     assert replayed(program).tasks == 5
 
 

@@ -171,7 +171,7 @@ def test_a_pool_s_scratch_becomes_temporaries(queue):
     x += x + x
     with uberkernel.capture(queue) as plan:
         x += x + x
-    assert "unstored" in plan.explain()
+    assert "stay in registers" in plan.explain()
 
 
 def test_a_pool_does_not_hand_out_an_array_that_the_program_drops_and_the_plan_uses(queue):

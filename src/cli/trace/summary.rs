@@ -88,9 +88,13 @@ impl Summary {
             ),
             format!("the sequences end at {}", endings.join(", ")),
             match (100 * self.launches_in_long_runs).div_ceil(self.launches) {
-                0 => format!("no sequence has {LONG_RUN} launches, so a capture gains little until some of those waits go"),
+                0 => format!(
+                    "no sequence has {LONG_RUN} launches, so a capture gains little until some of those waits go"
+                ),
                 share => {
-                    format!("{share}% of the launches are in sequences of {LONG_RUN} or more, which a capture could replay")
+                    format!(
+                        "{share}% of the launches are in sequences of {LONG_RUN} or more, which a capture could replay"
+                    )
                 }
             },
         ];
