@@ -186,6 +186,21 @@ fn runs_that_are_only_started_settle_too_and_never_wait() {
 }
 
 #[test]
+fn runs_during_a_build_go_back_to_the_best_strategy() {
+    let world = World::new(2, true);
+    let counts = world.counts(500);
+    let mut plan = world.plan(&counts);
+    let mut runs_by_the_loser = 0;
+    while !plan.is_settled() {
+        // SAFETY: each task has one item for each count.
+        unsafe { plan.start() }.unwrap();
+        world.engine.finish().unwrap();
+        runs_by_the_loser += usize::from(matches!(plan.explain().running, Strategy::Separate | Strategy::Queues));
+    }
+    assert!((2..=4).contains(&runs_by_the_loser), "{runs_by_the_loser}");
+}
+
+#[test]
 fn a_batch_that_is_recorded_anew_for_each_run_settles() {
     let world = World::new(100, true);
     let counts = world.counts(500);

@@ -34,6 +34,8 @@ pub(super) struct ShapeMemory {
     review: Option<(Vec<u8>, Vec<Correction>)>,
     pub trials: Option<Trials>,
     pub in_flight: RunsInFlight,
+    /// The tuning cache has the outcome of the trials.
+    pub has_told_cache: bool,
     /// Its first plan has looked for tasks that pass the end of a buffer.
     pub has_warned: bool,
 }

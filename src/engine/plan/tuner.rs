@@ -167,10 +167,19 @@ impl Tuner {
                 self.with_trials(|trials| trials.withdraw(strategy)).is_some() && matches!(turn, Turn::Settled(_));
             false
         });
+        let Parts { planner, recording, current } = parts;
         if has_switched && matches!(turn, Turn::Settled(_)) {
             self.is_steady = true;
-            let Parts { planner, recording, current } = parts;
-            planner.tuning.keep(planner.heap().device(), recording, current.schedule.scale(), strategy);
+            if !std::mem::replace(&mut lock(&self.memory).has_told_cache, true) {
+                planner.tuning.keep(planner.heap().device(), recording, current.schedule.scale(), strategy);
+            }
+        } else if !has_switched && let Some(best) = self.with_trials(|trials| trials.best()) {
+            // The runs during a build are not to be left with the last candidate, which may have lost.
+            if best != current.strategy
+                && let Ok(Some(planned)) = planner.plan_if_built(self.job(recording, best), None)
+            {
+                current.replace(planner, planned);
+            }
         }
         let is_timed = has_switched && matches!(turn, Turn::Time(_));
         if is_timed {
