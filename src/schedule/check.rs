@@ -11,13 +11,20 @@ use super::Schedule;
 use super::command::{Command, Counter, Place, Stitched};
 use super::problem::Problem;
 use crate::error::{Error, Result};
-use crate::work::{Argument, By, Hazard, Id, Resource, Span, Task};
+use crate::work::{Argument, By, Hazard, Id, Resource, Span, Task, Work};
 
 const WINDOW: usize = 2048;
 const MAX_WINDOWS: usize = 4;
 
-/// A task, what it touches, and whether it does so as an image.
-type Use = (Id<Task>, Span, bool);
+/// One argument of a task.
+struct Use {
+    task: Id<Task>,
+    /// In memory, where temporaries may share bytes.
+    span: Span,
+    /// As it was recorded.
+    resource: Option<Id<Resource>>,
+    is_image: bool,
+}
 
 /// Some of a window's tasks.
 #[derive(Clone, Copy)]
@@ -42,7 +49,7 @@ fn ensure(holds: bool, fault: impl FnOnce() -> String) -> Result<()> {
 pub(super) fn check(schedule: &Schedule, problem: Problem<'_>) -> Result<()> {
     // Temporaries that share memory depend on each other.
     let placed = (!schedule.fusion.scratch.is_empty()).then(|| schedule.fusion.scratch.placed(problem.work));
-    let problem = Problem { work: placed.as_ref().unwrap_or(problem.work), ..problem };
+    let (recorded, problem) = (problem.work, Problem { work: placed.as_ref().unwrap_or(problem.work), ..problem });
     let launches = launch_of_each(schedule, problem)?;
     schedule
         .commands
@@ -54,7 +61,7 @@ pub(super) fn check(schedule: &Schedule, problem: Problem<'_>) -> Result<()> {
         let tasks = window * WINDOW..launches.len().min((window + 1) * WINDOW);
         let mut order = Order { ended_before: vec![Tasks::NONE; tasks.len()], tasks, launches: &launches };
         order.play(schedule)?;
-        order.check_pairs(problem)
+        order.check_pairs(problem, recorded)
     })
 }
 
@@ -189,23 +196,33 @@ impl Order<'_> {
         }
     }
 
-    fn check_pairs(&self, problem: Problem<'_>) -> Result<()> {
+    fn check_pairs(&self, problem: Problem<'_>, recorded: &Work) -> Result<()> {
         let mut earlier_uses: FxHashMap<Id<Resource>, Vec<Use>> = FxHashMap::default();
-        let (mut all_earlier, mut unusual) = (Vec::new(), Vec::new());
+        let (mut all_earlier, mut unusual, mut is_lower_first) = (Vec::new(), Vec::new(), FxHashMap::default());
         for later in self.tasks.clone().map(Id::new).filter(|&task| self.launches[task].is_some()) {
             let (task, case) = (problem.work.task(later), problem.case(problem.work.task(later)));
-            let used =
-                problem.work.arguments_of(task).iter().zip(&case.kernel.params).filter(|(_, param)| param.is_used);
-            for (argument, span) in used.filter_map(|(argument, _)| Some((argument, argument.touched()?))) {
-                let (uses, is_image) =
-                    (earlier_uses.entry(span.resource).or_default(), matches!(argument, Argument::Image { .. }));
-                let is_cached = is_image || matches!(argument, Argument::Constant(_));
-                for &(earlier, other, was_image) in uses.iter().filter(|it| it.0 != later) {
-                    if other.overlaps(span) && other.touch.conflicts_with(span.touch) {
-                        self.check_pair([earlier, later], is_cached || was_image)?;
+            let arguments = problem.work.arguments_of(task).iter().zip(recorded.arguments_of(task));
+            for ((argument, as_recorded), _) in arguments.zip(&case.kernel.params).filter(|(_, param)| param.is_used) {
+                let Some(span) = argument.touched() else { continue };
+                let (resource, is_image) =
+                    (as_recorded.span().map(|it| it.resource), matches!(argument, Argument::Image { .. }));
+                let uses = earlier_uses.entry(span.resource).or_default();
+                let conflicts =
+                    |it: &&Use| it.task != later && it.span.overlaps(span) && it.span.touch.conflicts_with(span.touch);
+                for earlier in uses.iter().filter(conflicts) {
+                    let mut pair = [(earlier.task, earlier.resource), (later, resource)];
+                    // Two temporaries may take turns in either order, but all uses of one come before all of the other.
+                    if earlier.resource != resource {
+                        pair.sort_by_key(|(_, resource)| *resource);
+                        let key = pair.map(|(_, resource)| resource);
+                        if !*is_lower_first.entry(key).or_insert_with(|| self.follows(pair.map(|(task, _)| task))) {
+                            pair.reverse();
+                        }
                     }
+                    let is_constant = matches!(argument, Argument::Constant(_)) && pair[1].0 == later;
+                    self.check_pair(pair.map(|(task, _)| task), is_constant || is_image || earlier.is_image)?;
                 }
-                uses.push((later, span, is_image));
+                uses.push(Use { task: later, span, resource, is_image });
             }
             for &earlier in if case.reaches_any_buffer() { &all_earlier } else { &unusual } {
                 let other = problem.case(problem.work.task(earlier));
@@ -219,9 +236,13 @@ impl Order<'_> {
         Ok(())
     }
 
+    fn follows(&self, [earlier, later]: [Id<Task>; 2]) -> bool {
+        self.ended_before[later.index() - self.tasks.start].has(earlier.index() - self.tasks.start)
+    }
+
     fn check_pair(&self, [earlier, later]: [Id<Task>; 2], needs_new_launch: bool) -> Result<()> {
-        let follows = self.ended_before[later.index() - self.tasks.start].has(earlier.index() - self.tasks.start);
-        let is_ordered = follows && !(needs_new_launch && self.launches[earlier] == self.launches[later]);
+        let is_ordered =
+            self.follows([earlier, later]) && !(needs_new_launch && self.launches[earlier] == self.launches[later]);
         ensure(is_ordered, || format!("task {later} does not wait for task {earlier}"))
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use uberkernel::{Batch, Engine, Kernel, LoopId, Repeat, Result, Strategy, TaskId};
 
 use crate::batches::Generator;
+use crate::kernels::{SHAPES, Shape};
 use crate::support::{run, watchdog};
 use crate::world::{CALLER, ENGINE, Slice, Step, Task, World};
 use crate::{Trial, over_sources};
@@ -68,8 +69,11 @@ impl Program {
                 1 | 2 => nodes.push(self.repeat(generator, depth)),
                 _ => {
                     for mut task in generator.some_tasks() {
-                        if matches!(task.step, Step::Kernel(_)) && generator.rng.u8(..4) == 0 {
-                            task.fetched = Some(generator.element());
+                        if let Step::Kernel(kernel) = task.step
+                            && generator.rng.u8(..4) == 0
+                        {
+                            // Such a scalar may force its task solo, and this kernel is then refused overlapping slices.
+                            task.fetched = Some(generator.element()).filter(|_| SHAPES[kernel] != Shape::LocalVariable);
                         }
                         nodes.push(self.task(task));
                     }

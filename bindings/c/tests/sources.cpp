@@ -55,7 +55,11 @@ TEST(a_header_in_two_folders_is_the_one_that_the_driver_took) {
 TEST(quotes_in_options_mean_what_they_meant_to_the_driver) {
     const char *text = "#define QUOTE(x) #x\n#define LENGTH(x) sizeof(QUOTE(x))\n"
                        "kernel void k(global int *x) { *x = LENGTH(TEXT); }";
-    EXPECT(is_from_source(replayed(built(unbuilt(text), "-D TEXT='q'"))));
+    // NVIDIA has its own reading even of these quotes.
+    char vendor[256] = "";
+    CHECK(clGetDeviceInfo(device, CL_DEVICE_VENDOR, sizeof vendor, vendor, nullptr));
+    const bool is_stitched = is_from_source(replayed(built(unbuilt(text), "-D TEXT='q'")));
+    EXPECT(is_stitched || std::string(vendor).find("NVIDIA") == 0);
     for (const char *options : {R"(-D TEXT="one two")", R"(-DTEXT=\"word\")", R"(-DTEXT=one\\two)"}) {
         replayed(built(unbuilt(text), options));
     }
