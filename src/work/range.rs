@@ -5,7 +5,7 @@ use std::fmt;
 use super::profile::Profile;
 
 /// A size or an offset in one to three dimensions, made from a `usize` or an array of them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Dims {
     /// Unused sides are 1.
     sides: [usize; 3],

@@ -11,7 +11,8 @@
 //! | `commands` | enqueued work as plain data, with buffers named by slot |
 //! | `record` | the one recorder, from calls to commands |
 //! | `translate` | commands as a batch of the engine's |
-//! | `capture`, `trace` | the two users of the recorder |
+//! | `capture`, `trace` | two users of the recorder |
+//! | `jit` | a third, whose steps run on other buffers and scalars in each call |
 //! | `intercept`, `api` | the `cl` and the `uk` entry points |
 
 pub mod api;
@@ -20,6 +21,7 @@ mod commands;
 mod driver;
 mod failure;
 mod intercept;
+pub mod jit;
 mod objects;
 mod record;
 mod trace;

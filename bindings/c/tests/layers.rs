@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may use only those of earlier rows.
-const LAYERS: [&[&str]; 8] = [
+const LAYERS: [&[&str]; 9] = [
     &["failure"],
     &["driver"],
     &["objects"],
@@ -12,6 +12,7 @@ const LAYERS: [&[&str]; 8] = [
     &["record"],
     &["translate"],
     &["capture", "trace"],
+    &["jit"],
     &["intercept", "api"],
 ];
 

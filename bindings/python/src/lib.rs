@@ -5,6 +5,7 @@
 #![allow(non_snake_case, reason = "the names follow those of the C library")]
 
 mod capture;
+mod jit;
 mod job;
 mod scalar;
 

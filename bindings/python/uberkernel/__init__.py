@@ -1,18 +1,31 @@
-"""Record a step of a PyOpenCL program and replay it in a few launches, or run a manifest on NumPy arrays.
+"""Make the steps of a PyOpenCL program run in a few launches, or run a manifest on NumPy arrays.
 
 Import this package before the first OpenCL call, so that it sees the program's objects being made::
 
     import uberkernel
 
-    with uberkernel.capture(queue) as plan:
-        step()      # runs once, as usual, and is recorded
-    plan.run()      # runs again
+    @uberkernel.jit
+    def step(x, t):
+        return x + dt * slope(x, t)
+
+:func:`capture` is the low-level way to repeat exactly the same commands.
 """
 
 from importlib.metadata import version
 
 from ._capture import Plan, capture
-from ._errors import BuildError, CaptureError, CaptureWarning, DeviceError, Error, InputError, MismatchError
+from ._errors import (
+    BuildError,
+    CaptureError,
+    CaptureWarning,
+    DeviceError,
+    Error,
+    InputError,
+    JitError,
+    JitWarning,
+    MismatchError,
+)
+from ._jit import JitFunction, jit
 from ._job import Job, run
 
 __version__ = version("uberkernel")
@@ -24,9 +37,13 @@ __all__ = [
     "DeviceError",
     "Error",
     "InputError",
+    "JitError",
+    "JitFunction",
+    "JitWarning",
     "Job",
     "MismatchError",
     "Plan",
     "capture",
+    "jit",
     "run",
 ]

@@ -26,6 +26,10 @@ class CaptureError(Error):
     """A capture could not begin, or a replay could give wrong results. The program's own commands ran as usual."""
 
 
+class JitError(Error):
+    """A strict :func:`jit` function cannot be replayed, or a replayed one is found to depend on something unseen."""
+
+
 class MismatchError(Error):
     """Two ways to run a plan gave different results."""
 
@@ -36,6 +40,10 @@ class DeviceError(Error):
 
 class CaptureWarning(UserWarning):
     """A plan could stitch none of its kernels, or it leaves out the commands of another thread."""
+
+
+class JitWarning(UserWarning):
+    """A :func:`jit` function runs its body, so it gives the right values but is no faster."""
 
 
 _BY_STATUS: dict[int, type[Error]] = {

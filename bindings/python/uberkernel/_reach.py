@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from ._introspect import attributes_of, is_library, members_of, package_of
 from ._library import ffi, library
 
 _PLAIN = frozenset(
@@ -58,24 +59,15 @@ def program_frames(frame: FrameType | None) -> list[FrameType]:
     """Return the frames from *frame* outwards that run the program's own code. The first that is not ours counts."""
     frames: list[FrameType] = []
     while frame is not None:
-        package = _package(frame.f_globals)
+        package = package_of(frame.f_globals)
         if frames:
-            is_own = package == _package(frames[0].f_globals) or not _is_library(frame.f_globals)
+            is_own = package == package_of(frames[0].f_globals) or not is_library(frame.f_globals)
         else:
             is_own = package not in ("contextlib", __package__)
         if is_own:
             frames.append(frame)
         frame = frame.f_back
     return frames
-
-
-def _package(namespace: dict[str, Any]) -> str:
-    return str(namespace.get("__name__")).partition(".")[0]
-
-
-def _is_library(namespace: dict[str, Any]) -> bool:
-    package, file = _package(namespace), str(namespace.get("__file__"))
-    return package in sys.stdlib_module_names or package == __package__ or "-packages/" in file
 
 
 class Snapshot:
@@ -88,7 +80,7 @@ class Snapshot:
         #: An array takes its memory from a pool that is not PyOpenCL's.
         self.has_other_allocator = False
         if frames and "pyopencl" in sys.modules:
-            _Walk(self, _package(frames[0].f_globals)).run(frames)
+            _Walk(self, package_of(frames[0].f_globals)).run(frames)
 
 
 class _Walk:
@@ -102,7 +94,7 @@ class _Walk:
         # With the object, so that its id stays its own.
         self.seen: dict[int, tuple[object, Node | Memory]] = {}
         self.pending: list[tuple[Node, Iterable[tuple[Key, object]]]] = []
-        self.members: Callable[[type], list[MemberDescriptorType]] = functools.cache(_members)
+        self.members: Callable[[type], list[MemberDescriptorType]] = functools.cache(members_of)
         self.number, self.start = ffi.new("uint64_t *"), ffi.new("uintptr_t *")
 
     def run(self, frames: list[FrameType]) -> None:
@@ -117,7 +109,7 @@ class _Walk:
             node.children.update((key, self.visit(child)) for key, child in children if not _is_plain(child))
 
     def follows(self, namespace: dict[str, Any]) -> bool:
-        return _package(namespace) == self.own_package or not _is_library(namespace)
+        return package_of(namespace) == self.own_package or not is_library(namespace)
 
     def namespace(self, variables: dict[str, Any]) -> Node:
         if id(variables) not in self.seen:
@@ -132,11 +124,11 @@ class _Walk:
         kind = type(value)
         found: Node | Memory
         if issubclass(kind, ModuleType):
-            found = self.namespace(variables) if self.follows(variables := _attributes(value)) else Node()
+            found = self.namespace(variables) if self.follows(variables := attributes_of(value)) else Node()
         elif issubclass(kind, self.memory_type):
             found = self.memory(value, (), is_array=False)
         elif issubclass(kind, self.array_type):
-            found = self.array(_attributes(value))
+            found = self.array(attributes_of(value))
         else:
             if issubclass(kind, self.pool_type):
                 self.snapshot.pools.append(value)
@@ -178,8 +170,8 @@ class _Walk:
             # A generator that is not running has variables of its own.
             yield from _locals(value.gi_frame).items() if value.gi_frame and not value.gi_running else ()
         elif issubclass(kind, type):
-            module = sys.modules.get(str(_attributes(value).get("__module__")))
-            if module is None or not self.follows(_attributes(module)):
+            module = sys.modules.get(str(attributes_of(value).get("__module__")))
+            if module is None or not self.follows(attributes_of(module)):
                 return
             yield "__bases__", type.mro(value)[1:]
         else:
@@ -187,7 +179,7 @@ class _Walk:
             for member in self.members(kind):
                 with suppress(AttributeError):
                     yield member.__name__, member.__get__(value)
-        yield from _attributes(value).items()
+        yield from attributes_of(value).items()
 
 
 def _is_plain(value: Any) -> bool:
@@ -210,22 +202,6 @@ def _elements(value: Any) -> Iterator[tuple[Key, object]]:
             yield from (((index,), item) for index, item in [*enumerate(items), (-1, items[-1])])
     elif issubclass(kind, np.ndarray) and np.asarray(value).dtype == object:
         yield from (((index,), item) for index, item in enumerate(np.asarray(value).flat))
-
-
-def _attributes(value: object) -> dict[str, Any]:
-    """Return an object's own attributes, without calling its ``__getattr__``."""
-    getter = type.__getattribute__ if issubclass(type(value), type) else object.__getattribute__
-    try:
-        attributes = getter(value, "__dict__")
-        return attributes if type(value) is ModuleType else dict(attributes)
-    except Exception:  # noqa: BLE001 (a proxy's own `__dict__` may fail in any way)
-        return {}
-
-
-def _members(kind: type) -> list[MemberDescriptorType]:
-    """Return the slots of a class, and the like of a built-in type, such as a bound method's ``__self__``."""
-    classes = type.mro(kind)
-    return [item for base in classes for item in list(vars(base).values()) if type(item) is MemberDescriptorType]
 
 
 def _named_globals(code: CodeType, namespace: dict[str, Any]) -> dict[str, Any]:

@@ -69,9 +69,14 @@ def remembered() -> Iterator[None]:
             raise interruption
 
 
+def stack_at(site: int) -> _Stack:
+    """Return the stack of a command, within the block of :func:`remembered`."""
+    return _by_site.get(site, ())
+
+
 def traceback_of_last_failure() -> TracebackType | None:
     """Return a traceback from the captured block to the call that caused this thread's last failure."""
-    stack = _by_site.get(library.ukPyLastSite(), ())
+    stack = stack_at(library.ukPyLastSite())
     # The exception gets the calls that lead to the block by itself.
     pairs = enumerate(zip(stack, _stack(sys._getframe()), strict=False))
     shared = next((depth for depth, (then, now) in pairs if then != now), 0)

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::work::ImageTransfer;
 
 /// The pixels that a transfer is about. A buffer's origin is not used: its argument starts at the first pixel.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, Hash)]
 pub struct Pixels {
     /// The origin in the source.
     pub from: [usize; 3],

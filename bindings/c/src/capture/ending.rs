@@ -59,7 +59,7 @@ fn released(refusal: &str, used: &Used) -> Failure {
     Failure::not_replayable("clReleaseMemObject", refusal).at(used.site)
 }
 
-fn check_loaders() -> Result<(), Failure> {
+pub fn check_loaders() -> Result<(), Failure> {
     if loaders::wake_all() {
         let message = "an OpenCL loader was loaded during the capture, and commands that went through it were not seen. \
             Run the step once before the capture";

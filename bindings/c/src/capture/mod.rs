@@ -20,9 +20,11 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use opencl_sys::CL_INVALID_OPERATION;
 
+pub(crate) use self::ending::check_loaders;
 use self::open::Capture;
 use self::other_threads::Activity;
 pub use self::plans::with_plan;
+pub(crate) use self::queues::Queues;
 pub use self::rebinding::Variables;
 pub use self::replay::Replay;
 use crate::commands::Bytes;
@@ -38,10 +40,10 @@ static INTERESTS: AtomicUsize = AtomicUsize::new(0);
 static LOCATOR: OnceLock<Box<dyn Fn() -> Site + Send + Sync>> = OnceLock::new();
 
 /// While one lives, the program's commands come to [`after`].
-struct Interest;
+pub(crate) struct Interest;
 
 impl Interest {
-    fn new() -> Self {
+    pub fn new() -> Self {
         INTERESTS.fetch_add(1, Ordering::Relaxed);
         Self
     }
@@ -67,7 +69,16 @@ pub fn set_locator(locator: impl Fn() -> Site + Send + Sync + 'static) {
 /// `None` if no capture is open.
 fn site() -> Option<Site> {
     let is_any_open = !lock(&OPEN).is_empty();
-    is_any_open.then(|| LOCATOR.get().map_or(0, |locate| locate()))
+    is_any_open.then(locate)
+}
+
+pub(crate) fn locate() -> Site {
+    LOCATOR.get().map_or(0, |locate| locate())
+}
+
+/// Whether a capture would take this thread's commands on this queue for its own.
+pub(crate) fn is_open_on(queue: Handle) -> bool {
+    is_interested() && owner(&lock(&OPEN), queue, &Thread::current()).is_some()
 }
 
 pub fn begin(queue: Handle) -> Result<(), Failure> {

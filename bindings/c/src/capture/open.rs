@@ -154,10 +154,8 @@ impl Capture {
     fn note_inherited(&mut self, handle: Handle, site: Site) {
         let objects = objects::all();
         let Some(kernel) = objects.kernels.get(handle) else { return };
-        for (position, given) in kernel.arguments.iter().enumerate() {
-            if let Given::Memory { handle: memory, storage, period } = *given
-                && period < self.period
-            {
+        for (position, given) in kernel.set_before(self.period) {
+            if let Given::Memory { handle: memory, storage } = *given {
                 let inherited = || Inherited { function: kernel.function.clone(), handle: memory, storage, site };
                 self.inherited.entry((handle as Key, position)).or_insert_with(inherited);
             }

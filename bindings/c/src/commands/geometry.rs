@@ -3,7 +3,7 @@
 use uberkernel::Dims;
 
 /// The NDRange of a launch.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Range {
     pub global: Dims,
     pub local: Option<Dims>,
@@ -26,7 +26,7 @@ impl Range {
 }
 
 /// Rows of bytes, in slices.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Rect {
     /// The bytes of a row, the rows of a slice, and the slices.
     pub region: [usize; 3],

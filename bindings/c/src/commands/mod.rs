@@ -21,7 +21,7 @@ pub type Bytes = Arc<[u8]>;
 pub type Slot = usize;
 
 /// Some bytes of a buffer, or an image, which has none.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Hash)]
 pub struct Place {
     pub slot: Slot,
     pub start: usize,
@@ -76,6 +76,18 @@ impl Command {
         }
     }
 
+    pub fn origin_mut(&mut self) -> Option<&mut Origin> {
+        match self {
+            Self::Copy { from, .. } | Self::CopyRect { from, .. } => Some(from),
+            Self::Pixels { from, .. } => from.as_mut(),
+            Self::Launch(_) | Self::Fill { .. } => None,
+        }
+    }
+
+    pub fn launch(&self) -> Option<&Launch> {
+        if let Self::Launch(launch) = self { Some(launch) } else { None }
+    }
+
     /// Each slot that it names, and what it does there.
     pub fn usages(&self) -> Vec<(Slot, Usage)> {
         match self {
@@ -95,7 +107,7 @@ impl Command {
 }
 
 /// What a copy reads.
-#[derive(Clone)]
+#[derive(Clone, Hash)]
 pub enum Origin {
     Device(Place),
     Host(Bytes),

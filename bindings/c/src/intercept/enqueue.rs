@@ -1,4 +1,4 @@
-//! Makes the call of a `clEnqueue` function, and shows it to the captures and the trace that are under way.
+//! Makes the call of a `clEnqueue` function, and shows it to the captures, the trace and the `jit` step that are under way.
 
 use opencl_sys::CL_SUCCESS;
 
@@ -8,7 +8,7 @@ use crate::failure::observe;
 use crate::record::host::{self, HostData};
 use crate::record::staging::{self, Staged};
 use crate::record::{Call, Describe, Recorder, Refusal, refusals};
-use crate::{Handle, Status, capture, objects, trace};
+use crate::{Handle, Status, capture, jit, objects, trace};
 
 /// What an enqueue returns: a status, or a mapped pointer.
 pub trait Outcome: Copy {
@@ -32,10 +32,20 @@ fn is_observed() -> bool {
     capture::is_interested() || trace::is_on()
 }
 
-fn after(call: &Call, describe: Describe, staged: Option<&Staged>) {
+fn before(call: &Call) {
+    trace::before(call);
+    jit::before(call);
+}
+
+fn after(call: &Call, describe: Describe, staged: Option<&Staged>, data: Option<HostData>) {
     observe(|| {
         capture::after(call, describe, staged);
         trace::after(call, describe, staged);
+        jit::after(
+            call,
+            describe,
+            data.filter(|it| it.rect.bytes() == it.rect.packed_bytes()).map(|it| it.first.addr()),
+        );
     });
 }
 
@@ -49,10 +59,10 @@ pub fn run<T: Outcome>(
     if !is_observed() {
         return forward();
     }
-    observe(|| trace::before(&call));
+    observe(|| before(&call));
     let outcome = forward();
     if outcome.is_success() {
-        after(&call, &describe, None);
+        after(&call, &describe, None, None);
     }
     outcome
 }
@@ -84,7 +94,7 @@ pub unsafe fn write(
     }
     let call = call.writing(to);
     let staged = observe(|| {
-        trace::before(&call);
+        before(&call);
         unsafe { stage(&call, to, &data) }
     });
     let staged = staged.flatten();
@@ -96,7 +106,7 @@ pub unsafe fn write(
             let from = unsafe { recorder.host_data(data().ok_or(refusals::UNKNOWN_IMAGE)?) };
             describe(recorder, from).map(Some)
         };
-        after(&call, &describe, staged.as_ref());
+        after(&call, &describe, staged.as_ref(), data());
     } else if let Some((event, wait)) = event.zip(function!(clWaitForEvents).ok()) {
         // The program takes its memory to be free again.
         unsafe { wait(1, &event) };

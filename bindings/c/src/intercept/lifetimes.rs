@@ -9,7 +9,7 @@ use crate::objects::{self, Kind, memory};
 use crate::record::host::{self, HostData};
 use crate::record::staging;
 use crate::translate::Session;
-use crate::{Handle, Status, capture, list, trace};
+use crate::{Handle, Status, capture, jit, list, trace};
 
 type Out = *mut Status;
 type Any = *const c_void;
@@ -121,6 +121,9 @@ fn new_sampler(sampler: Handle) {
 unsafe fn new_buffer(buffer: Handle, flags: u64, bytes: usize, data: Any) {
     let storage = memory::add_buffer(buffer, flags, bytes);
     capture::note_first_contents(&storage, || Ok(unsafe { list(data.cast::<u8>(), bytes) }.into()));
+    if storage.starts_with_host_data() {
+        jit::note_first_contents(&storage, unsafe { list(data.cast(), bytes) });
+    }
 }
 
 unsafe fn new_described_image(image: Handle, flags: u64, description: Description, data: Any) {

@@ -26,7 +26,7 @@ impl Function {
 }
 
 /// An argument as it was set. Its parameter's type is not known yet.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, PartialEq)]
 pub enum Given {
     #[default]
     Unset,
@@ -38,8 +38,6 @@ pub enum Given {
         handle: Key,
         /// The number of the storage that had that handle at the time.
         storage: u64,
-        /// The [period](super::start_period) in which it was set.
-        period: u64,
     },
     /// A pointer to shared virtual memory, or to the like from an extension.
     Pointer,
@@ -49,18 +47,26 @@ pub enum Given {
 pub struct Kernel {
     pub function: Arc<Function>,
     pub arguments: Vec<Given>,
+    /// The [period](super::start_period) in which each was set.
+    periods: Vec<u64>,
     pub has_execution_info: bool,
 }
 
 impl Kernel {
     /// The driver has accepted `index`, which is thus a small number.
     #[inline]
-    fn set(&mut self, index: u32, given: Given) {
+    fn set(&mut self, index: u32, given: Given, period: u64) {
         let index = index as usize;
         if index >= self.arguments.len() {
             self.arguments.resize(index + 1, Given::Unset);
+            self.periods.resize(index + 1, 0);
         }
-        self.arguments[index] = given;
+        (self.arguments[index], self.periods[index]) = (given, period);
+    }
+
+    /// The arguments that were last set before this period, with their positions.
+    pub fn set_before(&self, period: u64) -> impl Iterator<Item = (usize, &Given)> {
+        self.arguments.iter().enumerate().filter(move |&(position, _)| self.periods[position] < period)
     }
 }
 
@@ -76,7 +82,9 @@ pub unsafe fn add(kernel: Handle, program: Handle, name: &[u8]) {
     // SAFETY: the caller's promise.
     let build = unsafe { programs::build_of(program) };
     let function = Arc::new(Function { program: program as Key, name: String::from_utf8_lossy(name).into(), build });
-    all().kernels.add(kernel, Kernel { function, arguments: Vec::new(), has_execution_info: false });
+    all()
+        .kernels
+        .add(kernel, Kernel { function, arguments: Vec::new(), periods: Vec::new(), has_execution_info: false });
 }
 
 /// # Safety
@@ -110,18 +118,19 @@ pub fn set_argument(kernel: Handle, index: u32, size: usize, value: Option<&[u8]
     let mut objects = all();
     let given = value.map_or(Given::NoValue(size), |bytes| {
         match as_handle(bytes).and_then(|handle| Some((handle as Key, objects.memories.get(handle)?))) {
-            Some((handle, memory)) => Given::Memory { handle, storage: memory.storage.number, period: objects.period },
+            Some((handle, memory)) => Given::Memory { handle, storage: memory.storage.number },
             None => Given::Bytes(SmallVec::from_slice(bytes)),
         }
     });
+    let period = objects.period;
     if let Some(kernel) = objects.kernels.get_mut(kernel) {
-        kernel.set(index, given);
+        kernel.set(index, given, period);
     }
 }
 
 pub fn set_pointer_argument(kernel: Handle, index: u32) {
     if let Some(kernel) = all().kernels.get_mut(kernel) {
-        kernel.set(index, Given::Pointer);
+        kernel.set(index, Given::Pointer, 0);
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
 
-use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_USE_HOST_PTR};
+use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, CL_MEM_USE_HOST_PTR};
 
 use super::all;
 use super::threads::Thread;
@@ -73,6 +73,11 @@ impl Storage {
 
     pub fn starts_with_host_data(&self) -> bool {
         self.flags & (CL_MEM_COPY_HOST_PTR | CL_MEM_USE_HOST_PTR) != 0
+    }
+
+    /// The flags that say what kernels and the host may do with it.
+    pub fn access_flags(&self) -> u64 {
+        self.flags & !(CL_MEM_COPY_HOST_PTR | CL_MEM_READ_WRITE)
     }
 
     pub fn lives_on_host(&self) -> bool {

@@ -42,6 +42,11 @@ impl Recording {
         self.slots.get(&storage).copied()
     }
 
+    /// Later commands on this storage get a new slot.
+    pub fn retire_slot_of(&mut self, storage: u64) {
+        self.slots.remove(&storage);
+    }
+
     /// All of a storage. It gets a slot if it has none, and so does what it lies over.
     pub fn whole(&mut self, storage: &Arc<Storage>) -> Place {
         if let Some(base) = &storage.over {

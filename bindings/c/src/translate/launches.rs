@@ -22,6 +22,8 @@ pub enum Kernels {
     FromSource,
     /// Those of the program's own objects, to check the others against.
     AsBuilt,
+    /// The same, without a look at their sources, which takes no build.
+    Own,
 }
 
 /// The recording keeps its programs alive, so a handle stands for one program throughout.
@@ -65,6 +67,9 @@ impl<'a> Launcher<'a> {
 
     /// With whether it needs the program's own object, for the program-scope variables there.
     fn kernel_from_source(&mut self, function: &Function) -> Result<(Kernel, bool), String> {
+        if self.kernels == Kernels::Own {
+            return Err("its uber-kernel is still being built".into());
+        }
         let source = function.build.source.as_ref();
         let source = source.ok_or("its program was not made from a source that uberkernel has seen")?;
         let module = self.modules.entry(Arc::as_ptr(&function.build) as Key).or_insert_with(|| {
