@@ -1,8 +1,13 @@
 """Looks at the program's objects and modules without running any of its code."""
 
+import functools
 import sys
+from pathlib import Path
 from types import MemberDescriptorType, ModuleType
 from typing import Any
+
+#: The objects of these packages keep nothing that decides which commands they enqueue, or only what cannot change.
+STEADY_PACKAGES = ("pyopencl", "pytools", "reikna", "pyclblast", "numpy")
 
 
 def package_of(namespace: dict[str, Any]) -> str:
@@ -11,7 +16,15 @@ def package_of(namespace: dict[str, Any]) -> str:
 
 def is_library(namespace: dict[str, Any]) -> bool:
     package, file = package_of(namespace), str(namespace.get("__file__"))
-    return package in sys.stdlib_module_names or package == __package__ or "-packages/" in file
+    is_known = package in sys.stdlib_module_names or package in (__package__, *STEADY_PACKAGES)
+    return is_known or "-packages/" in file or _is_installed(package, file)
+
+
+@functools.lru_cache(maxsize=4096)
+def _is_installed(package: str, file: str) -> bool:
+    """Tell whether a package lies in a folder that pip has installed to, which may have any name."""
+    folder, _, _ = file.rpartition(f"/{package}/")
+    return bool(folder) and any(Path(folder).glob("*.dist-info"))
 
 
 def attributes_of(value: object) -> dict[str, Any]:

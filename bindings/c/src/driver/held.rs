@@ -2,7 +2,7 @@
 
 use std::ptr::null_mut;
 
-use opencl_sys::{CL_MEM_READ_WRITE, CL_QUEUE_CONTEXT};
+use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_QUEUE_CONTEXT};
 
 use super::{ask, check, function, wait_list};
 use crate::{Failure, Handle, Key};
@@ -38,17 +38,18 @@ impl Held {
         check("clRetain", unsafe { retain?(object) }).map(|()| Self(kind, object as Key))
     }
 
-    /// A buffer in the queue's context.
+    /// A buffer of zeros in the queue's context.
     ///
     /// # Safety
     /// The queue is alive.
     pub unsafe fn buffer(queue: Handle, bytes: usize) -> Result<Self, Failure> {
-        let mut status = 0;
+        // Until a buffer has contents, NVIDIA's driver makes a write to it at once, ahead of the commands before it.
+        let (mut status, mut zeros) = (0, vec![0u8; bytes]);
         // SAFETY: the caller's promise.
         unsafe {
             let context: Key = ask(function!(clGetCommandQueueInfo), queue, CL_QUEUE_CONTEXT).unwrap_or(0);
             let create = function!(clCreateBuffer)?;
-            let buffer = create(context as Handle, CL_MEM_READ_WRITE, bytes, null_mut(), &mut status);
+            let buffer = create(context as Handle, CL_MEM_COPY_HOST_PTR, bytes, zeros.as_mut_ptr().cast(), &mut status);
             check("clCreateBuffer", status).map(|()| Self::own(Kind::Memory, buffer))
         }
     }

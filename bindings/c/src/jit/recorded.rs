@@ -224,8 +224,9 @@ fn take_uploads(
         let Some((&address, origin)) = addresses.get(&at).zip(command.origin_mut()) else { continue };
         let Origin::Host(data) = origin else { continue };
         let bytes = data.len();
-        // SAFETY: Python keeps its arrays alive until the step has ended. The bytes tell an older array at that address apart.
+        // The bytes tell apart an older array that had the same address.
         let is_its = |&array: &(usize, usize)| {
+            // SAFETY: Python keeps its arrays alive until the step has ended.
             array == (address, bytes) && unsafe { crate::list(address as *const u8, bytes) } == &**data
         };
         if let Some(array) = arrays.iter().position(is_its) {

@@ -7,11 +7,11 @@
 use std::ptr::null_mut;
 use std::sync::{Arc, Mutex, Weak};
 
-use opencl_sys::{CL_FALSE, CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROPERTIES};
+use opencl_sys::CL_FALSE;
 
 use super::Call;
 use super::host::HostData;
-use crate::driver::{Held, Kind, ask, check, function, wait_list};
+use crate::driver::{Held, Kind, check, function, wait_list};
 use crate::objects::memory::Storage;
 use crate::{Failure, Handle, Key, lock};
 
@@ -32,16 +32,10 @@ pub struct Staged {
 /// # Safety
 /// The call is a write of this data, and its queue is alive.
 pub unsafe fn stage(call: &Call, HostData { first, rect }: HostData) -> Result<Staged, Failure> {
-    let (bytes, mut event) = (rect.packed_bytes(), null_mut());
+    let (bytes, (count, waits), mut event) = (rect.packed_bytes(), wait_list(call.waits), null_mut());
     let has_gaps = bytes != rect.bytes();
     // SAFETY: the caller's promise. The driver checks the events and the sizes.
     unsafe {
-        // NVIDIA's driver takes a small write's bytes at once, unless the write has an event to wait for.
-        let properties = ask::<u64>(function!(clGetCommandQueueInfo), call.queue, CL_QUEUE_PROPERTIES).unwrap_or(0);
-        let is_in_order = properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0;
-        let earlier = is_in_order.then(|| Held::marker(call.queue, call.waits)).transpose()?;
-        let marker = earlier.as_ref().map(Held::handle);
-        let (count, waits) = wait_list(if is_in_order { marker.as_slice() } else { call.waits });
         let (storage, start) = if has_gaps { (buffer(call.queue, bytes)?, 0) } else { reserve(call.queue, bytes)? };
         let (queue, to, origin) = (call.queue, storage.handle as Handle, [0; 3].as_ptr());
         let status = if has_gaps {

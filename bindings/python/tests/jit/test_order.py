@@ -3,6 +3,7 @@
 import concurrent.futures
 import gc
 import resource
+import threading
 
 import numpy as np
 import pyopencl as cl
@@ -39,7 +40,9 @@ def test_a_call_waits_for_its_arrays_events_on_the_device_and_not_on_the_host(qu
     assert [array.get(other)[0] for array in (total, results[0], results[-1])] == [90, 7, 7]
 
 
-def test_threads_share_a_function_with_queues_of_their_own_or_not(queue):
+@pytest.mark.parametrize("warm_up_calls", [0, 8])
+def test_threads_share_a_function_with_queues_of_their_own_or_not(queue, warm_up_calls):
+    turn, start = threading.Lock(), threading.Barrier(4)
     pool = cl_tools.MemoryPool(cl_tools.ImmediateAllocator(queue))
     program = cl.Program(queue.context, "kernel void k(global int *y, global int *x, int n) { *y = *x + n; }").build()
 
@@ -55,13 +58,18 @@ def test_threads_share_a_function_with_queues_of_their_own_or_not(queue):
         x = cl_array.to_device(own, np.int32([number]), allocator=None if number % 2 else pool)
         # PyOpenCL's kernel objects are not for several threads.
         kernel = cl.Kernel(program, "k")
+        with turn:
+            for n in range(warm_up_calls):
+                step(kernel, x, n)
+        start.wait()
         for n in range(1000):
             x = step(kernel, x, n)
         return x.get()[0]
 
     with concurrent.futures.ThreadPoolExecutor(4) as threads:
         assert list(threads.map(work, range(4))) == [number + 500_500 for number in range(4)]
-    assert step.replays > 1000
+    # Without those, the threads may be done before each has had its turn to record.
+    assert step.replays > 1000 or not warm_up_calls
 
 
 def references(array):

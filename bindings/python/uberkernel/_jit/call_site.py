@@ -35,8 +35,7 @@ def may_be_last_argument(frame: FrameType, value: object) -> bool:
     call = _call_at(frame.f_code, frame.f_lasti)
     if call is None or call.last_argument.opname.startswith(("BUILD_", "LIST_", "END_FOR", "STORE_")):
         return False
-    name = call.last_argument.argval
-    if _loads_variable(call.last_argument):
+    if name := _loaded_variable(call.last_argument):
         return _variable(frame, name, call.last_argument.opname == "LOAD_GLOBAL") is value
     return True
 
@@ -46,9 +45,11 @@ def _variable(frame: FrameType, name: str, is_global: bool) -> Any:
     return scopes[0][name] if name in scopes[0] else scopes[1][name]
 
 
-def _loads_variable(instruction: dis.Instruction) -> bool:
-    names = ("LOAD_GLOBAL", "LOAD_FAST", "LOAD_DEREF", "LOAD_NAME")
-    return instruction.opname.startswith(names) and isinstance(instruction.argval, str)
+def _loaded_variable(instruction: dis.Instruction) -> str | None:
+    """Return the variable that it loads last. Newer Pythons join two loads into one instruction."""
+    if not any(name in instruction.opname for name in ("LOAD_GLOBAL", "LOAD_FAST", "LOAD_DEREF", "LOAD_NAME")):
+        return None
+    return str(instruction.argval[-1] if isinstance(instruction.argval, tuple) else instruction.argval)
 
 
 @functools.lru_cache(maxsize=1024)
@@ -69,9 +70,9 @@ def _call_at(code: CodeType, offset: int) -> _Call | None:
         arguments -= dis.stack_effect(instruction.opcode, instruction.arg)
     attributes: list[str] = []
     for instruction in reversed(before if arguments == 0 else []):
-        if _loads_variable(instruction):
+        if name := _loaded_variable(instruction):
             return _Call(
-                (instruction.argval, *reversed(attributes)), instruction.opname == "LOAD_GLOBAL", last_argument
+                (name, *reversed(attributes)), instruction.opname == "LOAD_GLOBAL", last_argument
             )
         if instruction.is_jump_target or instruction.opname not in {*_ATTRIBUTES, "PUSH_NULL"}:
             break

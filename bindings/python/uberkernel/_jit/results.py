@@ -9,12 +9,12 @@ from typing import Any
 
 import numpy as np
 
-from .._introspect import members_of
+from .._introspect import STEADY_PACKAGES, members_of
 from .observer import Scope
 from .refusal import Refusal
 from .source import Source
 from .stand_ins import node_of, value_of, without_stand_ins
-from .state import STEADY_PACKAGES, State
+from .state import State
 from .tape import Tape
 
 _MAX_DEPTH = 60

@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from .._introspect import attributes_of, members_of
+from .._introspect import STEADY_PACKAGES, attributes_of, members_of
 from .observer import RANDOM, Scope, is_random
 from .places import Found, Put, attribute_place, item_place, line_that_uses, place
 from .refusal import Line, Refusal
@@ -33,8 +33,6 @@ _MAX_DEPTH = 60
 _LONG = 32
 _VALUES = (type(None), type(...), bool, int, float, complex, str, bytes, range, slice, np.generic, np.dtype)
 _MARSHALLED = {type(None), bool, int, float, complex, str, bytes}
-#: The objects of these packages keep nothing that decides which commands they enqueue, or only what cannot change.
-STEADY_PACKAGES = ("pyopencl", "pytools", "reikna", "pyclblast", "numpy")
 # Code that names one of these may read an attribute without naming it.
 _REFLECTION = {"getattr", "hasattr", "setattr", "vars", "__dict__", "asdict", "astuple", "replace", "attrgetter"}
 _PLAIN_BASES = ("builtins", "abc", "typing", "types")
