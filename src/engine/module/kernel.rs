@@ -1,7 +1,6 @@
 //! Registered sources and their kernels.
 
 use std::fmt;
-use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
 
 use super::callable::Callable;
@@ -108,7 +107,8 @@ impl Module {
     }
 
     /// Every file that was read for it, headers too.
-    pub(crate) fn files(&self) -> &[PathBuf] {
+    #[cfg(feature = "manifest")]
+    pub(crate) fn files(&self) -> &[std::path::PathBuf] {
         &self.0.text.files
     }
 

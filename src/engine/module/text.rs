@@ -12,6 +12,7 @@ pub(super) struct Text {
     /// The user's own text, with its includes in place.
     pub flattened: Vec<u8>,
     /// Every file that was read for it.
+    #[cfg_attr(not(feature = "manifest"), expect(dead_code))]
     pub files: Vec<PathBuf>,
     pub own_options: String,
     /// Of the text and its options, or for an opaque one of its kernel's name. It is the same in every process.
