@@ -8,6 +8,7 @@ mod capture;
 mod jit;
 mod job;
 mod scalar;
+mod stand_ins;
 
 use std::ffi::{CStr, OsStr, c_char};
 use std::os::unix::ffi::OsStrExt;

@@ -45,7 +45,7 @@ pub struct Parts {
 
 impl Replay {
     pub(super) fn new(mut parts: Parts, translation: Translation) -> Result<Self, Failure> {
-        let Translation { batch, launches, notes, own_programs } = translation;
+        let Translation { batch, launches, notes, own_programs, .. } = translation;
         let plan = parts.session.engine.plan(&batch)?;
         parts.notes.extend(notes.into_iter().chain(notes_on_commands(&parts.recording, &parts.queues)));
         let is_solo = |task: &LaunchTask| task.lacks_group || foreign::has_obstacle(&task.kernel);

@@ -1,8 +1,10 @@
 //! What Python's `jit` needs of OpenCL: to record one call of a function, and to repeat it on other buffers and scalars.
 //!
 //! This file hands a thread's calls to the step that it has `open`, which can `undo` them. A `recorded` step knows the role of
-//! each buffer, and becomes a `runner`, whose `uploads` take the host's data to the device.
+//! each buffer, and becomes a `runner`, whose `uploads` take the host's data to the device. A run also sets the
+//! `left_arguments` of kernels.
 
+mod left_arguments;
 mod open;
 mod recorded;
 mod runner;

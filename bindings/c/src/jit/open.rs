@@ -27,6 +27,8 @@ pub struct OpenStep {
     pub first_contents: FxHashMap<u64, (Bytes, usize)>,
     /// By kernel and position, the arguments that were set before the step.
     pub inherited: FxHashMap<(Key, usize), (Arc<Function>, Given)>,
+    /// By kernel, the command of its last launch.
+    pub last_launches: FxHashMap<Key, usize>,
     /// `None` once the step has done what cannot be undone.
     pub undo: Option<Undo>,
     pub failure: Option<Failure>,
@@ -45,6 +47,7 @@ impl OpenStep {
             host_addresses: FxHashMap::default(),
             first_contents: FxHashMap::default(),
             inherited: FxHashMap::default(),
+            last_launches: FxHashMap::default(),
             undo: may_undo.then(Undo::default),
             failure: None,
             first_new: memory::next_number(),
@@ -93,6 +96,7 @@ impl OpenStep {
         self.note_new_slots(site);
         if let Some(kernel) = call.kernel {
             self.note_inherited(kernel);
+            self.last_launches.insert(kernel as Key, self.recording.commands.len());
         }
         if let Some(command) = command {
             self.push(command, host_address, site);

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use smallvec::SmallVec;
 
+use super::left_arguments::LeftArguments;
 use super::open::OpenStep;
 use crate::capture::{Queues, check_loaders};
 use crate::commands::{self, Argument, Command, Origin, Place};
@@ -28,6 +29,8 @@ pub struct Boundary {
     pub inputs: usize,
     /// The address and the size of each host array that may hold other data in the next call.
     pub host_arrays: Vec<(usize, usize)>,
+    /// The function sets arguments by itself, so the program may rely on their staying set.
+    pub leaves_arguments: bool,
 }
 
 #[derive(Clone, Copy, Hash)]
@@ -84,6 +87,7 @@ pub struct Recorded {
     anchored: Vec<(usize, u64)>,
     fixed: Vec<Arc<Storage>>,
     inherited: FxHashMap<(Key, usize), (Arc<Function>, Given)>,
+    pub(super) left_arguments: LeftArguments,
     /// One of each build.
     functions: Vec<Arc<Function>>,
 }
@@ -107,7 +111,7 @@ impl Recorded {
             step.recording.whole(storage);
         }
         step.note_new_slots(0);
-        let OpenStep { target, mut recording, is_fresh, host_addresses, inherited, .. } = step;
+        let OpenStep { target, mut recording, is_fresh, host_addresses, inherited, last_launches, .. } = step;
         let (session, queues) =
             target.ok_or_else(|| refusal("it enqueues no OpenCL command, so there is nothing to gain"))?;
 
@@ -136,6 +140,8 @@ impl Recorded {
         };
         let anchored =
             storages.iter().map(|storage| storage.number).enumerate().filter(|it| is_reached_otherwise(it.1)).collect();
+        let last_launches = last_launches.into_iter().filter(|_| boundary.leaves_arguments);
+        let left_arguments = LeftArguments::new(last_launches, &recording.commands, &boundary.buffers);
         let mut functions =
             Vec::from_iter(recording.commands.iter().filter_map(Command::launch).map(|it| it.function.clone()));
         functions.sort_unstable_by_key(|function| Arc::as_ptr(&function.build));
@@ -149,6 +155,7 @@ impl Recorded {
             anchored,
             fixed,
             inherited,
+            left_arguments,
             functions,
         })
     }
@@ -178,14 +185,17 @@ impl Recorded {
         self.storages_if_fit(buffers).is_some()
     }
 
-    /// Each argument that is passed by value, as its command, its position and its bytes.
+    /// Each argument that is passed by value, and the value of each fill, as its command, its position and its bytes.
     pub(super) fn scalars(&self) -> impl Iterator<Item = (usize, usize, &[u8])> {
-        let launches = self.recording.commands.iter().enumerate().filter_map(|(at, it)| Some((at, it.launch()?)));
-        launches.flat_map(|(command, launch)| {
-            launch.arguments.iter().enumerate().filter_map(move |(position, argument)| match argument {
-                Argument::Bytes(bytes) => Some((command, position, &bytes[..])),
+        self.recording.commands.iter().enumerate().flat_map(|(at, command)| {
+            let arguments = command.launch().into_iter().flat_map(|launch| launch.arguments.iter().enumerate());
+            let by_value = arguments.filter_map(|(position, argument)| match argument {
+                Argument::Bytes(bytes) => Some((position, &bytes[..])),
                 _ => None,
-            })
+            });
+            by_value
+                .chain(fill_value(command).map(|value| (0, value)))
+                .map(move |(position, bytes)| (at, position, bytes))
         })
     }
 
@@ -239,6 +249,14 @@ fn take_uploads(
     }
 }
 
+/// The pattern of a fill, if it is as wide as the engine's fill will be.
+fn fill_value(command: &Command) -> Option<&[u8]> {
+    match command {
+        Command::Fill { pattern, .. } if matches!(pattern.len(), 4 | 8) => Some(pattern),
+        _ => None,
+    }
+}
+
 fn digest(value: impl Hash) -> u64 {
     let mut hasher = DefaultHasher::new();
     value.hash(&mut hasher);
@@ -257,6 +275,7 @@ fn command_digest(command: &Command) -> u64 {
             let Function { build, name, .. } = &*launch.function;
             digest((Arc::as_ptr(build), name, launch.range, Vec::from_iter(launch.arguments.iter().map(argument))))
         }
+        Command::Fill { to, pattern } if fill_value(command).is_some() => digest((to, pattern.len())),
         Command::Fill { to, pattern } => digest((to, pattern)),
         Command::Copy { from, to } => digest((from, to)),
         Command::CopyRect { from, from_rect, to, to_rect } => digest((from, from_rect, to, to_rect)),

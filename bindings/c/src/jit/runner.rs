@@ -52,8 +52,8 @@ struct Current {
     plan: Plan,
     /// By slot.
     bound: Vec<Bound>,
-    /// By command, the task of a launch and its kernel.
-    tasks: Vec<Option<(TaskId, uberkernel::Kernel)>>,
+    /// By command, the task of a fill, or that of a launch and its kernel.
+    tasks: Vec<Option<(TaskId, Option<uberkernel::Kernel>)>>,
     /// The bytes that the plan has for the scalars that change; empty if they are not known.
     scalars: Vec<u8>,
     notes: Vec<String>,
@@ -121,12 +121,14 @@ impl Runner {
             (None, _) => Err(Failure::internal("a slot is not bound")),
         };
         let bindings = Bindings::new(session, bound.iter().zip(roles).map(binding).collect::<Result<_, _>>()?)?;
-        let Translation { batch, launches, notes, .. } = Translation::of(session, recording, &bindings, kernels)?;
+        let Translation { batch, launches, fills, notes, .. } =
+            Translation::of(session, recording, &bindings, kernels)?;
         let strategy = if kernels == Kernels::Own { Strategy::Separate } else { Strategy::Auto };
         let (plan, mut tasks) = (session.engine.plan_with(&batch, strategy)?, vec![None; recording.commands.len()]);
         for launch in launches.into_values().flatten() {
-            tasks[launch.command] = Some((launch.id, launch.kernel));
+            tasks[launch.command] = Some((launch.id, Some(launch.kernel)));
         }
+        fills.into_iter().for_each(|(command, task)| tasks[command] = Some((task, None)));
         Ok(Current { plan, bound, tasks, scalars: Vec::new(), notes: notes.into_iter().collect() })
     }
 
@@ -174,6 +176,10 @@ impl Runner {
             replaced.into_iter().for_each(|(slot, new)| current.bound[slot] = Some(new));
         }
         current.set_scalars(changing, scalars)?;
+        self.recorded.left_arguments.set(buffers, |command, position| {
+            let at = changing.iter().position(|it| (it.0, it.1) == (command, position))?;
+            Some(&scalars[changing[..at].iter().map(|it| it.2).sum()..][..changing[at].2])
+        });
 
         let queue = session.queue();
         // SAFETY: the caller's promise.
@@ -223,8 +229,9 @@ impl Current {
             let bytes = &scalars[start..start + size];
             if old.get(start..start + size) != Some(bytes) {
                 let (task, kernel) =
-                    self.tasks[command].as_ref().ok_or_else(|| Failure::internal("a scalar has no launch"))?;
-                self.plan.set_arg(*task, kernel.parameters()[position].name(), Arg::bytes(bytes))?;
+                    self.tasks[command].as_ref().ok_or_else(|| Failure::internal("a scalar has no task"))?;
+                let parameter = kernel.as_ref().map_or("value", |kernel| kernel.parameters()[position].name());
+                self.plan.set_arg(*task, parameter, Arg::bytes(bytes))?;
             }
             start += size;
         }

@@ -1,7 +1,7 @@
 //! Recorded fills, copies and host writes as tasks.
 
 use uberkernel::foreign::{ImageTransfer, Memory, Operations, Pixels};
-use uberkernel::{Batch, ScalarType};
+use uberkernel::{Batch, ScalarType, TaskId};
 
 use super::bindings::Bindings;
 use super::session::Session;
@@ -31,11 +31,11 @@ impl<'a> Copier<'a> {
         }
     }
 
-    pub fn fill(&mut self, batch: &mut Batch, place: Place, pattern: &Bytes) -> Result<(), Failure> {
+    /// Gives the task, if the pattern is its value.
+    pub fn fill(&mut self, batch: &mut Batch, place: Place, pattern: &Bytes) -> Result<Option<TaskId>, Failure> {
         let (engine, to) = (&self.session.engine, self.bindings.exact(place)?);
         if let Some(value) = as_element(pattern, place) {
-            batch.push(engine.fill_bytes(to.region(), &value))?;
-            return Ok(());
+            return Ok(Some(batch.push(engine.fill_bytes(to.region(), &value))?));
         }
         // Only a copy can reach a buffer that kernels may not write.
         let between = (!to.is_open_to_kernels()).then(|| engine.any_temporary(ScalarType::UChar, place.bytes));
@@ -44,7 +44,7 @@ impl<'a> Copier<'a> {
         let task = kernel.task(place.bytes / 4).arg(between.as_ref().unwrap_or(&to).arg());
         batch.push(task.arg(self.operations.host_data(pattern)?.arg()).arg(pattern.len() / 4))?;
         between.map(|between| self.operations.copy(batch, &between, &to)).transpose()?;
-        Ok(())
+        Ok(None)
     }
 
     pub fn copy(&mut self, batch: &mut Batch, from: &Origin, to: Place) -> Result<(), Failure> {

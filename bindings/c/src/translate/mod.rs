@@ -23,6 +23,8 @@ pub struct Translation {
     pub batch: Batch,
     /// By the name of a kernel, its launches in order.
     pub launches: BTreeMap<String, Vec<LaunchTask>>,
+    /// Each fill whose pattern is the value of a task, by its place among the commands.
+    pub fills: Vec<(usize, TaskId)>,
     /// Why kernels run solo, where the engine cannot say.
     pub notes: BTreeSet<String>,
     /// The programs of which the batch holds kernel objects.
@@ -53,7 +55,9 @@ impl Translation {
             let batch = &mut translation.batch;
             let pushed = match command {
                 Command::Launch(launch) => launcher.push(&mut translation, index, launch),
-                Command::Fill { to, pattern } => copier.fill(batch, *to, pattern),
+                Command::Fill { to, pattern } => copier
+                    .fill(batch, *to, pattern)
+                    .map(|task| translation.fills.extend(task.map(|task| (index, task)))),
                 Command::Copy { from, to } => copier.copy(batch, from, *to),
                 Command::CopyRect { from, from_rect, to, to_rect } => {
                     copier.copy_rect(batch, (from, *from_rect), (*to, *to_rect))

@@ -5,11 +5,13 @@ import math
 import numpy as np
 import pyopencl as cl
 import pyopencl.array as cl_array
+import pyopencl.cltypes
 import pytest
 from pyopencl.elementwise import ElementwiseKernel
 
 CALLS = 40
 f32, cos = np.float32, math.cos
+RATES, ROWS = np.arange(CALLS, dtype=f32), np.arange(CALLS * 64, dtype=f32).reshape(CALLS, 64)
 
 REPLAYED = [
     "x * t",
@@ -32,6 +34,10 @@ REPLAYED = [
     "(x * 2, t + 1, np.float32(t), n > 20, [n])",
     "x + cl_array.to_device(x.queue, np.full(64, 2, np.float32) * f32(t))",
     "x[:2] + cl_array.to_device(x.queue, np.array([t, 2 * t], np.float32))",
+    "x * RATES[np.int64(n)] + RATES[n]",
+    "x * f32(np.poly1d([1.0, 2.0])(t))",
+    "x + cl_array.to_device(x.queue, ROWS[np.int64(n)])",
+    "x[:2] + cl_array.to_device(x.queue, RATES[np.array([n, 39 - n])])",
     "x * t if isinstance(t, float) and isinstance(n, int) else None",
 ]
 # Each of these holds for one value, or for a few.
@@ -180,3 +186,47 @@ def test_a_call_that_fails_on_a_stand_in_is_undone_and_made_again(agrees, array)
             yield x.copy()
 
     agrees(program)
+
+
+def test_numbers_reach_elements_fills_vectors_and_structs(replays, array, queue):
+    source = """typedef struct { float a; int n; } Pair;
+    kernel void add(global float *x, float4 v, Pair p) { x[get_global_id(0)] += v.x + p.a + p.n; }"""
+    add = cl.Program(queue.context, source).build().add
+
+    def program(jit):
+        pair, x = np.zeros(1, [("a", "f4"), ("n", "i4")]), array()
+
+        @jit
+        def step(t, vector):
+            cl.enqueue_fill_buffer(queue, x.data, f32(t), 0, 32)
+            add(queue, x.shape, None, x.data, vector, pair[0])
+            x[20] = np.sin(t)
+
+        for n in range(CALLS):
+            pair["a"] = n
+            step(0.1 * n, cl.cltypes.make_float4(2 * n, 0, 0, 0))
+            yield x.copy()
+
+    replays(program)
+
+
+@pytest.mark.parametrize("store", ["own[host > 20] = 1", "own[:] = np.sign(host - 20)", "own[0] = host[3]"])
+def test_a_host_array_may_be_stored_in_one_of_the_body_s_own(agrees, queue, store):
+    def program(jit):
+        scope = {"np": np, "upload": lambda own: cl_array.to_device(queue, own) * 2}
+        exec(f"def step(host):\n    own = np.zeros(8, 'f4')\n    {store}\n    return upload(own)", scope)
+        step = jit(scope["step"])
+        for n in range(CALLS):
+            yield step(np.arange(8.0) + n)
+
+    agrees(program)
+
+
+def test_a_host_array_may_be_passed_twice(replays, queue):
+    def program(jit):
+        step = jit(lambda a, b: cl_array.to_device(queue, a) - cl_array.to_device(queue, b) * 2)
+        for n in range(CALLS):
+            host = np.full(8, n, f32)
+            yield step(host, host if n < 20 else host + 1)
+
+    replays(program)

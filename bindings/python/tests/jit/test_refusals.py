@@ -2,6 +2,9 @@
 
 import ctypes
 import itertools
+import json
+import pickle
+import queue as queues
 import random
 import time
 
@@ -29,6 +32,8 @@ REFUSED = {
     "host[0] += 1; return x * host[0]": "rebinds `host`",
     "global total; total += t; return x * total": "rebinds `total`",
     "return x * float(t)": "holds for one value only",
+    "state.calls = t // 100; return x * 2": "rebinds `state.calls`",
+    "x += 1; x.events[-1].set_callback(0, abs); return x.copy()": "sets a callback",
     "return lambda: x * 2": "returns a function",
 }
 
@@ -91,6 +96,28 @@ def test_a_rare_branch_with_effects_runs_and_the_rest_is_replayed(agrees, array)
         yield log
 
     assert agrees(program)[0].replays > 60
+
+
+@pytest.mark.parametrize(
+    "effect",
+    [
+        "log.append(json.dumps({'n': n, 'pair': (n, (half, 1))}))",
+        "log.append(json.dumps(n) + json.dumps(half))",
+        "pair = n, half; log.append(0); log.append(pickle.loads(pickle.dumps(pair)))",
+        "waiting.put((n, half))",
+        "log.append({'n': n, 'pair': (half, 2)}); seen.add(n)",
+    ],
+)
+def test_a_rare_branch_hands_on_real_numbers(agrees, array, effect):
+    def program(jit):
+        scope = {"json": json, "pickle": pickle, "log": [], "seen": set(), "waiting": queues.Queue()}
+        exec(f"def step(x, n):\n    half = n / 2\n    if n % 20 == 19: {effect}\n    x += half", scope)
+        step, x = jit(scope["step"]), array()
+        for n in range(2 * CALLS):
+            yield step(x, n)
+        yield x, json.dumps([list(scope["seen"]), list(scope["waiting"].queue)]), scope["log"]
+
+    assert agrees(program)[0].replays > 10
 
 
 def test_an_exception_comes_from_the_call_that_raises_it(agrees, array):

@@ -3,9 +3,11 @@
 A ``function`` decides for each call whether to replay, record or just run the body. A ``recording`` runs the body once while
 it is watched:
 
-- ``state`` walks all that the body can reach, notes its ``places``, and writes guards that tell whether it is still the same;
+- ``state`` is a ``walk`` over the ``namespaces`` and objects that the body can reach. It notes their ``places``, and writes guards
+  that tell whether they are still the same;
 - ``stand_ins`` take the place of numbers and host arrays that change, and note on a ``tape`` what is done with them;
-- ``patches`` let those through functions that would lose them, and ``call_site`` tells who is converting one;
+- ``patches`` let those through functions that would lose them, and watch pools and events;
+- ``withdrawal`` takes them out again of a body that has effects;
 - the ``observer`` sees which code runs, and whether it has effects that a replay would skip;
 - a native ``step`` has the OpenCL commands, and ``results`` describes what was returned.
 

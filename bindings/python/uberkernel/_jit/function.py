@@ -91,8 +91,10 @@ class JitFunction(Generic[P, R]):
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
-    def __reduce__(self) -> str:
-        return self._name
+    def __reduce__(self) -> Any:
+        # A copy of an object must have a method of its own.
+        is_bound = isinstance(self._function, MethodType | functools.partial)
+        return (JitFunction, (self._function, self._is_strict)) if is_bound else self._name
 
     def _wants_recording(self, due: Variant | None, args: Any, kwargs: Any) -> bool:
         # Recording needs the hook that a profiler has.
@@ -236,10 +238,12 @@ def _difference(old: Recording, new: Recording, state: State) -> Refusal:
     """Say what keeps two recordings from being one."""
     path = next((path for path, it in new.likenesses.items() if old.likenesses.get(path, it) != it), None)
     if path is not None:
-        cause = f"`{path}` keeps changing, and each of its values or shapes needs a recording of its own"
+        cause = f"`{path}` keeps changing, and each of its values, shapes or offsets needs a recording of its own"
+        if new.obstacle:
+            return Refusal(f"{cause}, because {new.obstacle}. Move that out of the function", state.line_of(path))
         return Refusal(f"{cause}. Keep it to a few, or use it only as a kernel's argument", state.line_of(path))
     if new.tape != old.tape:
-        cause = "it uses a changing number or host array in a way that holds for one value only, such as `float(t)` or a size"
+        cause = "it uses a changing value in a way that holds for one value only: as a size, in `float`, or in an array of its own"
         return Refusal(
             f"{cause}. Work that out in the caller, or use it only in arithmetic and as a kernel's argument",
             new.pinned_at,

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterator
+import threading
+import traceback
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import CodeType, FrameType, ModuleType
 from typing import Any
@@ -63,6 +65,8 @@ class Scope:
         self._package = package_of(namespace) if "__name__" in namespace else None
         #: All of it that any call has been seen to run.
         self.executed: set[CodeType] = set()
+        #: The body reaches something that reads attributes whose names its code does not have.
+        self.reflects = False
 
     def has(self, namespace: dict[str, Any]) -> bool:
         return package_of(namespace) == self._package or not is_library(namespace)
@@ -75,10 +79,13 @@ class Scope:
 
 
 class Observer:
-    def __init__(self, scope: Scope) -> None:
-        self.executed: set[CodeType] = set()
+    def __init__(self, scope: Scope, executed: set[CodeType], before_effect: Callable[[list[FrameType]], None]) -> None:
+        """It adds to *executed*. *before_effect* gets the body's frames, before the first call that a replay must not skip."""
+        self.executed = executed
         self.refusal: Refusal | None = None
-        self._scope = scope
+        #: The body has waited for the device.
+        self.waits = False
+        self._scope, self._thread, self._before_effect = scope, threading.get_ident(), before_effect
 
     @contextmanager
     def watching(self) -> Iterator[None]:
@@ -88,7 +95,18 @@ class Observer:
         finally:
             sys.setprofile(None)
 
+    def is_watching(self, frame: FrameType) -> bool:
+        return frame.f_code in self.executed and threading.get_ident() == self._thread
+
+    def note_wait(self, _caller: FrameType) -> None:
+        self.waits = True
+
+    def note_callback(self, caller: FrameType) -> None:
+        cause = "it sets a callback, which a replay would skip. Return the event, and set the callback outside"
+        self.refusal = self.refusal or Refusal(cause, (caller.f_code, caller.f_lineno))
+
     def _note(self, frame: FrameType, event: str, called: Any) -> None:
+        was_refused = self.refusal is not None
         if event == "call":
             self._note_function(frame)
         elif event == "c_call" and frame.f_code in self.executed:
@@ -97,6 +115,9 @@ class Observer:
                 self._judge(str(called.__module__), called.__name__, frame)
             else:
                 self._judge((owner if isinstance(owner, type) else type(owner)).__module__, called.__name__, frame)
+        if self.refusal and not was_refused:
+            frames = (it for it, _ in traceback.walk_stack(frame))
+            self._before_effect([frame, *(it for it in frames if it.f_code in self.executed)])
 
     def _note_function(self, frame: FrameType) -> None:
         code, namespace, caller = frame.f_code, frame.f_globals, frame.f_back

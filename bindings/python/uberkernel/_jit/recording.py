@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import functools
+import numbers
 import struct
 import threading
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
+from copy import copy as copy_of
 from dataclasses import dataclass, field
+from types import CodeType
 from typing import Any
 
 import numpy as np
@@ -14,18 +18,21 @@ import numpy as np
 from .. import _sites
 from .._library import library
 from . import patches
-from .observer import Observer, Scope
+from .namespaces import globals_named
+from .observer import RANDOM, Observer, Scope
 from .refusal import Line, Refusal
 from .results import Results, cleaned
 from .source import Source, exact
 from .stand_ins import stand_in
-from .state import State, globals_named
+from .state import State
 from .step import Step
-from .tape import Node, Tape
+from .tape import Tape
+from .withdrawal import withdraw
 
 #: The patches are the whole process's, so one body is recorded at a time.
 LOCK = threading.Lock()
 _recorder: int | None = None
+_LARGE_BYTES = 16 << 10
 
 #: A node's variable, and the format in which it is packed. None stands for a NumPy scalar's own bytes.
 Encoding = tuple[str, str | None]
@@ -53,7 +60,7 @@ class Recording:
     uploads: list[str]
     #: The body waits for the device.
     waits: bool
-    #: By variable, each value of the tape that may reach a command, and a key for it.
+    #: By variable, each value of the tape that may be a scalar of a command, and a key for it.
     exposed: dict[str, tuple[Any, object]]
     #: For each of the step's scalars, what on the tape has its bytes.
     encodings: list[set[Encoding]]
@@ -61,6 +68,7 @@ class Recording:
     input_paths: list[str]
     likenesses: dict[str, object]
     pinned_at: Line | None
+    obstacle: str | None
 
     def has_context_of(self, other: Recording) -> bool:
         """Tell whether the body met the same state in both, and took the same way through it."""
@@ -95,7 +103,7 @@ class Recorder:
     scope: Scope
     #: The paths of the numbers and host arrays that have been seen to change.
     changing: set[str] = field(default_factory=set)
-    _last_values: dict[str, object] = field(default_factory=dict)
+    _last_values: dict[str, int] = field(default_factory=dict)
     #: A body that changes the program's state could leave stand-ins there, so it gets none.
     _was_clean: bool = False
     _fails_on_stand_ins: bool = False
@@ -113,39 +121,40 @@ class Recorder:
         self._was_clean = outcome.recording is not None
         return outcome
 
+    def _obstacle_to_stand_ins(self) -> str | None:
+        if any("type" in globals_named(code) for code in self.scope.executed):
+            return "it calls `type`, which would tell a stand-in from a number"
+        return "it has failed on a stand-in for such a value" if self._fails_on_stand_ins else None
+
     def _walk_before(self, call: list[Any]) -> State:
-        # These could tell a stand-in from a number.
-        can_tell = any("type" in globals_named(code) or "ndarray" in code.co_names for code in self.scope.executed)
-        may_stand_in = self._was_clean and not self._fails_on_stand_ins and not can_tell
-        state = State(self.scope, self.function, call, self.changing if may_stand_in else set())
+        state = State(self.scope, self.function, call, set())
         values = {found.path: hash(exact(found.value)) for found in state.host_values}
-        changed = {path for path, value in values.items() if self._last_values.get(path, value) != value}
-        self._last_values = dict(values)
-        if changed <= self.changing:
-            return state
-        self.changing |= changed
-        return State(self.scope, self.function, call, self.changing) if may_stand_in else state
+        self.changing |= {path for path, value in values.items() if self._last_values.get(path, value) != value}
+        self._last_values = values
+        # A constant array may be indexed by what changes, and a large one takes long to compare.
+        arrays = {it.path: it.value.nbytes for it in state.host_values if type(it.value) is np.ndarray}
+        wanted = self.changing | {path for path, size in arrays.items() if self.changing or size > _LARGE_BYTES}
+        if self._was_clean and not wanted.isdisjoint(values) and not self._obstacle_to_stand_ins():
+            return State(self.scope, self.function, call, wanted)
+        return state
 
     def _record(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Outcome:
         call: list[Any] = [args, dict(kwargs)]
-        before, observer = self._walk_before(call), Observer(self.scope)
-        tape = Tape(observer.executed.__contains__)
-        first_values = {
-            found.name: np.copy(found.value) if type(found.value) is np.ndarray else found.value
-            for found in before.inputs
-        }
+        reflected, executed = self.scope.reflects, set[CodeType]()
+        before, tape = self._walk_before(call), Tape(executed.__contains__)
+        observer = Observer(self.scope, executed, functools.partial(withdraw, tape))
         try:
             with ExitStack() as stack:
-                pooled = stack.enter_context(patches.watching_pools())
-                if before.inputs:
-                    stack.enter_context(patches.tracing_functions())
-                    _put_stand_ins(before, tape, stack)
+                pooled = patches.watch_pools(stack)
+                patches.watch_events(stack, observer)
+                _put_stand_ins(before, tape, stack)
                 library.ukPyBeginStep(bool(before.inputs))
                 with observer.watching():
                     result = self.function(*call[0], **call[1])
         except BaseException as error:
             tape.close()
             is_unchanged = self._check(before, observer, [args, kwargs]) is None and not observer.refusal
+            withdraw(tape)
             # A stand-in is not perfect, so the error may be ours.
             if not (isinstance(error, Exception) and before.inputs and is_unchanged and library.ukPyDiscardStep(True)):
                 raise
@@ -155,17 +164,18 @@ class Recorder:
                 has_new_code = not observer.executed <= self.scope.executed
                 change = self._check(before, observer, [args, kwargs])
                 outcome.has_changed_state = change is not None
-                if not has_new_code:
+                if not has_new_code and reflected == self.scope.reflects:
                     if refusal := before.refusal or observer.refusal or change or _unreached(before, observer):
                         raise refusal
-                    outcome.recording = self._finish(
-                        before, tape, Results(self.scope, before, tape, pooled, result), first_values
-                    )
+                    results = Results(self.scope, before, tape, pooled, result)
+                    outcome.recording = self._finish(before, tape, results, observer.waits)
             except Refusal as refusal:
-                outcome.refusal = Refusal(refusal.cause, refusal.line or _last_line(observer, self.function))
+                outcome.refusal = Refusal(refusal.cause, refusal.line or _last_line(self.function))
             finally:
                 tape.close()
             outcome.result = cleaned(self.scope, result) if before.inputs else result
+            if outcome.recording is None:
+                withdraw(tape)
             return outcome
         outcome = Outcome(self.function(*args, **kwargs))
         self._fails_on_stand_ins = True
@@ -180,31 +190,37 @@ class Recorder:
             return Refusal("it has run code for the first time")
         pairs = zip([*before.identities, None], [*after.identities, None], strict=False)
         changed = next((new or old for old, new in pairs if old != new), None)
-        if changed is None:
+        # To store a changing value is a change, even in a call in which it equals the old one.
+        path = changed[0] if changed else after.stored_at
+        if path is None:
             return None
-        cause = f"it changes or rebinds `{changed[0]}`, which a replay would not do. Return the new value and store it "
-        return Refusal(cause + "outside the function, or update a device array in place", after.line_of(changed[0]))
+        if changed and isinstance(changed[1], tuple) and changed[1][:1] == (RANDOM,):
+            return Refusal(RANDOM, after.line_of(path))
+        cause = f"it changes or rebinds `{path}`, which a replay would not do. Return the new value and store it "
+        return Refusal(cause + "outside the function, or update a device array in place", after.line_of(path))
 
-    def _finish(self, state: State, tape: Tape, results: Results, first_values: dict[str, Any]) -> Recording:
-        host_arrays = [
-            it for it in tape.nodes if type(it.value) is np.ndarray and it.value.flags.forc and not tape.is_spoilt
-        ]
+    def _finish(self, state: State, tape: Tape, results: Results, waits: bool) -> Recording:
+        handed_out = [] if tape.is_spoilt else tape.handed_out
         handles = [found.value.int_ptr for found in state.buffers] + list(results.buffers)
         boundary = {
             "buffers": handles,
             "inputs": len(state.buffers),
-            "host_arrays": [(node.value.ctypes.data, node.value.nbytes) for node in host_arrays],
+            "host_arrays": [(copy.ctypes.data, copy.nbytes) for _, copy in handed_out],
+            "leaves_arguments": not state.names.isdisjoint(("set_arg", "set_args")),
         }
-        step = Step(
-            boundary, lambda stack: next((line for line in reversed(stack) if line[0] in self.scope.executed), None)
-        )
-        source, exposed = tape.source, tape.exposed()
+        step = Step(boundary, lambda stack: next((it for it in reversed(stack) if it[0] in self.scope.executed), None))
+        scalars = {scalar for *_, scalar in step.scalars}
+        for number, (node, copy) in enumerate(handed_out):
+            if number not in step.uploads and copy.tobytes() in scalars:
+                node.is_packed = True
+            elif number not in step.uploads:
+                tape.pin(node)
+        source, packed = tape.source, {node.name: node.value for node in tape.nodes if node.is_packed}
         if tape.is_spoilt:
-            source, exposed = Source("n"), {}
-            for name, value in first_values.items():
-                source.require_value(name, value)
-        encodings = _encodings(exposed)
-        values = {name: first_values.get(name, node.value) for name, node in exposed.items()}
+            source, packed = Source("n"), {}
+            for found in state.inputs:
+                source.require_value(found.name, found.value)
+        encodings = _encodings(packed)
         return Recording(
             guards=state.source,
             tape=source,
@@ -214,43 +230,59 @@ class Recorder:
             handles=handles,
             arrays=[(found.name, at is not None and step.is_written[at]) for found, at in state.arrays],
             events=[found.name for found in state.events],
-            uploads=[host_arrays[at].name for at in step.uploads],
-            waits=not state.names.isdisjoint(("finish", "wait", "wait_for_events")),
-            exposed={name: (value, exact(value)) for name, value in values.items()},
+            uploads=[handed_out[number][0].name for number in step.uploads],
+            waits=waits or "wait_for_events" in state.names,
+            exposed={name: (copy_of(value), exact(value)) for name, value in packed.items()},
             encodings=[encodings.get(scalar, set()) for *_, scalar in step.scalars],
-            input_paths=[found.path for found in state.inputs],
+            input_paths=[found.path for found in state.inputs if found.path in self.changing],
             likenesses=state.likenesses,
             pinned_at=tape.pinned_at,
+            obstacle=self._obstacle_to_stand_ins(),
         )
 
 
 def _put_stand_ins(state: State, tape: Tape, stack: ExitStack) -> None:
-    new = [(found, stand_in(tape.add_input(found.name, found.value))) for found in state.inputs]
-    new += [(found, patches.WRAPPERS.get(id(found.value))) for found in state.builtin_functions]
-    for found, value in new:
-        if found.put and value is not None:
-            stack.callback(found.put(value))
+    if state.inputs:
+        patches.trace_functions(stack, state.functions)
+    of_arrays: dict[int, object] = {}
+    for found in state.inputs:
+        new = of_arrays.get(id(found.value))
+        if new is None:
+            new = stand_in(tape.add_input(found.name, found.value))
+        if type(found.value) is np.ndarray:
+            of_arrays[id(found.value)] = new
+        if found.put:
+            stack.callback(found.put(new))
 
 
 def _unreached(state: State, observer: Observer) -> Refusal | None:
-    for code in sorted(observer.executed - state.reached, key=lambda code: code.co_firstlineno):
+    # What a library has made with `eval` is out of reach, and needs no guards.
+    unreached = (
+        code
+        for code in observer.executed - state.reached
+        if (code.co_filename, code.co_name) != ("<string>", "<lambda>")
+    )
+    for code in sorted(unreached, key=lambda code: code.co_firstlineno):
         cause = f"it runs `{code.co_name}` by a way that cannot be checked. Call that by its name, or pass it as an argument"
         return Refusal(cause, (code, code.co_firstlineno))
     return None
 
 
-def _last_line(observer: Observer, function: object) -> Line | None:
+def _last_line(function: object) -> Line | None:
     code = getattr(function, "__code__", None)
     return (code, max(line or 0 for *_, line in code.co_lines())) if code else None
 
 
-def _encodings(exposed: dict[str, Node]) -> dict[bytes, set[Encoding]]:
-    """Return, by bytes, each way in which a value of the tape gives those."""
+def _encodings(packed: dict[str, Any]) -> dict[bytes, set[Encoding]]:
+    """Return, by bytes, each way in which one of these values gives those."""
     found: dict[bytes, set[Encoding]] = {}
-    for name, node in exposed.items():
-        if isinstance(node.value, np.generic):
-            found.setdefault(node.value.tobytes(), set()).add((name, None))
-        for form in "fdbBhHiIqQ" * node.is_packed:
-            with suppress(struct.error, OverflowError, TypeError):
-                found.setdefault(struct.pack(form, node.value), set()).add((name, form))
+    for name, value in packed.items():
+        if isinstance(value, np.generic | np.ndarray):
+            found.setdefault(value.tobytes(), set()).add((name, None))
+        if isinstance(value, numbers.Complex):
+            is_real = isinstance(value, numbers.Real)
+            for form in "fdbBhHiIqQ" if is_real else ("ff", "dd"):
+                with suppress(struct.error, OverflowError):
+                    parts = (value,) if is_real else (value.real, value.imag)
+                    found.setdefault(struct.pack(form, *parts), set()).add((name, form))
     return found

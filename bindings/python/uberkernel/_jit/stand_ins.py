@@ -1,69 +1,72 @@
 """Objects that act as a number or a NumPy array, and note each use on a tape.
 
-An operation gives another stand-in, and a comparison becomes a guard. Any other use pins the value, unless it only
-packs it as a kernel's argument. Once the tape is closed, a stand-in is just its value.
+An operation gives another stand-in, and a comparison becomes a guard. Any other use pins the value, unless PyOpenCL only takes it
+for a command. A stand-in is no real array or number, so nothing can read it unseen. Once the tape is closed, it is just its value.
 """
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 import sys
+import weakref
 from collections.abc import Callable, Iterator
-from types import FrameType
+from ctypes import cast, py_object
 from typing import Any
 
 import numpy as np
 
-from . import call_site
+from .._library import library
 from .observer import is_invoker
 from .tape import Node, Tape
 
 _NUMBERS = (int, float, complex)
 # The guards of a node cover these.
 _LAYOUT = frozenset({"shape", "dtype", "strides", "size", "ndim", "nbytes", "itemsize", "flags"})
+# How PyOpenCL asks for a buffer that it only reads: PyBUF_ANY_CONTIGUOUS. NumPy and Python itself ask in other ways.
+_AS_PYOPENCL_READS = 0x98
+_WRITABLE = 1
+_ARITHMETIC = ("add", "sub", "mul", "matmul", "truediv", "floordiv", "mod", "pow")
+_BITWISE = ("lshift", "rshift", "and", "or", "xor")
+_kinds: set[type] = set()
 
 
 def can_stand_in_for(value: object) -> bool:
     kind = type(value)
-    if kind is np.ndarray:
-        return not np.asarray(value).dtype.hasobject
-    return kind in _NUMBERS or issubclass(kind, np.number)
+    if kind in (np.ndarray, np.void):
+        return np.asarray(value).dtype.kind in "biufcV" and not np.asarray(value).dtype.hasobject
+    return kind in _NUMBERS or (issubclass(kind, np.number) and np.dtype(kind).kind != "m")
 
 
 def stand_in(node: Node) -> Any:
-    if type(node.value) in _NUMBERS:
-        return _holding(object.__new__(_Number), node)
-    return _in_memory(node)
-
-
-def _in_memory(node: Node) -> Any:
-    memory = node.value if type(node.value) is np.ndarray else np.full(1, node.value)
-    return _holding(memory.view(_InMemory), node)
-
-
-def _holding(new: Any, node: Node | None) -> Any:
+    kind = _classes()[isinstance(node.value, np.generic | np.ndarray), isinstance(node.value, np.void | np.ndarray)]
+    new = kind.__new__(kind)
     object.__setattr__(new, "_node", node)
+    node.tape.stand_ins.append(weakref.ref(new))
     return new
 
 
 def node_of(value: object) -> Node | None:
-    if type(value) not in (_Number, _InMemory):
-        return None
-    node: Node | None = object.__getattribute__(value, "_node")
+    node: Node | None = object.__getattribute__(value, "_node") if type(value) in _kinds else None
     return node
 
 
 def value_of(value: Any) -> Any:
     """Return a stand-in's value, and anything else as it is."""
-    if node := node_of(value):
-        return node.value
-    return np.ndarray.view(value, np.ndarray) if type(value) is _InMemory else value
+    return node.value if (node := node_of(value)) else value
 
 
 def pinned(value: Any) -> Any:
     if node := node_of(value):
         node.tape.pin(node)
+    return value_of(value)
+
+
+def packed(value: Any) -> Any:
+    """Return the value, for a caller that will only make a kernel's argument of it."""
+    if (node := node_of(value)) and node.tape.is_open:
+        node.is_packed = True
     return value_of(value)
 
 
@@ -109,7 +112,7 @@ def apply(function: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
     leaves = _leaves((arguments, options))
     tape = next((node.tape for node in map(node_of, leaves) if node and node.tape.is_open), None)
     if tape is None:
-        if not any(type(leaf) in (_Number, _InMemory) for leaf in leaves):
+        if not any(map(node_of, leaves)):
             return function(*arguments, **options)
     elif options.get("out") is not None or not all(node_of(leaf) or _is_constant(leaf) for leaf in leaves):
         tape.spoil()
@@ -144,30 +147,34 @@ def _call_method(value: Any, name: str, /, *arguments: Any, **options: Any) -> A
     return getattr(value, name)(*arguments, **options)
 
 
-def _cast_in(frame: FrameType, value: object) -> Any:
-    """Return NumPy's scalar type that a frame is calling on this value, if it is."""
-    called = call_site.callee(frame)
-    is_cast = isinstance(called, type) and issubclass(called, np.number)
-    return called if is_cast and call_site.may_be_last_argument(frame, value) else None
+def _on_buffer(self: Any, flags: int) -> Any:
+    node, value = node_of(self), value_of(self)
+    if node and node.tape.is_open:
+        if flags & _WRITABLE:
+            node.tape.spoil()
+        elif flags == _AS_PYOPENCL_READS and value.flags.forc:
+            # The address of this copy tells which command has taken it.
+            node.tape.handed_out.append((node, copy := np.array(value, order="K")))
+            return copy
+    return pinned(self)
+
+
+def _on_cast(kind: type, self: Any) -> Any:
+    return apply(kind, self)
 
 
 def _converter(convert: Callable[[Any], Any]) -> Callable[[Any], Any]:
     def converted(self: Any) -> Any:
-        node, frame = node_of(self), sys._getframe(1)
-        if node is None or not node.tape.is_open:
-            return convert(value_of(self))
-        if convert in (float, complex) and _cast_in(frame, self) in (np.float64, np.complex128):
-            raise TypeError("NumPy now asks for an array instead, which can be a stand-in")
-        if is_invoker(frame.f_code) or str(getattr(call_site.callee(frame), "__module__", "")).startswith("pyclblast"):
-            node.is_packed = True
-            return convert(node.value)
-        return convert(pinned(self))
+        # NumPy tries whether an array is an integer, before it indexes by it.
+        result = convert(value_of(self))
+        (packed if is_invoker(sys._getframe(1).f_code) else pinned)(self)
+        return result
 
     return converted
 
 
-class _StandIn:
-    """The operators are added below."""
+class _Methods:
+    """Those of every stand-in. The operators are added below."""
 
     __slots__ = ()
 
@@ -175,18 +182,22 @@ class _StandIn:
         value = value_of(self)
         if name == "__class__":
             return type(value)
-        if name in _LAYOUT:
+        if name in _LAYOUT or name == "__array_priority__":
             return getattr(value, name)
-        if name in ("__array_interface__", "__array_struct__"):
-            raise AttributeError(name)
-        if name.startswith("__array") and hasattr(type(self), name):
+        if name.startswith("__array"):
             return object.__getattribute__(self, name)
+        if name == "real" and is_invoker(sys._getframe(1).f_code):
+            # PyOpenCL packs a complex argument from its parts.
+            packed(self)
         if callable(getattr(value, name)):
             return lambda *arguments, **options: apply(_call_method, self, name, *arguments, **options)
         return apply(getattr, self, name)
 
     def __setattr__(self, name: str, new: object) -> None:
         apply(setattr, self, name, new)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.array(pinned(self), dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *arguments: Any, **options: Any) -> Any:
         return apply(ufunc if method == "__call__" else getattr(ufunc, method), *arguments, **options)
@@ -195,43 +206,20 @@ class _StandIn:
         # From NumPy 2 on, this goes by types alone.
         if function is np.result_type and not np.__version__.startswith("1."):
             return function(*without_stand_ins(arguments))
-        if not any(type(leaf) in (_Number, _InMemory) for leaf in _leaves((arguments, options))):
-            # It is within a container that cannot be looked into.
-            if node := node_of(self):
-                node.tape.spoil()
+        if not any(map(node_of, _leaves((arguments, options)))):
+            # It is within some other kind of container.
             return function._implementation(*arguments, **options)
         return apply(function, *arguments, **options)
 
 
-class _Number(_StandIn):
-    """Stands for one of Python's numbers."""
+class _Elements:
+    """The further methods of an array or a record."""
 
-    __slots__ = ("_node",)
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        node = node_of(self)
-        cast = _cast_in(sys._getframe(1), self) if node and node.tape.is_open else None
-        # Such a cast makes a plain scalar of anything but an array with an axis, which it returns as it is.
-        return apply(cast, self) if cast else np.full((), pinned(self), dtype)
-
-
-class _InMemory(_StandIn, np.ndarray[Any, Any]):
-    """Stands for a NumPy array or scalar, and has its bytes for whoever asks for a buffer. A scalar has one axis."""
-
-    def __array_finalize__(self, source: object) -> None:
-        _holding(self, None)
-        node = node_of(source)
-        if node and node.tape.is_open and (cast := _cast_in(sys._getframe(1), source)):
-            _holding(self, node_of(apply(cast, source)))
-        elif node:
-            node.tape.spoil()
-            if isinstance(node.value, np.generic) and (cast := _cast_in(sys._getframe(1), source)):
-                _holding(self, Node(node.tape, "", cast(node.value)))
+    __slots__ = ()
 
     def __getitem__(self, index: Any) -> Any:
-        # Two views of one place must stay so, since an upload is known by its address.
-        if not np.isscalar(value_of(self)[without_stand_ins(index)]):
-            index = without_stand_ins(index, pins=True)
+        if type(index) is slice and any(map(node_of, bounds := (index.start, index.stop, index.step))):
+            return apply(_slice_of, self, *bounds)
         return apply(operator.getitem, self, index)
 
     def __setitem__(self, index: Any, new: Any) -> None:
@@ -245,6 +233,24 @@ class _InMemory(_StandIn, np.ndarray[Any, Any]):
 
     def __contains__(self, item: object) -> Any:
         return apply(operator.contains, self, item)
+
+
+def _slice_of(array: Any, *bounds: Any) -> Any:
+    return array[slice(*bounds)]
+
+
+@functools.cache
+def _classes() -> dict[tuple[bool, bool], Any]:
+    """Return the classes of stand-ins, by whether their values have a buffer, and whether they have elements."""
+    scalar_types = [id(kind) for kind in set(np.sctypeDict.values()) if issubclass(kind, np.number)]
+    bases = library.ukPyHookStandIns(id(_on_buffer), id(_on_cast), len(scalar_types), scalar_types)
+    plain, with_buffer = cast(bases, py_object).value
+
+    def make(*bases: type) -> type:
+        _kinds.add(kind := type("StandIn", (_Methods, *bases), {"__slots__": ("_node", "__weakref__")}))
+        return kind
+
+    return {(False, False): make(plain), (True, False): make(with_buffer), (True, True): make(_Elements, with_buffer)}
 
 
 def _add_operators() -> None:
@@ -271,21 +277,7 @@ def _add_operators() -> None:
         return lambda self, *more: run(function, self, *more)
 
     methods: dict[str, Callable[..., Any]] = {}
-    for name in [
-        "add",
-        "sub",
-        "mul",
-        "matmul",
-        "truediv",
-        "floordiv",
-        "mod",
-        "pow",
-        "lshift",
-        "rshift",
-        "and",
-        "or",
-        "xor",
-    ]:
+    for name in _ARITHMETIC + _BITWISE:
         function = getattr(operator, f"__{name}__")
         methods |= {name: binary(function, False), f"r{name}": binary(function, True)}
         methods[f"i{name}"] = in_place(getattr(operator, f"__i{name}__"))
@@ -297,7 +289,7 @@ def _add_operators() -> None:
     for function in (hash, str, repr, format):
         methods[function.__name__] = unary(function, lambda function, self, *more: function(pinned(self), *more))
     for name, method in methods.items():
-        setattr(_StandIn, f"__{name}__", method)
+        setattr(_Methods, f"__{name}__", method)
 
 
 _add_operators()

@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import sys
 import threading
+import weakref
 from collections.abc import Callable
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-import numpy as np
-
 from .refusal import Line
-from .source import Source, exact
+from .source import Source
 
 _MAX_NODES = 4000
 
@@ -25,8 +24,7 @@ class Node:
     #: Its variable in the source.
     name: str
     value: Any
-    is_input: bool = False
-    #: It may have become a kernel's argument, in a type of the kernel's.
+    #: It may have become a kernel's argument, as it is or in a type of the kernel's.
     is_packed: bool = False
     is_pinned: bool = False
 
@@ -37,12 +35,15 @@ class Tape:
     def __init__(self, is_own_code: Callable[[CodeType], bool]) -> None:
         self.source = Source("n")
         self.nodes: list[Node] = []
+        self.stand_ins: list[weakref.ref[Any]] = []
+        #: The copies whose buffers PyOpenCL has asked for.
+        self.handed_out: list[tuple[Node, Any]] = []
         #: Where a value was first used in a way that holds for that value alone.
         self.pinned_at: Line | None = None
         #: An operation had an effect that cannot be repeated, so the recording holds only for these very inputs.
         self.is_spoilt = False
         self._thread: int | None = threading.get_ident()
-        self._is_own_code = is_own_code
+        self.is_own_code = is_own_code
 
     @property
     def is_open(self) -> bool:
@@ -52,7 +53,7 @@ class Tape:
         self._thread = None
 
     def add_input(self, name: str, value: object) -> Node:
-        self.nodes.append(Node(self, name, value, is_input=True))
+        self.nodes.append(Node(self, name, value))
         return self.nodes[-1]
 
     def add(self, expression: str, value: object) -> Node:
@@ -80,16 +81,6 @@ class Tape:
 
     def _note_line(self) -> None:
         frame = sys._getframe()
-        while frame.f_back and not self._is_own_code(frame.f_code):
+        while frame.f_back and not self.is_own_code(frame.f_code):
             frame = frame.f_back
         self.pinned_at = self.pinned_at or (frame.f_code, frame.f_lineno)
-
-    def exposed(self) -> dict[str, Node]:
-        """Return the nodes whose values can reach a command without the tape's seeing it."""
-        is_exposed = (
-            node for node in self.nodes if node.is_input or node.is_packed or isinstance(node.value, np.generic)
-        )
-        return {node.name: node for node in is_exposed if not self.is_spoilt or node.is_input}
-
-    def values(self) -> dict[str, object]:
-        return {name: exact(node.value) for name, node in self.exposed().items()}

@@ -8,6 +8,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .. import _errors
 from .._library import ffi, library, report
 from .recording import Encoding, Recording
@@ -17,6 +19,8 @@ from .source import Source
 #: What a replay returns if its guards fail; and if they pass, but it is time to run the body.
 MISS, DUE = object(), object()
 _FIRST_CHECK = 64
+# Taken now, since it is wrapped while another body is recorded.
+_AS_ARRAY = np.asarray
 # A driver compiles one program at a time anyway.
 _building = threading.Lock()
 
@@ -104,7 +108,8 @@ class Variant:
             name, form = encoding
             if encoding not in packed:
                 packer = source.itself(struct.Struct(form).pack) if form else "bytes_of"
-                packed[encoding] = source.assign(f"{packer}({name})")
+                parts = f"{name}.real, {name}.imag" if form in ("ff", "dd") else name
+                packed[encoding] = source.assign(f"{packer}({parts})")
             return packed[encoding]
 
         self._given |= {number for number, is_so in enumerate(self._is_constant) if not is_so}
@@ -130,7 +135,7 @@ class Variant:
         guards = [*recording.guards.lines, *recording.tape.lines, *own.lines, f"scalars = {scalars}"]
         waits = [f"*{name}.events" for name, _ in recording.arrays] + recording.events
         words = [f"{name}.int_ptr" for name in recording.buffers] + [
-            f"{name}.ctypes.data" for name in recording.uploads
+            f"u{at}.ctypes.data" for at in range(len(recording.uploads))
         ]
         counts = f"{len(recording.buffers)}, {len(recording.uploads)}, len(waits)"
         lines = [
@@ -139,6 +144,7 @@ class Variant:
             "except Exception: return MISS",
             "if variant.countdown <= 0: return DUE",
             *results.allocations.lines,
+            *(f"u{at} = as_array({name})" for at, name in enumerate(recording.uploads)),
             f"waits = [{', '.join(waits)}]",
             f"end = run(step.pointer, [{', '.join([*words, '*map(handle_of, waits)'])}, 0], {counts}, scalars, len(scalars))",
             "if end <= 0: return missed(end)",
@@ -158,7 +164,8 @@ class Variant:
             "supersede": _superseder(pyopencl.Event),
             "event_of": pyopencl.Event.from_int_ptr,
             "handle_of": operator.attrgetter("int_ptr"),
-            "bytes_of": lambda scalar: scalar.data.tobytes(),
+            "bytes_of": lambda value: value.data.tobytes() if isinstance(value, np.number) else value.tobytes(),
+            "as_array": _AS_ARRAY,
         }
         for source in (recording.guards, recording.tape, own, results.allocations, results.source):
             namespace |= source.constants
