@@ -303,6 +303,16 @@ impl Engine {
         self.builtins.widest_copy(operation, from, to)
     }
 
+    /// Builds what [`Self::plan`] would, and gives the bytes of that plan's scratch memory. It enqueues nothing on a GPU.
+    pub(crate) fn build_ahead(&self, batch: &Batch) -> Result<u64> {
+        self.planner.check_owns(batch.recording())?;
+        let schedule = self.planner.build_ahead(batch.recording().clone())?;
+        if self.heap().profile().compiles_at_first_launch {
+            self.plan(batch)?;
+        }
+        Ok(schedule.fusion().scratch.layout.bytes())
+    }
+
     // What the harness needs.
 
     pub(crate) fn on_device(device: Device, queue: Queue) -> Result<Self> {

@@ -19,7 +19,7 @@ pub use crate::device::Pixels;
 use crate::device::{Cache, Event};
 pub use crate::harness::verify_against;
 pub use crate::work::ImageTransfer;
-use crate::{Engine, Functions, Plan, Result};
+use crate::{Batch, Engine, Functions, Plan, Result};
 
 /// Any OpenCL object.
 pub type Handle = *mut c_void;
@@ -63,6 +63,12 @@ pub unsafe fn enqueue(engine: &Engine, plan: &mut Plan, waits: &[Handle], wants_
             event.map(|event| queue.flush().map(|()| event.into_raw())).transpose()
         })
     }
+}
+
+/// Builds all that [`Engine::plan`] would, so that a thread in the background can spare another thread that wait. Gives the bytes
+/// that the plan's temporaries will take.
+pub fn build_ahead(engine: &Engine, batch: &Batch) -> Result<u64> {
+    engine.build_ahead(batch)
 }
 
 /// Keeps a note in the disk cache, for any process that later has the same `subject`.

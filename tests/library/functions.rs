@@ -3,6 +3,7 @@
 use std::ffi::{c_char, c_void};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Barrier, Mutex};
+use std::thread::ThreadId;
 
 use uberkernel::{Batch, Engine, EngineBuilder, Functions, Kernel, Strategy};
 
@@ -100,4 +101,44 @@ fn tasks_run_solo_until_a_build_in_the_background_has_ended() {
     let values = engine.read_many(&sums).unwrap();
     assert_eq!([0, 1].map(|index| values.get::<i32>(index).unwrap()), [[runs; 3], [2 * runs - 3; 3]]);
     assert_eq!(plan.launches(), 1);
+}
+
+static FILLING_THREADS: Mutex<Vec<ThreadId>> = Mutex::new(Vec::new());
+
+unsafe extern "system" fn noted_fill(
+    queue: *mut c_void,
+    buffer: *mut c_void,
+    pattern: *const c_void,
+    width: usize,
+    start: usize,
+    bytes: usize,
+    count: u32,
+    waits: *const *mut c_void,
+    event: *mut *mut c_void,
+) -> i32 {
+    FILLING_THREADS.lock().unwrap().push(std::thread::current().id());
+    // SAFETY: the arguments are passed on as they came.
+    unsafe { ocl::ffi::clEnqueueFillBuffer(queue, buffer, pattern, width, start, bytes, count, waits, event) }
+}
+
+#[test]
+fn a_build_in_the_background_leaves_scratch_memory_to_the_caller_s_thread() {
+    let _watchdog = watchdog();
+    // SAFETY: it has the signature of the function that it replaces.
+    let functions = unsafe { functions_with(&[("clEnqueueFillBuffer", noted_fill as *const c_void)]) };
+    let engine = Engine::builder().functions(functions).no_cache().build_in_background(true).build().unwrap();
+    let [add] = kernels(&engine, ADD, ["add"]);
+    let (sum, mut batch) = (engine.buffer::<i32>(3).unwrap(), Batch::new());
+    let [first, second] = [(); 2].map(|()| engine.temporary::<i32>(3).unwrap());
+    for (from, to) in [(&sum, &first), (&first, &second), (&second, &sum)] {
+        batch.push(add.task(3).arg(from).arg(to).arg(1)).unwrap();
+    }
+    let (mut plan, mut runs) = (engine.plan_with(&batch, Strategy::Pipelines).unwrap(), 0);
+    while !plan.is_settled() {
+        run(&mut plan);
+        runs += 1;
+    }
+    assert_eq!((sum.read().unwrap(), plan.launches()), (vec![3 * runs; 3], 1));
+    let threads = FILLING_THREADS.lock().unwrap();
+    assert!(threads.len() > 1 && threads.iter().all(|&thread| thread == std::thread::current().id()), "{threads:?}");
 }

@@ -2,5 +2,6 @@
 
 pub(super) mod extra;
 pub(super) mod ledger;
+mod poller;
 pub(super) mod queue;
 pub(super) mod stopwatch;

@@ -2,6 +2,7 @@
 
 use std::sync::{Arc, Mutex, Weak};
 
+use crate::device::Mem;
 use crate::engine::memory::{Heap, Memory};
 use crate::engine::record::Recording;
 use crate::engine::session::lock;
@@ -19,20 +20,24 @@ pub(crate) struct Placed {
     _memory: Arc<ScratchMemory>,
 }
 
+/// Where a plan's scratch memory comes from.
+pub(crate) enum Supply<'a> {
+    Shared(&'a ScratchPool),
+    Own,
+    /// It only shows which programs the plan needs, so the driver is not made to allocate it.
+    NeverUsed,
+}
+
 impl Placed {
-    /// `None` if the recording has no temporaries. With no `pool` its memory is its own.
-    pub fn new(
-        heap: &Arc<Heap>,
-        pool: Option<&ScratchPool>,
-        recording: &Recording,
-        scratch: &Scratch,
-    ) -> Result<Option<Self>> {
+    /// `None` if the recording has no temporaries.
+    pub fn new(heap: &Arc<Heap>, supply: Supply<'_>, recording: &Recording, scratch: &Scratch) -> Result<Option<Self>> {
         if scratch.is_empty() {
             return Ok(None);
         }
-        let memory = match pool {
-            Some(pool) => pool.memory_for(heap, recording, &scratch.layout)?,
-            None => Arc::new(ScratchMemory::new(heap, recording, &scratch.layout)?),
+        let memory = match supply {
+            Supply::Shared(pool) => pool.memory_for(heap, recording, &scratch.layout)?,
+            Supply::Own => Arc::new(ScratchMemory::new(heap, recording, &scratch.layout)?.allocated(heap)?),
+            Supply::NeverUsed => Arc::new(ScratchMemory::new(heap, recording, &scratch.layout)?),
         };
         Ok(Some(Self { recording: recording.placed(scratch, &memory.memories)?, _memory: memory }))
     }
@@ -40,13 +45,14 @@ impl Placed {
 
 struct ScratchMemory {
     layout: ScratchLayout,
+    roots: Vec<Arc<Mem>>,
     /// The layout's buffers, and then its images.
     memories: Vec<Memory>,
 }
 
 /// Plans with the same layout share their memory. That is safe because a run that does not wait holds the queue throughout.
-#[derive(Clone, Default)]
-pub(crate) struct ScratchPool(Arc<Mutex<Known>>);
+#[derive(Default)]
+pub(crate) struct ScratchPool(Mutex<Known>);
 
 #[derive(Default)]
 struct Known {
@@ -66,7 +72,7 @@ impl ScratchPool {
             return Ok(found);
         }
         known.spare = None;
-        let memory = Arc::new(ScratchMemory::new(heap, recording, layout)?);
+        let memory = Arc::new(ScratchMemory::new(heap, recording, layout)?.allocated(heap)?);
         known.in_use.insert(0, Arc::downgrade(&memory));
         known.in_use.truncate(MAX_KNOWN);
         known.spare = (layout.bytes() <= MAX_SPARE_BYTES).then(|| memory.clone());
@@ -83,13 +89,9 @@ impl ScratchMemory {
                 "temporaries need {needed} bytes at once, with {held} of its {all} in use"
             )));
         }
-        let mut roots = Vec::new();
-        for &bytes in &layout.roots {
-            let root = heap.device().buffer(bytes.next_multiple_of(128).min(info.max_buffer_bytes))?;
-            // Drivers allocate at the first use, and only then say that they cannot.
-            heap.session().queue().zero(&root, 0, 128)?;
-            roots.push(Arc::new(root));
-        }
+        let root =
+            |&bytes: &u64| heap.device().buffer(bytes.next_multiple_of(128).min(info.max_buffer_bytes)).map(Arc::new);
+        let roots = layout.roots.iter().map(root).collect::<Result<Vec<_>>>()?;
         let buffers = layout
             .buffers
             .iter()
@@ -97,6 +99,12 @@ impl ScratchMemory {
         let images =
             layout.images.iter().map(|&(like, ..)| recording.images()[like].like(heap, None).map(Memory::Image));
         let memories = buffers.map(|buffer| Ok(Memory::Own(buffer))).chain(images).collect::<Result<_>>()?;
-        Ok(Self { layout: layout.clone(), memories })
+        Ok(Self { layout: layout.clone(), roots, memories })
+    }
+
+    /// Drivers allocate at the first use, and only then say that they cannot.
+    fn allocated(self, heap: &Heap) -> Result<Self> {
+        self.roots.iter().try_for_each(|root| heap.session().queue().zero(root, 0, 128))?;
+        Ok(self)
     }
 }

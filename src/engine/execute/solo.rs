@@ -97,6 +97,11 @@ impl<'a> Preparer<'a> {
         Ok(launch)
     }
 
+    /// Compiles what [`Self::prepare`] would.
+    pub fn build(&self, id: Id<Task>) -> Result<()> {
+        self.wrapper(id)?.map_or_else(|| self.recording.kernel(id).direct(), Ok).map(drop)
+    }
+
     /// Whether [`Self::prepare`] would compile nothing.
     pub fn is_built(&self, id: Id<Task>) -> bool {
         self.recording.kernel(id).is_built(self.wants_wrapper(id))

@@ -3,7 +3,7 @@
 use std::sync::Mutex;
 use std::thread::JoinHandle;
 
-use super::exit::Build;
+use crate::device::InDriver;
 use crate::engine::session::lock;
 use crate::error::Result;
 
@@ -25,7 +25,7 @@ impl Background {
             return false;
         }
         if thread.is_none() {
-            let Some(build) = Build::begin() else { return true };
+            let Some(build) = InDriver::begin() else { return true };
             let job = move || {
                 let _holds_up_exit = build;
                 job()

@@ -2,7 +2,7 @@
 //!
 //! The [`Planner`] works in three steps: it schedules the recording, gets the programs for that schedule, and binds
 //! addresses and scalars. It keeps the schedules of recent `shapes`, and sees to the `loading` of new programs. It can
-//! leave a build to the `background`, for which the `exit` of the process then waits.
+//! leave a build to the `background`.
 //!
 //! A [`Plan`] can `run` its `current` launches, be `inspect`ed and take `changes`, after which it redoes as few steps as
 //! it can. Before each run, its `tuner` may make another strategy's launches the current ones.
@@ -10,7 +10,6 @@
 mod background;
 mod changes;
 mod current;
-mod exit;
 mod inspect;
 mod loading;
 mod planner;

@@ -8,7 +8,7 @@ use crate::engine::compile::{Answer, Store};
 use crate::engine::execute::bound::Bound;
 use crate::engine::execute::programs::Programs;
 use crate::engine::execute::resident::SpareBuffers;
-use crate::engine::execute::scratch::{Placed, ScratchPool};
+use crate::engine::execute::scratch::{Placed, ScratchPool, Supply};
 use crate::engine::execute::solo::Preparer;
 use crate::engine::memory::Heap;
 use crate::engine::record::Recording;
@@ -47,6 +47,8 @@ pub(super) struct Planned {
     pub bound: Bound,
     pub placed: Option<Placed>,
 }
+
+type Chosen = (Arc<Schedule>, Programs, Option<Placed>);
 
 impl Job<'_> {
     pub fn problem<'a>(&'a self, heap: &'a Heap, cases: &'a By<Case>) -> Problem<'a> {
@@ -108,16 +110,24 @@ impl Planner {
             return Ok(Some(planned));
         }
         let (store, recording, strategy) = (self.store.clone(), job.recording.clone(), job.strategy);
-        let scratch = self.scratch.clone();
-        let build = move || {
-            let job = Job { recording: &recording, strategy, memory: None };
-            plan((&store, &scratch), job, None, true, Table::default).map(drop)
-        };
+        let build = move || build_programs(&store, Job { recording: &recording, strategy, memory: None }).map(drop);
         if self.background.offer(build) { Ok(None) } else { self.plan(job, None).map(Some) }
     }
 
     fn try_plan(&self, job: Job<'_>, kept: Option<Arc<Schedule>>, may_build: bool) -> Result<Option<Planned>> {
-        plan((&self.store, &self.scratch), job, kept, may_build, || std::mem::take(&mut *lock(&self.spare_table)))
+        let Some((schedule, programs, placed)) = choose(&self.store, Some(&self.scratch), job, kept, may_build)? else {
+            return Ok(None);
+        };
+        let (heap, cases) = (self.heap(), job.recording.cases());
+        let recording = placed.as_ref().map_or(&**job.recording, |placed| &placed.recording);
+        let preparer = Preparer::new(heap, recording);
+        if !may_build && !solo_tasks(&schedule).all(|task| preparer.is_built(task)) {
+            return Ok(None);
+        }
+        let problem = Problem { work: recording.work(), ..job.problem(heap, &cases) };
+        let spare_table = std::mem::take(&mut *lock(&self.spare_table));
+        let bound = Bound::new(heap, recording, problem, &schedule, &programs, spare_table)?;
+        Ok(Some(Planned { strategy: job.strategy, schedule, bound, placed }))
     }
 
     /// Keeps the memory of a table that is done with for the next one.
@@ -128,34 +138,44 @@ impl Planner {
     }
 }
 
-fn plan(
-    (store, pool): (&Store, &ScratchPool),
+/// Builds all that a plan of the job needs, and gives its schedule.
+///
+/// It enqueues nothing, so it suits a thread in the background. NVIDIA's driver can crash if one thread enqueues a transfer
+/// while another flushes a marker.
+pub(super) fn build_programs(store: &Store, job: Job<'_>) -> Result<Arc<Schedule>> {
+    let (schedule, _, placed) = choose(store, None, job, None, true)?.or_internal("a build lacks a program")?;
+    let preparer = Preparer::new(store.heap(), placed.as_ref().map_or(&**job.recording, |placed| &placed.recording));
+    solo_tasks(&schedule).try_for_each(|task| preparer.build(task))?;
+    Ok(schedule)
+}
+
+/// The first two steps of planning. With no `pool`, the plan is never to run.
+fn choose(
+    store: &Store,
+    pool: Option<&ScratchPool>,
     job: Job<'_>,
     mut kept: Option<Arc<Schedule>>,
     may_build: bool,
-    spare_table: impl FnOnce() -> Table,
-) -> Result<Option<Planned>> {
+) -> Result<Option<Chosen>> {
     let (heap, recording) = (store.heap(), &**job.recording);
     // Each further round follows a build, which has made a program or set some kernel apart, so this ends.
     loop {
         let cases = recording.cases();
         let problem = job.problem(heap, &cases);
         let schedule = kept.take().map_or_else(|| job.schedule(problem), Ok)?;
-        let pool = Some(pool).filter(|_| !schedule.may_wait_for_host(problem));
-        let placed = Placed::new(heap, pool, recording, &schedule.fusion().scratch)?;
+        let supply = match pool {
+            Some(_) if schedule.may_wait_for_host(problem) => Supply::Own,
+            Some(pool) => Supply::Shared(pool),
+            None => Supply::NeverUsed,
+        };
+        let placed = Placed::new(heap, supply, recording, &schedule.fusion().scratch)?;
         let recording = placed.as_ref().map_or(recording, |placed| &placed.recording);
         let problem = Problem { work: recording.work(), ..problem };
-        let programs = match Programs::choose(store, recording, problem, &schedule, may_build)? {
-            Answer::Ready(programs) => programs,
-            Answer::ScheduleAgain => continue,
+        match Programs::choose(store, recording, problem, &schedule, may_build)? {
+            Answer::Ready(programs) => return Ok(Some((schedule, programs, placed))),
+            Answer::ScheduleAgain => {}
             Answer::NotBuilt => return Ok(None),
-        };
-        let preparer = Preparer::new(heap, recording);
-        if !may_build && !solo_tasks(&schedule).all(|task| preparer.is_built(task)) {
-            return Ok(None);
         }
-        let bound = Bound::new(heap, recording, problem, &schedule, &programs, spare_table())?;
-        return Ok(Some(Planned { strategy: job.strategy, schedule, bound, placed }));
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::current::Current;
-use super::planner::{Job, Planned, Planner};
+use super::planner::{Job, Planned, Planner, build_programs};
 use super::shapes::{ShapeMemory, SharedMemory};
 use crate::engine::record::Recording;
 use crate::engine::session::lock;
@@ -44,6 +44,14 @@ pub(super) struct Parts<'a> {
     pub current: &'a mut Current,
 }
 
+impl Planner {
+    /// Builds the programs of a plan's first launches under `Auto`, and gives their schedule.
+    pub fn build_ahead(&self, mut recording: Arc<Recording>) -> Result<Arc<Schedule>> {
+        let tuner = Tuner::after_review(self, &mut recording, Strategy::Auto, Builds::Here);
+        build_programs(self.store(), tuner.job(&recording, tuner.first_choice(self, &recording)?.0))
+    }
+}
+
 impl Tuner {
     /// With the first launches. The recording gets the marks of its review.
     pub fn new(
@@ -52,6 +60,12 @@ impl Tuner {
         asked: Strategy,
         builds: Builds,
     ) -> Result<(Self, Planned)> {
+        let tuner = Self::after_review(planner, recording, asked, builds);
+        let planned = tuner.plan_or_stand_in(planner, recording, tuner.first_choice(planner, recording)?, false)?;
+        Ok((tuner, planned))
+    }
+
+    fn after_review(planner: &Planner, recording: &mut Arc<Recording>, asked: Strategy, builds: Builds) -> Self {
         let (cases, profile) = (&recording.cases(), planner.heap().profile());
         let problem = Problem { work: recording.work(), cases, profile, strategy: asked };
         let mut memory = planner.shapes.memory_of(problem);
@@ -59,10 +73,7 @@ impl Tuner {
         if Recording::correct(recording, &corrections) {
             memory = planner.shapes.memory_of(Problem { work: recording.work(), cases, profile, strategy: asked });
         }
-        let tuner = Self { asked, builds, is_pinned: false, memory, has_shape: true, is_steady: false };
-        let (strategy, kept) = tuner.first_choice(planner, recording)?;
-        let planned = tuner.plan_or_stand_in(planner, recording, (strategy, kept), false)?;
-        Ok((tuner, planned))
+        Self { asked, builds, is_pinned: false, memory, has_shape: true, is_steady: false }
     }
 
     /// True for the first plan of a shape that asks.

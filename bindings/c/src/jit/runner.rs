@@ -1,7 +1,7 @@
 //! Repeats a recorded step on the buffers and the scalars of each call.
 //!
-//! Its first plan launches the program's own kernels one by one, which takes no build. Another thread then makes the
-//! real plan, which takes its place.
+//! Its first plan launches the program's own kernels one by one, which takes no build. Another thread then builds the
+//! programs of the real plan, and the next call makes that.
 
 use std::sync::{Mutex, MutexGuard};
 
@@ -37,8 +37,11 @@ pub struct Runner {
 #[derive(Default)]
 struct State {
     current: Option<Current>,
-    /// What the recorded call had, until the real plan is made.
+    /// What the recorded call had, until the build starts.
     first_bindings: Option<Vec<Bound>>,
+    /// What the real plan is made of, once its programs are built.
+    built: Option<(Vec<Bound>, Translation)>,
+    scratch_bytes: usize,
     /// The command, the position and the size of each scalar that changes.
     changing: Vec<(usize, usize, usize)>,
     uploads: Vec<(Held, usize)>,
@@ -98,22 +101,24 @@ impl Runner {
         let bound = roles.iter().enumerate().map(bind).collect::<Result<Vec<_>, Failure>>()?;
         // A fill or a copy would need a kernel of ours.
         if recording.commands.iter().all(|command| command.launch().is_some()) {
-            state.current = self.plan(bound.clone(), Kernels::Own).ok();
+            let translation = self.translate(&bound, Kernels::Own);
+            state.current = translation.and_then(|it| self.plan((bound.clone(), it), Strategy::Separate)).ok();
         }
         state.first_bindings = Some(bound);
         Ok(())
     }
 
-    /// Makes the real plan, which may take seconds. Other threads can run the step meanwhile.
+    /// Builds the programs of the real plan, which may take seconds. Other threads can run the step meanwhile.
     pub fn build(&self) -> Result<(), Failure> {
         let bound = self.state().first_bindings.take().ok_or_else(|| Failure::internal("a step is not prepared"))?;
-        let built = self.plan(bound, Kernels::FromSource)?;
-        let first = self.state().current.replace(built);
-        drop(first);
+        let translation = self.translate(&bound, Kernels::FromSource)?;
+        let scratch_bytes = foreign::build_ahead(&self.recorded.session.engine, &translation.batch)? as usize;
+        let mut state = self.state();
+        (state.built, state.scratch_bytes) = (Some((bound, translation)), scratch_bytes);
         Ok(())
     }
 
-    fn plan(&self, bound: Vec<Bound>, kernels: Kernels) -> Result<Current, Failure> {
+    fn translate(&self, bound: &[Bound], kernels: Kernels) -> Result<Translation, Failure> {
         let Recorded { session, recording, roles, .. } = &self.recorded;
         let binding = |(bound, role): (&Bound, &Role)| match (bound, role) {
             (Some((_, memory)), _) => Ok(Binding::Memory(memory.clone())),
@@ -121,9 +126,12 @@ impl Runner {
             (None, _) => Err(Failure::internal("a slot is not bound")),
         };
         let bindings = Bindings::new(session, bound.iter().zip(roles).map(binding).collect::<Result<_, _>>()?)?;
-        let Translation { batch, launches, fills, notes, .. } =
-            Translation::of(session, recording, &bindings, kernels)?;
-        let strategy = if kernels == Kernels::Own { Strategy::Separate } else { Strategy::Auto };
+        Translation::of(session, recording, &bindings, kernels)
+    }
+
+    fn plan(&self, (bound, translation): (Vec<Bound>, Translation), strategy: Strategy) -> Result<Current, Failure> {
+        let (Recorded { session, recording, .. }, Translation { batch, launches, fills, notes, .. }) =
+            (&self.recorded, translation);
         let (plan, mut tasks) = (session.engine.plan_with(&batch, strategy)?, vec![None; recording.commands.len()]);
         for launch in launches.into_values().flatten() {
             tasks[launch.command] = Some((launch.id, Some(launch.kernel)));
@@ -141,9 +149,19 @@ impl Runner {
         state.current.iter_mut().for_each(|current| current.scalars.clear());
     }
 
-    /// Whether it has a plan.
+    /// Whether a run would need no build.
     pub fn is_ready(&self) -> bool {
-        self.state().current.is_some()
+        let state = self.state();
+        state.current.is_some() || state.built.is_some()
+    }
+
+    /// With the real plan, if that can be made by now. It is a caller's to make, since planning enqueues commands.
+    fn latest_state(&self) -> MutexGuard<'_, State> {
+        let mut state = self.state();
+        if let Some(Ok(real)) = state.built.take().map(|built| self.plan(built, Strategy::Auto)) {
+            state.current = Some(real);
+        }
+        state
     }
 
     /// Enqueues a run, and gives the event of its end. `None` means that nothing was enqueued, because the step does not fit.
@@ -156,7 +174,9 @@ impl Runner {
         let (buffers, scalars) =
             unsafe { (list(given.buffers, self.recorded.buffer_count()), list(given.scalars, scalar_bytes)) };
         let Some(storages) = self.recorded.storages_if_fit(buffers) else { return Ok(None) };
-        let State { current: Some(current), changing, uploads, lead, .. } = &mut *self.state() else { return Ok(None) };
+        let State { current: Some(current), changing, uploads, lead, .. } = &mut *self.latest_state() else {
+            return Ok(None);
+        };
         // Another thread may just have found that more scalars change.
         if changing.iter().map(|it| it.2).sum::<usize>() != scalar_bytes || capture::is_open_on(session.queue()) {
             return Ok(None);
@@ -209,13 +229,12 @@ impl Runner {
             Role::Upload(_, bytes) => bytes,
             Role::Temporary(_) | Role::Fixed(_) => 0,
         };
-        let scratch = self.state().current.as_ref().map_or(0, |current| current.plan.explain().scratch_bytes);
-        roles.iter().enumerate().map(own).sum::<usize>() + scratch as usize
+        roles.iter().enumerate().map(own).sum::<usize>() + self.state().scratch_bytes
     }
 
     /// Its present plan, described.
     pub fn explain(&self) -> String {
-        let state = self.state();
+        let state = self.latest_state();
         let Some(Current { plan, notes, .. }) = &state.current else { return String::new() };
         let notes = notes.iter().map(|note| format!("\nnote: {note}"));
         format!("{}{}", plan.explain().to_string().trim_end(), notes.collect::<String>())

@@ -56,6 +56,8 @@ class Variant:
     def merge(self, recording: Recording) -> None:
         """Learn from a recording that is like its own, while the buffers of that call are alive."""
         step = self.first.step
+        if self.is_ready and not library.ukPyStepIsReady(step.pointer):
+            raise Refusal("the device has refused its plan, most likely for lack of memory")
         encodings = list(map(operator.and_, self._encodings, recording.encodings))
         scalars = zip(self._is_constant, step.scalars, recording.step.scalars, strict=True)
         is_constant = [was_so and first == new for was_so, first, new in scalars]
