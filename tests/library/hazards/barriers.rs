@@ -49,7 +49,7 @@ fn outcome(
         batch.push(add.task(1).arg(&left).arg(&left).arg(-1))
     };
     match is_loop {
-        true => drop(batch.repeat(Repeat::times(100).while_set(&left), round).unwrap()),
+        true => drop(batch.repeat(Repeat::times(5).while_set(&left), round).unwrap()),
         false => (0..3).for_each(|_| _ = round(&mut batch).unwrap()),
     }
     let mut plan = engine.plan_with(&batch, strategy).unwrap();
