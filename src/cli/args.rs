@@ -18,6 +18,7 @@ use crate::Strategy;
     propagate_version = true,
     after_help = "\
 Examples:
+  uberkernel exec -- ./solver             speed up an unchanged OpenCL program
   uberkernel run job.json --out results   run a manifest and save its outputs
   uberkernel verify job.json              check that stitching changes no result
   uberkernel bench job.json               compare its speed with plain launches
@@ -54,6 +55,14 @@ pub struct Options {
 
 #[derive(Subcommand)]
 pub enum Command {
+    /// Run an unchanged OpenCL program, and merge its launches where that is faster
+    #[command(after_help = "\
+Examples:
+  uberkernel exec -- ./solver 1024
+  uberkernel exec --lazy-waits --report - -- python solver.py
+
+The input, output, signals and exit status are those of the program. Its first runs fill a cache, and later ones gain more.")]
+    Exec(Exec),
     /// Run a manifest once, and save or preview its outputs
     #[command(after_help = "\
 Examples:
@@ -85,7 +94,7 @@ Examples:
   uberkernel check kernels/*.cl
   uberkernel check fft.cl -D N=256 -I include --prelude types.h --option -cl-std=CL2.0")]
     Check(Check),
-    /// Run an unchanged OpenCL program, and count the launches between its waits for the device
+    /// Run an unchanged OpenCL program, count the launches between its waits, and predict what `exec` would merge
     #[command(after_help = "\
 Examples:
   uberkernel trace -- python solver.py
@@ -223,8 +232,27 @@ pub struct Check {
 }
 
 #[derive(Args)]
+pub struct Exec {
+    /// Let clFinish and clWaitForEvents return early, where the program can tell only by its clock
+    #[arg(long)]
+    pub lazy_waits: bool,
+    /// Also run each new sequence on copies, with and without merging, and end with status 1 if they differ
+    #[arg(long)]
+    pub verify: bool,
+    /// Merge all that can be merged, and wait for builds, even where that is slower; for tests
+    #[arg(long)]
+    pub hold_all: bool,
+    /// Write what was merged, and why the rest was not, as JSON; `-` gives a summary on standard error
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub report: Option<PathBuf>,
+    /// The program and its arguments
+    #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
+    pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
 pub struct Trace {
-    /// Save the longest sequence of launches as DIR/manifest.json, with its sources and its buffers' contents
+    /// Save the sequence that has the most launches in all, as DIR/manifest.json, with its sources and its buffers' contents
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     pub out: Option<PathBuf>,
     /// The program and its arguments

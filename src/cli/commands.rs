@@ -13,6 +13,7 @@ use serde_json::json;
 use crate::cli::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Tolerance, Verify};
 use crate::cli::console::{self, Console, counted};
 use crate::cli::driver_talk;
+use crate::cli::exec::exec;
 use crate::cli::loops::{self, LoopReport};
 use crate::cli::progress::{self, Stage};
 use crate::cli::signals::Signals;
@@ -32,6 +33,7 @@ pub fn execute(Cli { command, options }: Cli) -> Result<u8> {
         Command::Bench(args) => bench(&args, &options, console)?,
         Command::Explain(args) => explain(&args, &options, console)?,
         Command::Check(args) => return Ok(check(&args, &options, console)? as u8),
+        Command::Exec(args) => return exec(&args, &options.host),
         Command::Trace(args) => return trace(&args, &options.host, options.json, console),
         Command::Devices => {
             let devices = crate::devices()?;

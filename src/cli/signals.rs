@@ -24,9 +24,15 @@ impl Signals {
         self.0.iter().for_each(|&signal| system::set_handler(signal, None));
         match PENDING.load(Ordering::SeqCst) {
             0 => result,
-            signal => system::end_by(signal),
+            signal => end_by(signal),
         }
     }
+}
+
+/// Ends this process as that signal would.
+pub fn end_by(signal: i32) -> ! {
+    system::set_handler(signal, None);
+    system::end_by(signal)
 }
 
 extern "C" fn note(signal: i32) {
@@ -53,8 +59,13 @@ mod system {
     }
 
     pub fn end_by(signal: i32) -> ! {
-        // SAFETY: it takes no pointer, and the signal has its default action.
-        unsafe { libc::raise(signal) };
+        // SAFETY: zeros are a valid set and a valid limit, and the signal has its default action.
+        unsafe {
+            // A core dump of ours would replace that of a child.
+            libc::setrlimit(libc::RLIMIT_CORE, &std::mem::zeroed());
+            libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), std::ptr::null_mut());
+            libc::raise(signal);
+        }
         // The first process of a container survives that, so it gives the status that a shell would show.
         std::process::exit(128 + signal)
     }

@@ -303,14 +303,22 @@ impl Engine {
         self.builtins.widest_copy(operation, from, to)
     }
 
-    /// Builds what [`Self::plan`] would, and gives the bytes of that plan's scratch memory. It enqueues nothing on a GPU.
-    pub(crate) fn build_ahead(&self, batch: &Batch) -> Result<u64> {
+    /// Builds what [`Self::plan_with`] would, and gives the bytes of that plan's scratch memory. It enqueues nothing on a GPU.
+    pub(crate) fn build_ahead(&self, batch: &Batch, strategy: Strategy) -> Result<u64> {
         self.planner.check_owns(batch.recording())?;
-        let schedule = self.planner.build_ahead(batch.recording().clone())?;
+        let schedule = self.planner.build_ahead(batch.recording().clone(), strategy)?;
         if self.heap().profile().compiles_at_first_launch {
-            self.plan(batch)?;
+            self.plan_with(batch, strategy)?;
         }
         Ok(schedule.fusion().scratch.layout.bytes())
+    }
+
+    pub(crate) fn plan_if_built(&self, batch: &Batch, strategy: Strategy) -> Result<Option<Plan>> {
+        Plan::if_built(&self.planner, batch.recording().clone(), strategy, self.builds)
+    }
+
+    pub(crate) fn stop_growing_programs(&self) {
+        self.planner.store().stop_growing();
     }
 
     // What the harness needs.

@@ -5,6 +5,8 @@ use crate::device::Program;
 use crate::source::{ImageAccess, ImageType, ParamKind, Space, Uses, ValueType};
 use crate::{Dims, Engine, ImageKind, Kernel, Module, Result, Task, engine};
 
+pub(super) const HIDDEN_EFFECTS: Uses = Uses::PRINTF.union(Uses::PROGRAM_STATE).union(Uses::ANY_ADDRESS);
+
 /// What a parameter takes, as an argument shows it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Takes {
@@ -87,4 +89,19 @@ pub fn launch(kernel: &Kernel, global: Dims, local: Option<Dims>, offset: Option
         }
         None => (task, false),
     }
+}
+
+/// Whether it may do more than write its arguments: print, keep variables, or follow addresses. So may any that was not parsed.
+pub fn has_hidden_effects(kernel: &Kernel) -> bool {
+    kernel.info().uses.intersects(HIDDEN_EFFECTS)
+}
+
+/// Whether it is declared with `reqd_work_group_size`.
+pub fn has_required_group(kernel: &Kernel) -> bool {
+    kernel.facts().required_group.is_some()
+}
+
+/// As `clEnqueueNDRangeKernel` takes them.
+pub fn sides(dims: Dims) -> Vec<usize> {
+    dims.padded(u64::MAX).into_iter().take_while(|&side| side != u64::MAX).map(|side| side as usize).collect()
 }

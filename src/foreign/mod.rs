@@ -2,6 +2,8 @@
 //!
 //! Wherever a function takes a [`Handle`], it must be of a live object of the stated kind, in the engine's context.
 
+mod ahead;
+pub mod exec;
 mod headers;
 mod kernels;
 mod memory;
@@ -10,7 +12,14 @@ mod sources;
 
 use std::ffi::c_void;
 
-pub use kernels::{Takes, has_obstacle, kernel_of_program, launch, needs_own_program, on_own_program, parameter_count};
+pub use ahead::{
+    Busy, Moment, build_ahead, cache_folder, load_device_note, plan_if_built, register_transfers, share_builds,
+    store_device_note, update_if_built,
+};
+pub use kernels::{
+    Takes, has_hidden_effects, has_obstacle, has_required_group, kernel_of_program, launch, needs_own_program,
+    on_own_program, parameter_count, sides,
+};
 pub use memory::{Memory, rebind, sampler};
 pub use operations::Operations;
 pub use sources::{BuiltSource, Usage};
@@ -19,7 +28,7 @@ pub use crate::device::Pixels;
 use crate::device::{Cache, Event};
 pub use crate::harness::verify_against;
 pub use crate::work::ImageTransfer;
-use crate::{Batch, Engine, Functions, Plan, Result};
+use crate::{Engine, Functions, Plan, Result};
 
 /// Any OpenCL object.
 pub type Handle = *mut c_void;
@@ -65,10 +74,9 @@ pub unsafe fn enqueue(engine: &Engine, plan: &mut Plan, waits: &[Handle], wants_
     }
 }
 
-/// Builds all that [`Engine::plan`] would, so that a thread in the background can spare another thread that wait. Gives the bytes
-/// that the plan's temporaries will take.
-pub fn build_ahead(engine: &Engine, batch: &Batch) -> Result<u64> {
-    engine.build_ahead(batch)
+/// How many of a plan's launches are of one task.
+pub fn solo_launches(plan: &Plan) -> usize {
+    plan.solo_launches()
 }
 
 /// Keeps a note in the disk cache, for any process that later has the same `subject`.

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use super::headers::Headers;
+use super::kernels::HIDDEN_EFFECTS;
 use crate::device::Build;
 use crate::engine::preprocess_for;
 use crate::source::{Answers, File, ImageAccess, Input, KernelInfo, Options, ParamKind, parse, preprocess};
@@ -24,7 +25,14 @@ pub struct BuiltSource {
     #[serde(skip)]
     digest: OnceLock<[u8; 32]>,
     #[serde(skip)]
-    usages: OnceLock<FxHashMap<String, Vec<Usage>>>,
+    kernels: OnceLock<FxHashMap<String, Effects>>,
+}
+
+/// What the parser finds that a kernel does.
+struct Effects {
+    /// By parameter.
+    usages: Vec<Usage>,
+    are_hidden: bool,
 }
 
 /// What a command may do with a buffer or an image.
@@ -47,7 +55,7 @@ impl BuiltSource {
             folder: std::env::current_dir().unwrap_or_default(),
             headers: Headers::default(),
             digest: OnceLock::new(),
-            usages: OnceLock::new(),
+            kernels: OnceLock::new(),
         };
         if let Ok((input, _)) = source.input("source") {
             source.headers = Headers::read(&input);
@@ -105,14 +113,27 @@ impl BuiltSource {
 
     /// What a kernel does with one of its arguments. It needs no build, and takes the driver's macros to be undefined.
     pub fn usage(&self, kernel: &str, position: usize) -> Usage {
-        let usages = self.usages.get_or_init(|| {
+        self.effects(kernel).and_then(|effects| effects.usages.get(position)).copied().unwrap_or(Usage::Updates)
+    }
+
+    /// What [`has_hidden_effects`](super::has_hidden_effects) is likely to say, in the same way.
+    pub fn has_hidden_effects(&self, kernel: &str) -> bool {
+        self.effects(kernel).is_none_or(|effects| effects.are_hidden)
+    }
+
+    fn effects(&self, kernel: &str) -> Option<&Effects> {
+        let effects = |kernel: &KernelInfo| Effects {
+            usages: usages(kernel),
+            are_hidden: kernel.uses.intersects(HIDDEN_EFFECTS),
+        };
+        let kernels = self.kernels.get_or_init(|| {
             let unit = self.input("source").ok().and_then(|(input, _)| {
                 let mut load = |path: &_| self.headers.file(path).ok().flatten();
                 parse(preprocess(&input, &Answers::default(), &mut load).tokens.ok()?, 8).ok()
             });
-            unit.iter().flat_map(|unit| &unit.kernels).map(|kernel| (kernel.name.clone(), usages(kernel))).collect()
+            unit.iter().flat_map(|unit| &unit.kernels).map(|kernel| (kernel.name.clone(), effects(kernel))).collect()
         });
-        usages.get(kernel).and_then(|usages| usages.get(position)).copied().unwrap_or(Usage::Updates)
+        kernels.get(kernel)
     }
 
     fn input(&self, name: &str) -> Result<(Input, Options), String> {

@@ -12,7 +12,8 @@ use opencl_sys::CL_INVALID_EVENT_WAIT_LIST;
 pub use crate::capture::plans::PlanId;
 use crate::capture::{self, Replay, Variables, plans, with_plan};
 use crate::failure::{self, UK_RESULTS_DIFFER, c_text};
-use crate::{Failure, Handle, Status, guard, list};
+use crate::stream::events::WaitList;
+use crate::{Failure, Handle, Status, guard, list, stream};
 
 const UK_EVERY_LAUNCH: usize = usize::MAX;
 
@@ -41,6 +42,7 @@ pub extern "C" fn ukLastError() -> *const c_char {
 
 #[unsafe(no_mangle)]
 pub extern "C" fn ukBeginCapture(queue: Handle) -> Status {
+    stream::stop();
     guard(|| capture::begin(queue))
 }
 
@@ -68,6 +70,8 @@ pub unsafe extern "C" fn ukEnqueuePlan(plan: PlanId, count: u32, waits: *const H
         if events.len() != count as usize || events.iter().any(|event| event.is_null()) {
             return Err(Failure::new(CL_INVALID_EVENT_WAIT_LIST, "the wait list, or an event in it, is null"));
         }
+        let replaced = WaitList::of(events, true);
+        let events = replaced.as_ref().map_or(events, |it| &it.events);
         if let Some(end) = unsafe { replay.enqueue(events, !event.is_null())? } {
             unsafe { *event = end };
         }

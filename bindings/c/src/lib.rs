@@ -1,4 +1,4 @@
-//! `libuberkernel.so`: observes a program's OpenCL calls, and turns those of a capture into a plan.
+//! `libuberkernel.so`: observes a program's OpenCL calls, and turns them into plans.
 //! `include/uberkernel.h` is its interface; the Rust items here are for `bindings/python` alone.
 //!
 //! Each layer uses only those above it in this table. `tests/layers.rs` checks that.
@@ -11,8 +11,9 @@
 //! | `commands` | enqueued work as plain data, with buffers named by slot |
 //! | `record` | the one recorder, from calls to commands |
 //! | `translate` | commands as a batch of the engine's |
-//! | `capture`, `trace` | two users of the recorder |
-//! | `jit` | a third, whose steps run on other buffers and scalars in each call |
+//! | `stream` | holds commands back and merges them, for `exec` |
+//! | `capture`, `trace` | two more users of the recorder |
+//! | `jit` | a fourth, whose steps run on other buffers and scalars in each call |
 //! | `intercept`, `api` | the `cl` and the `uk` entry points |
 
 pub mod api;
@@ -24,6 +25,7 @@ mod intercept;
 pub mod jit;
 mod objects;
 mod record;
+mod stream;
 mod trace;
 mod translate;
 
@@ -34,6 +36,7 @@ pub use driver::functions;
 pub use driver::loaders::own_path;
 pub use failure::{Failure, Site, Status, guard, last_site};
 pub use objects::memory::number_and_start;
+pub use stream::stop as stop_holding;
 
 /// Any OpenCL object.
 pub type Handle = *mut std::ffi::c_void;

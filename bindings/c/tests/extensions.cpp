@@ -2,37 +2,29 @@
 
 #include "support.hpp"
 
-template <typename Result, typename... Arguments> static Result call(const char *name, Arguments... arguments) {
-    cl_platform_id platform = nullptr;
-    CHECK(clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, nullptr));
-    void *function = clGetExtensionFunctionAddressForPlatform(platform, name);
-    EXPECT(function != nullptr);
-    return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
-}
-
 TEST(a_command_of_an_extension_runs_and_is_refused) {
     cl_mem x = number(0);
     const char *name = "clEnqueueFillWithSumFAKE";
-    const auto fill = [&] { CHECK(call<cl_int>(name, queue, x, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12)); };
+    const auto fill = [&] { CHECK(call_extension<cl_int>(name, queue, x, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12)); };
     EXPECT(is_refused(fill, name, "standard functions"));
     EXPECT(load(x) == 78);
 }
 
 TEST(a_command_buffer_is_refused_although_it_names_no_queue) {
     const char *name = "clEnqueueCommandBufferFAKE";
-    EXPECT(is_refused([&] { CHECK(call<cl_int>(name, 0U, static_cast<void *>(nullptr))); }, name, "extension"));
+    EXPECT(is_refused([&] { CHECK(call_extension<cl_int>(name, 0U, static_cast<void *>(nullptr))); }, name, "extension"));
 }
 
 TEST(an_argument_that_an_extension_has_replaced_is_refused) {
     cl_kernel kernel = append_one();
     cl_mem x = number(0), y = number(0);
     launch(kernel, {x, x});
-    CHECK(call<cl_int>("clSetKernelArgPointerFAKE", kernel, 1U, y));
+    CHECK(call_extension<cl_int>("clSetKernelArgPointerFAKE", kernel, 1U, y));
     EXPECT(is_refused([&] { launch(kernel, {x}); }, "clEnqueueNDRangeKernel", "Use buffers"));
 }
 
 TEST(a_buffer_from_an_extension_is_refused_with_or_without_a_source) {
-    cl_mem unknown = call<cl_mem>("clCreateBufferFAKE", context);
+    cl_mem unknown = call_extension<cl_mem>("clCreateBufferFAKE", context);
     cl_program part = unbuilt("kernel void k(global int *x, ulong n) { *x = n >> 12; }");
     CHECK(clCompileProgram(part, 0, nullptr, "", 0, nullptr, nullptr, nullptr, nullptr));
     cl_kernel linked =

@@ -16,6 +16,10 @@ static cl_int fill_with_sum(cl_command_queue queue, cl_mem to, int a, int b, int
     return driver_of(queue)->clEnqueueFillBuffer(queue, to, &sum, sizeof sum, 0, sizeof sum, 0, NULL, NULL);
 }
 
+static cl_int copy(cl_command_queue queue, cl_mem from, cl_mem to, cl_uint count, const cl_event *waits) {
+    return driver_of(queue)->clEnqueueCopyBuffer(queue, from, to, 0, 0, sizeof(int), count, waits, NULL);
+}
+
 static cl_int enqueue_command_buffer(cl_uint count, const cl_command_queue *queues) {
     return count == 0 && queues == NULL ? CL_SUCCESS : CL_INVALID_VALUE;
 }
@@ -34,6 +38,7 @@ void *clGetExtensionFunctionAddressForPlatform(cl_platform_id platform, const ch
         const char *name;
         Function function;
     } offered[] = {{"clEnqueueFillWithSumFAKE", (Function)fill_with_sum},
+                   {"clEnqueueCopyFAKE", (Function)copy},
                    {"clEnqueueCommandBufferFAKE", (Function)enqueue_command_buffer},
                    {"clSetKernelArgPointerFAKE", (Function)set_pointer},
                    {"clCreateBufferFAKE", (Function)create_buffer}};

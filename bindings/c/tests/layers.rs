@@ -4,13 +4,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 /// Each may use only those of earlier rows.
-const LAYERS: [&[&str]; 9] = [
+const LAYERS: [&[&str]; 10] = [
     &["failure"],
     &["driver"],
     &["objects"],
     &["commands"],
     &["record"],
     &["translate"],
+    &["stream"],
     &["capture", "trace"],
     &["jit"],
     &["intercept", "api"],
@@ -21,9 +22,10 @@ fn source_folder() -> PathBuf {
 }
 
 fn files_of(layer: &str) -> Vec<PathBuf> {
-    let folder = fs::read_dir(source_folder().join(layer));
-    let files = folder.map(|files| files.map(|file| file.unwrap().path()).collect());
-    files.unwrap_or_else(|_| vec![source_folder().join(format!("{layer}.rs"))])
+    let Ok(entries) = fs::read_dir(source_folder().join(layer)) else {
+        return vec![source_folder().join(layer).with_extension("rs")];
+    };
+    entries.flat_map(|entry| files_of(&format!("{layer}/{}", entry.unwrap().file_name().display()))).collect()
 }
 
 /// The first name of each path that starts at the crate's root, in a `use` list too.

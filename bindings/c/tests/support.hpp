@@ -69,6 +69,16 @@ inline void launch(cl_kernel kernel, const std::vector<cl_mem> &buffers, cl_comm
     CHECK(clEnqueueNDRangeKernel(on, kernel, 1, nullptr, &one, &one, after ? 1 : 0, after ? &after : nullptr, done));
 }
 
+// A function from fake_extension.c.
+template <typename Result, typename... Arguments>
+Result call_extension(const char *name, Arguments... arguments) {
+    cl_platform_id platform = nullptr;
+    CHECK(clGetDeviceInfo(device, CL_DEVICE_PLATFORM, sizeof platform, &platform, nullptr));
+    void *function = clGetExtensionFunctionAddressForPlatform(platform, name);
+    EXPECT(function != nullptr);
+    return reinterpret_cast<Result (*)(Arguments...)>(function)(arguments...);
+}
+
 inline uk_plan captured(const std::function<void()> &step) {
     uk_plan plan = nullptr;
     CHECK(ukBeginCapture(queue));

@@ -17,6 +17,12 @@ use uberkernel::Error;
 use uberkernel::cli::{self, Host};
 use uberkernel_c::{functions, own_path};
 
+/// Under `uberkernel exec`, nothing may be held back once a capture or `jit` can enqueue commands.
+#[unsafe(no_mangle)]
+extern "C" fn ukPyStopHolding() {
+    uberkernel_c::stop_holding();
+}
+
 /// The `uberkernel` command. It gives the exit status.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ukPyCommand(count: usize, words: *const *const c_char) -> u8 {

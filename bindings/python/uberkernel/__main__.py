@@ -12,6 +12,8 @@ def main() -> int:
     # Python's own handler would wait for the command to return.
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
+    # A program that `exec` runs would inherit that Python ignores it.
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
     words = [ffi.new("char[]", os.fsencode(word)) for word in ["uberkernel", *sys.argv[1:]]]
     return int(library.ukPyCommand(len(words), words))
 

@@ -40,6 +40,7 @@ class _Library:
 
 
 library = _Library()
+library.ukPyStopHolding()
 
 
 def c_text(text: "str | os.PathLike[str]") -> bytes:

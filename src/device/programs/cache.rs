@@ -44,6 +44,10 @@ impl Cache {
         }
     }
 
+    pub fn into_folder(self) -> PathBuf {
+        self.folder
+    }
+
     fn path(&self, key: Hash) -> PathBuf {
         self.folder.join(format!("{key}.{EXTENSION}"))
     }

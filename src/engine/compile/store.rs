@@ -1,5 +1,6 @@
 //! The programs that are ready or being built. What has been rejected is noted on its kernels.
 
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 
 use super::build::Builder;
@@ -19,6 +20,8 @@ pub(crate) struct Store {
     programs: Mutex<Programs>,
     build_ended: Condvar,
     builder: Builder,
+    /// A new program may take in the kernels of an earlier one, and so depends on what was built before it.
+    may_grow: AtomicBool,
 }
 
 #[derive(Default)]
@@ -65,7 +68,16 @@ impl Drop for Building<'_> {
 
 impl Store {
     pub fn new(heap: Arc<Heap>) -> Self {
-        Self { programs: Mutex::default(), build_ended: Condvar::new(), builder: Builder::new(heap) }
+        Self {
+            programs: Mutex::default(),
+            build_ended: Condvar::new(),
+            builder: Builder::new(heap),
+            may_grow: true.into(),
+        }
+    }
+
+    pub fn stop_growing(&self) {
+        self.may_grow.store(false, Ordering::Relaxed);
     }
 
     pub fn heap(&self) -> &Arc<Heap> {
@@ -89,6 +101,7 @@ impl Store {
             return Ok(Answer::ScheduleAgain);
         }
         let grown = programs.ready.iter().rev().find_map(|uber| uber.grown_for(request));
+        let grown = grown.filter(|_| self.may_grow.load(Ordering::Relaxed));
         programs.building.push(request.clone());
         drop(programs);
 

@@ -95,6 +95,10 @@ impl Uber {
         lock(&self.loaded).insert(variant)
     }
 
+    pub fn is_loaded(&self, variant: (u32, bool)) -> bool {
+        lock(&self.loaded).contains(&variant)
+    }
+
     pub fn build(&self) -> Build<'_> {
         Build { text: self.text.as_bytes(), options: &self.options, may_be_cached: true, needs_registers: true }
     }

@@ -84,7 +84,7 @@ impl Plan {
         self.apply_changes(false)
     }
 
-    pub(super) fn apply_changes(&mut self, is_in_run: bool) -> Result<()> {
+    pub(crate) fn apply_changes(&mut self, is_in_run: bool) -> Result<()> {
         if !self.reindexed.is_empty() || self.stale >= Stale::Schedule {
             self.review_changes();
         }

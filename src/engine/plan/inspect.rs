@@ -27,6 +27,10 @@ impl Plan {
         bound.last_run.as_ref().map_or(bound.launches.len(), |run| run.launches)
     }
 
+    pub(crate) fn solo_launches(&self) -> usize {
+        self.current.schedule.commands().iter().filter(|command| command.stitched().is_none()).count()
+    }
+
     /// How many rounds a loop made in the last run, which it waits for. For one within another, that is their sum.
     ///
     /// # Errors

@@ -20,19 +20,9 @@ use crate::stitch::{Table, inline_words};
 pub(super) fn load_programs(planner: &Planner, recording: &Recording, bound: &Bound, builds: Builds) {
     let (heap, profile) = (planner.heap(), planner.heap().profile());
     let waits = profile.compiles_at_first_launch && builds == Builds::OutsideRuns;
-    let stitched = bound.launches.iter().filter_map(|launch| match launch {
-        Launch::Stitched(launch) if waits || !profile.loops_over_items => Some(launch),
-        _ => None,
-    });
-    // Code is generated for each group size, and for small and large ranges.
-    let geometry = |launch: &StitchedLaunch| match waits {
-        true => {
-            [launch.command.group, launch.command.work_items.min(SMALL_RANGE.next_multiple_of(launch.command.group))]
-        }
-        false => [launch.command.group; 2],
-    };
-    let variant = |[group, items]: [u32; 2]| if waits { (group, items >= SMALL_RANGE) } else { (0, false) };
-    for launch in stitched.filter(|launch| launch.uber.claim_loading(variant(geometry(launch)))) {
+    let geometry = |launch: &StitchedLaunch| if waits { range_class(launch) } else { [launch.command.group; 2] };
+    let is_new = |launch: &&StitchedLaunch| launch.uber.claim_loading(if waits { code_of(launch) } else { (0, false) });
+    for launch in stitched(bound).filter(|_| waits || !profile.loops_over_items).filter(is_new) {
         let idle = Idle { heap, recording, like: launch, geometry: geometry(launch), is_inline: bound.is_inline };
         let outcome = if waits {
             // The engine's own queue may be waiting for the caller.
@@ -51,6 +41,26 @@ pub(super) fn load_programs(planner: &Planner, recording: &Recording, bound: &Bo
 
 /// PoCL has other code for ranges below this size.
 const SMALL_RANGE: u32 = 65_535;
+
+/// False if the driver would have to generate code in the first run.
+pub(super) fn has_all_code(planner: &Planner, bound: &Bound) -> bool {
+    !planner.heap().profile().compiles_at_first_launch
+        || stitched(bound).all(|launch| launch.uber.is_loaded(code_of(launch)))
+}
+
+fn stitched(bound: &Bound) -> impl Iterator<Item = &StitchedLaunch> {
+    bound.launches.iter().filter_map(|launch| if let Launch::Stitched(launch) = launch { Some(launch) } else { None })
+}
+
+/// Its group size, and the least range that needs the same code as its own.
+fn range_class(launch: &StitchedLaunch) -> [u32; 2] {
+    [launch.command.group, launch.command.work_items.min(SMALL_RANGE.next_multiple_of(launch.command.group))]
+}
+
+/// Code is generated for each group size, and for small and large ranges.
+fn code_of(launch: &StitchedLaunch) -> (u32, bool) {
+    (launch.command.group, launch.command.work_items >= SMALL_RANGE)
+}
 
 /// A launch on no task.
 struct Idle<'a> {

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::current::Current;
-use super::loading::load_programs;
-use super::planner::Planner;
+use super::loading::{has_all_code, load_programs};
+use super::planner::{Planned, Planner};
 use super::tuner::{Builds, Parts, Tuner};
 use crate::device::{Event, Queue};
 use crate::engine::execute::bound::Reception;
@@ -70,6 +70,28 @@ impl Plan {
     ) -> Result<Self> {
         planner.check_owns(&recording)?;
         let (tuner, planned) = Tuner::new(planner, &mut recording, strategy, builds)?;
+        Self::of(planner, recording, (tuner, planned), builds)
+    }
+
+    /// `None` if it would have to wait for a compiler.
+    pub(crate) fn if_built(
+        planner: &Arc<Planner>,
+        mut recording: Arc<Recording>,
+        strategy: Strategy,
+        builds: Builds,
+    ) -> Result<Option<Self>> {
+        planner.check_owns(&recording)?;
+        let first = Tuner::if_built(planner, &mut recording, strategy, builds)?;
+        let first = first.filter(|(_, planned)| has_all_code(planner, &planned.bound));
+        first.map(|first| Self::of(planner, recording, first, builds)).transpose()
+    }
+
+    fn of(
+        planner: &Arc<Planner>,
+        recording: Arc<Recording>,
+        (tuner, planned): (Tuner, Planned),
+        builds: Builds,
+    ) -> Result<Self> {
         let mut current = Current::new(planned);
         // To make the table's buffer takes longer than many a run.
         current.upload(planner, &mut planner.heap().session().queue())?;

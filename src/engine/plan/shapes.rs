@@ -8,7 +8,7 @@ use crate::engine::tune::trials::Trials;
 use crate::schedule::{Correction, Problem, Schedule, Strategy, review};
 use crate::work::{By, Case, Shape};
 
-const MAX_SHAPES: usize = 8;
+const MAX_SHAPES: usize = 64;
 /// Of all shapes together.
 const MAX_TASKS: usize = 1 << 16;
 

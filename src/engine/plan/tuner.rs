@@ -45,9 +45,9 @@ pub(super) struct Parts<'a> {
 }
 
 impl Planner {
-    /// Builds the programs of a plan's first launches under `Auto`, and gives their schedule.
-    pub fn build_ahead(&self, mut recording: Arc<Recording>) -> Result<Arc<Schedule>> {
-        let tuner = Tuner::after_review(self, &mut recording, Strategy::Auto, Builds::Here);
+    /// Builds the programs of a plan's first launches, and gives their schedule.
+    pub fn build_ahead(&self, mut recording: Arc<Recording>, strategy: Strategy) -> Result<Arc<Schedule>> {
+        let tuner = Tuner::after_review(self, &mut recording, strategy, Builds::Here);
         build_programs(self.store(), tuner.job(&recording, tuner.first_choice(self, &recording)?.0))
     }
 }
@@ -63,6 +63,18 @@ impl Tuner {
         let tuner = Self::after_review(planner, recording, asked, builds);
         let planned = tuner.plan_or_stand_in(planner, recording, tuner.first_choice(planner, recording)?, false)?;
         Ok((tuner, planned))
+    }
+
+    /// The same, or `None` if that would take a build.
+    pub fn if_built(
+        planner: &Planner,
+        recording: &mut Arc<Recording>,
+        asked: Strategy,
+        builds: Builds,
+    ) -> Result<Option<(Self, Planned)>> {
+        let tuner = Self::after_review(planner, recording, asked, builds);
+        let (strategy, kept) = tuner.first_choice(planner, recording)?;
+        Ok(planner.plan_if_built(tuner.job(recording, strategy), kept)?.map(|planned| (tuner, planned)))
     }
 
     fn after_review(planner: &Planner, recording: &mut Arc<Recording>, asked: Strategy, builds: Builds) -> Self {

@@ -93,7 +93,7 @@ impl Capture {
         site: Site,
     ) -> Result<(), Failure> {
         let refused = |refusal| call.failure(refusal);
-        let command = self.recording.describe(call, describe, staged, &self.session.engine).map_err(refused)?;
+        let command = self.recording.describe(call, describe, staged, Some(&self.session.engine)).map_err(refused)?;
         // SAFETY: the driver has accepted the queue.
         if !unsafe { self.queues.join(call.queue, command.is_some())? } {
             return command.map_or(Ok(()), |_| Err(refused(refusals::OTHER_DEVICE)));

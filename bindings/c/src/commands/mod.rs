@@ -7,6 +7,7 @@ mod geometry;
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use uberkernel::Sampler;
 use uberkernel::foreign::{ImageTransfer, Pixels, Usage};
@@ -21,7 +22,7 @@ pub type Bytes = Arc<[u8]>;
 pub type Slot = usize;
 
 /// Some bytes of a buffer, or an image, which has none.
-#[derive(Clone, Copy, Hash)]
+#[derive(Clone, Copy, Hash, Serialize, Deserialize)]
 pub struct Place {
     pub slot: Slot,
     pub start: usize,
@@ -86,6 +87,26 @@ impl Command {
 
     pub fn launch(&self) -> Option<&Launch> {
         if let Self::Launch(launch) = self { Some(launch) } else { None }
+    }
+
+    pub fn launch_mut(&mut self) -> Option<&mut Launch> {
+        if let Self::Launch(launch) = self { Some(launch) } else { None }
+    }
+
+    /// All that it names.
+    pub fn places_mut(&mut self) -> SmallVec<[&mut Place; 8]> {
+        match self {
+            Self::Launch(launch) => {
+                let arguments = launch.arguments.iter_mut();
+                arguments.filter_map(|it| if let Argument::Memory(place) = it { Some(place) } else { None }).collect()
+            }
+            Self::Copy { from: Origin::Device(from), to }
+            | Self::CopyRect { from: Origin::Device(from), to, .. }
+            | Self::Pixels { from: Some(Origin::Device(from)), to, .. } => [from, to].into_iter().collect(),
+            Self::Fill { to, .. } | Self::Copy { to, .. } | Self::CopyRect { to, .. } | Self::Pixels { to, .. } => {
+                [to].into_iter().collect()
+            }
+        }
     }
 
     /// Each slot that it names, and what it does there.

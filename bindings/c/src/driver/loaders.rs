@@ -22,6 +22,9 @@ pub const PROBE: &CStr = c"clUberkernelLayerProbe";
 
 const GET_EXTENSION: &CStr = c"clGetExtensionFunctionAddress";
 
+/// `dlopen`.
+pub type Open = unsafe extern "C" fn(*const c_char, c_int) -> *mut c_void;
+
 /// A function's name, and its place in the dispatch table.
 pub type Entry = (&'static str, usize);
 
@@ -54,6 +57,31 @@ pub fn below(loader: usize, position: usize) -> *const c_void {
     LAYERED[loader].get().and_then(|below| below.table.get(position)).map_or(null(), |&address| address as _)
 }
 
+/// That of the C library, since this library has one of its own.
+pub fn real_dlopen() -> Open {
+    // SAFETY: every C library with `dlsym` has it, and with this signature.
+    unsafe {
+        // A program that lists the C library before this one leaves nothing after it, and never calls ours.
+        let found = [libc::RTLD_NEXT, libc::RTLD_DEFAULT].into_iter().map(|from| libc::dlsym(from, c"dlopen".as_ptr()));
+        let address = found.into_iter().find(|address| !address.is_null()).unwrap_or_default();
+        std::mem::transmute::<*mut c_void, Open>(address)
+    }
+}
+
+/// By the name of its file.
+pub fn is_loader(path: &[u8]) -> bool {
+    path.rsplit(|&byte| byte == b'/').next().is_some_and(|name| name.starts_with(b"libOpenCL"))
+}
+
+/// Has a loader take its layers, and tells whether ours is among them.
+///
+/// # Safety
+/// The handle is from `dlopen`.
+pub unsafe fn has_our_layer(loader: *mut c_void) -> bool {
+    // SAFETY: the caller's promise.
+    is_layered(unsafe { libc::dlsym(loader, GET_EXTENSION.as_ptr()) })
+}
+
 /// The function of this name in the loader, or in another library that stands before it as this one does.
 pub fn next_symbol(name: &str) -> *const c_void {
     let Ok(name) = CString::new(name) else { return null() };
@@ -65,7 +93,7 @@ pub fn next_symbol(name: &str) -> *const c_void {
     // A program that lists the loader before this library leaves nothing after it.
     // SAFETY: as above, and the loader is never closed.
     unsafe {
-        let loader = libc::dlopen(c"libOpenCL.so.1".as_ptr(), libc::RTLD_LAZY);
+        let loader = real_dlopen()(c"libOpenCL.so.1".as_ptr(), libc::RTLD_LAZY);
         if loader.is_null() { null() } else { libc::dlsym(loader, name.as_ptr()) }
     }
 }
@@ -99,9 +127,8 @@ pub fn wake_all() -> bool {
 }
 
 fn loaders_without_us(files: &[PathBuf]) -> Vec<&PathBuf> {
-    let is_loader = |file: &&PathBuf| file.file_name().is_some_and(|name| name.as_bytes().starts_with(b"libOpenCL"));
     let lacks_us = |file: &&PathBuf| Library::find(file).is_some_and(|loader| !is_layered(loader.get_extension()));
-    files.iter().filter(is_loader).filter(lacks_us).collect()
+    files.iter().filter(|file| is_loader(file.as_os_str().as_bytes())).filter(lacks_us).collect()
 }
 
 /// Fails if a part of the program can enqueue commands that this library would not see.
@@ -153,7 +180,7 @@ impl Library {
         let name = CString::new(file.as_os_str().as_bytes()).ok()?;
         let name = if name.is_empty() { null() } else { name.as_ptr() };
         // SAFETY: the name is null or ends in a NUL, and nothing new is loaded.
-        let handle = unsafe { libc::dlopen(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
+        let handle = unsafe { real_dlopen()(name, libc::RTLD_LAZY | libc::RTLD_NOLOAD) };
         (!handle.is_null()).then(|| Self(handle))
     }
 

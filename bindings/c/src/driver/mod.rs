@@ -2,6 +2,7 @@
 
 mod held;
 pub mod loaders;
+mod upload;
 
 use std::ffi::c_void;
 use std::fs::File;
@@ -14,7 +15,8 @@ use opencl_sys::{CL_EVENT_COMMAND_EXECUTION_STATUS, CL_SUCCESS};
 use uberkernel::Functions;
 
 pub use self::held::{Held, Kind};
-use crate::{Failure, Handle, Status};
+pub use self::upload::upload;
+use crate::{Failure, Handle, Key, Status};
 
 /// `function!(clFlush)` is that function, with the type that it has in the dispatch table, or an error if it is missing.
 macro_rules! function {
@@ -81,17 +83,19 @@ pub unsafe fn is_complete(event: Handle) -> bool {
 
 /// Whether a value is the handle of an object of the same driver as `known`.
 ///
-/// Every object starts with the address of its driver's dispatch table. Reading memory as a file cannot crash.
+/// Every object starts with the address of its driver's dispatch table.
 pub fn is_object_like(value: Handle, known: Handle) -> bool {
     const LOWEST_ADDRESS: u64 = 1 << 12;
     let address = value as u64;
     if !(LOWEST_ADDRESS..1 << 56).contains(&address) || !value.cast::<usize>().is_aligned() {
         return false;
     }
-    let Ok(memory) = File::open("/proc/self/mem") else { return false };
-    let first_word = |address| {
-        let mut word = [0; size_of::<usize>()];
-        memory.read_exact_at(&mut word, address).ok().map(|()| word)
-    };
-    first_word(address).is_some_and(|word| Some(word) == first_word(known as u64))
+    handles_at(value as Key, 1).is_some_and(|table| Some(table) == handles_at(known as Key, 1))
+}
+
+/// `None` if the address is not that of so many. Reading memory as a file cannot crash.
+pub fn handles_at(address: Key, count: usize) -> Option<Vec<Handle>> {
+    let mut bytes = vec![0; count * size_of::<Handle>()];
+    File::open("/proc/self/mem").ok()?.read_exact_at(&mut bytes, address as u64).ok()?;
+    Some(bytes.as_chunks().0.iter().map(|&word| Key::from_ne_bytes(word) as Handle).collect())
 }

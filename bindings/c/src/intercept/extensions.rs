@@ -13,7 +13,8 @@ use crate::driver::loaders::PROBE;
 use crate::failure::{note_missed_call, observe};
 use crate::objects::kernels;
 use crate::record::{Call, refusals};
-use crate::{Handle, Key, Status};
+use crate::stream::events::{self, WaitList};
+use crate::{Handle, Key, Status, driver, stream};
 
 intercept! {
     fn clGetExtensionFunctionAddress(name: *const c_char) -> Handle {
@@ -83,7 +84,7 @@ macro_rules! stand_ins {
         unsafe extern "system" fn stand_in<const ROW: usize, const COLUMN: usize>($($word: usize),*) -> usize {
             let Some(extension) = EXTENSIONS[ROW * COLUMNS + COLUMN].get() else { return 0 };
             let function: Function = unsafe { std::mem::transmute(extension.address) };
-            unsafe { extension.call(&[$($word),*], || function($($word),*)) }
+            unsafe { extension.call([$($word),*], |[$($word),*]| function($($word),*)) }
         }
 
         static STAND_INS: [[Function; COLUMNS]; ROWS] = [$([
@@ -95,9 +96,28 @@ macro_rules! stand_ins {
 
 stand_ins!(words a b c d e f g h i j k l m n o p; rows 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15);
 
+type Words = [usize; 16];
+
+/// Finds a count and a pointer whose list has an event of ours, and gives them a list of the driver's events.
+fn replace_wait_list(words: &mut Words) -> Option<WaitList> {
+    const MAX_EVENTS: u32 = 1 << 16;
+    (1..words.len()).find_map(|at| {
+        let count = Some(words[at - 1] as u32).filter(|count| (1..MAX_EVENTS).contains(count))?;
+        let replaced = WaitList::of(&driver::handles_at(words[at], count as usize)?, true)?;
+        let (count, first) = driver::wait_list(&replaced.events);
+        (words[at - 1], words[at]) = (count as usize, first as usize);
+        Some(replaced)
+    })
+}
+
 impl Extension {
-    unsafe fn call(&'static self, words: &[usize], forward: impl FnOnce() -> usize) -> usize {
-        let (result, first) = (forward(), words[0] as Handle);
+    unsafe fn call(&'static self, mut words: Words, forward: impl FnOnce(Words) -> usize) -> usize {
+        let is_enqueue = matches!(self.role, Role::Enqueue | Role::EnqueueCommandBuffer);
+        if is_enqueue {
+            stream::before_extension();
+        }
+        let _wait_list = (is_enqueue && events::exist()).then(|| replace_wait_list(&mut words));
+        let (result, first) = (forward(words), words[0] as Handle);
         let refuse = |queue| {
             let call = unsafe { Call::new(&self.name, queue, 0, null(), null_mut()) }.on_unknown_memory();
             // A function that maps memory returns a pointer.

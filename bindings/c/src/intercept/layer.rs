@@ -7,7 +7,7 @@ use std::sync::OnceLock;
 use opencl_sys::cl_layer::{CL_LAYER_API_VERSION, CL_LAYER_API_VERSION_100, CL_LAYER_NAME};
 use opencl_sys::{CL_INVALID_VALUE, CL_SUCCESS};
 
-use super::entry_points;
+use super::{answer, entry_points};
 use crate::driver::loaders::{self, own_path};
 use crate::failure::{note_missed_call, observe};
 use crate::{Status, list};
@@ -33,21 +33,12 @@ fn table_over(below: &[usize]) -> Vec<usize> {
 #[unsafe(no_mangle)]
 unsafe extern "system" fn clGetLayerInfo(name: u32, room: usize, value: *mut c_void, size: *mut usize) -> Status {
     let version = CL_LAYER_API_VERSION_100.to_ne_bytes();
-    let answer: &[u8] = match name {
-        CL_LAYER_API_VERSION => &version,
-        CL_LAYER_NAME => c"uberkernel".to_bytes_with_nul(),
-        _ => return CL_INVALID_VALUE,
+    let bytes = match name {
+        CL_LAYER_API_VERSION => Ok(&version[..]),
+        CL_LAYER_NAME => Ok(c"uberkernel".to_bytes_with_nul()),
+        _ => Err(CL_INVALID_VALUE),
     };
-    if !value.is_null() {
-        if room < answer.len() {
-            return CL_INVALID_VALUE;
-        }
-        unsafe { value.cast::<u8>().copy_from_nonoverlapping(answer.as_ptr(), answer.len()) };
-    }
-    if let Some(size) = unsafe { size.as_mut() } {
-        *size = answer.len();
-    }
-    CL_SUCCESS
+    unsafe { answer(bytes, room, value, size) }
 }
 
 #[unsafe(no_mangle)]

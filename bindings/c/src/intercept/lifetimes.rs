@@ -9,7 +9,7 @@ use crate::objects::{self, Kind, memory};
 use crate::record::host::{self, HostData};
 use crate::record::staging;
 use crate::translate::Session;
-use crate::{Handle, Status, capture, jit, list, trace};
+use crate::{Handle, Status, capture, jit, list, stream, trace};
 
 type Out = *mut Status;
 type Any = *const c_void;
@@ -33,12 +33,12 @@ intercept! {
     }
 
     fn clCreateBuffer(context: Handle, flags: u64, bytes: usize, data: Any, status: Out) -> Handle {
-        |forward| made(forward(), |buffer| new_buffer(buffer, flags, bytes, data))
+        |forward| made(forward(), |buffer| new_buffer(buffer, context, flags, bytes, data))
     }
     fn clCreateBufferWithProperties(
         context: Handle, properties: Any, flags: u64, bytes: usize, data: Any, status: Out
     ) -> Handle {
-        |forward| made(forward(), |buffer| new_buffer(buffer, flags, bytes, data))
+        |forward| made(forward(), |buffer| new_buffer(buffer, context, flags, bytes, data))
     }
     fn clCreateSubBuffer(parent: Handle, flags: u64, kind: u32, region: *const [usize; 2], status: Out) -> Handle {
         |forward| made(forward(), |buffer| memory::add_sub_buffer(buffer, parent, *region))
@@ -68,7 +68,13 @@ intercept! {
         |forward| retain(Kind::Memory, memory, forward)
     }
     fn clReleaseMemObject(memory: Handle) -> Status {
-        |forward| release(Kind::Memory, memory, forward)
+        |forward| {
+            let storage = stream::is_on().then(|| memory::storage_of(memory)).flatten();
+            let status = release(Kind::Memory, memory, forward);
+            let gone = storage.iter().flat_map(|storage| storage.with_base()).filter(|storage| !storage.is_held());
+            gone.for_each(|storage| stream::remove_storage(storage));
+            status
+        }
     }
     fn clSetMemObjectDestructorCallback(memory: Handle, notify: Any, data: Any) -> Status {
         |forward| on_success(forward(), || memory::note_destructor(memory))
@@ -102,11 +108,13 @@ pub fn new_queue(queue: Handle) {
     objects::all().queues.add(queue, ());
     // A library that is given this queue may call through another loader, and its objects must be seen being made.
     loaders::wake_all();
+    unsafe { stream::add_queue(queue) };
 }
 
 /// No one can end a capture or a run on a queue that the program has let go of.
 fn before_release_of(queue: Handle) {
     if objects::is_last_reference_to_queue(queue) {
+        stream::remove_queue(queue);
         drop(capture::discard(queue));
         trace::forget(queue);
         staging::forget(queue);
@@ -118,8 +126,8 @@ fn new_sampler(sampler: Handle) {
     objects::all().samplers.add(sampler, ());
 }
 
-unsafe fn new_buffer(buffer: Handle, flags: u64, bytes: usize, data: Any) {
-    let storage = memory::add_buffer(buffer, flags, bytes);
+unsafe fn new_buffer(buffer: Handle, context: Handle, flags: u64, bytes: usize, data: Any) {
+    let storage = memory::add_buffer(buffer, context, flags, bytes);
     capture::note_first_contents(&storage, || Ok(unsafe { list(data.cast::<u8>(), bytes) }.into()));
     if storage.starts_with_host_data() {
         jit::note_first_contents(&storage, unsafe { list(data.cast(), bytes) });

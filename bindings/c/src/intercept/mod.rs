@@ -12,16 +12,26 @@ use std::ffi::c_void;
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicPtr, Ordering};
 
-use opencl_sys::{CL_INVALID_OPERATION, CL_SUCCESS};
+use opencl_sys::{CL_INVALID_OPERATION, CL_INVALID_VALUE, CL_SUCCESS};
 
 use crate::driver::loaders::{self, MAX_LOADERS};
 use crate::failure::observe;
 use crate::{Handle, Status};
 
+macro_rules! with_events_of_driver {
+    ($count:ident, $waits:ident, $sends:literal) => {
+        let replaced = $crate::stream::events::WaitList::of(unsafe { $crate::list($waits, $count) }, $sends);
+        let ($count, $waits) = replaced.as_ref().map_or(($count, $waits), |it| $crate::driver::wait_list(&it.events));
+    };
+}
+
 /// Defines each function as a symbol, and for each loader's dispatch table. In its body, `forward()` makes the call
 /// itself. A body that must change an argument names a second closure, which takes them all.
+///
+/// A function that takes a wait list names its count and its pointer in brackets. The driver then gets its own events in
+/// the place of ours, and so does the body, except for those whose commands are still held.
 macro_rules! intercept {
-    ($(fn $name:ident($($parameter:ident: $type:ty),*) -> $result:ty {
+    ($(fn $name:ident($($parameter:ident: $type:ty),*) -> $result:ty $([$count:ident, $waits:ident])? {
         |$forward:pat_param $(, $with:ident)?| $body:expr
     })*) => {
         $(
@@ -50,7 +60,11 @@ macro_rules! intercept {
                     if way != Way::Symbol && ENTRY_POINT.was_just_seen() {
                         return unsafe { next($($parameter),*) };
                     }
-                    let with = |$($parameter),*| ENTRY_POINT.pass(way, || unsafe { next($($parameter),*) });
+                    $(with_events_of_driver!($count, $waits, false);)?
+                    let with = |$($parameter),*| {
+                        $(with_events_of_driver!($count, $waits, true);)?
+                        ENTRY_POINT.pass(way, || unsafe { next($($parameter),*) })
+                    };
                     let $forward = || with($($parameter),*);
                     $(let $with = with;)?
                     #[allow(unused_unsafe, reason = "most bodies read the call's pointers")]
@@ -64,6 +78,7 @@ macro_rules! intercept {
 }
 
 mod commands;
+mod dlopen;
 mod enqueue;
 mod events;
 mod extensions;
@@ -180,4 +195,20 @@ fn on_success(status: Status, note: impl FnOnce()) -> Status {
         observe(note);
     }
     status
+}
+
+/// Gives a value as a function such as `clGetEventInfo` does.
+unsafe fn answer(bytes: Result<impl AsRef<[u8]>, Status>, room: usize, value: *mut c_void, size: *mut usize) -> Status {
+    let bytes = match &bytes {
+        Ok(bytes) if value.is_null() || room >= bytes.as_ref().len() => bytes.as_ref(),
+        Ok(_) => return CL_INVALID_VALUE,
+        Err(status) => return *status,
+    };
+    if !value.is_null() {
+        unsafe { value.cast::<u8>().copy_from_nonoverlapping(bytes.as_ptr(), bytes.len()) };
+    }
+    if let Some(size) = unsafe { size.as_mut() } {
+        *size = bytes.len();
+    }
+    CL_SUCCESS
 }

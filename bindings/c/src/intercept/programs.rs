@@ -9,7 +9,7 @@ use super::{made, on_success};
 use crate::capture::plans;
 use crate::failure::observe;
 use crate::objects::{Kind, kernels, programs};
-use crate::{Handle, Status, list};
+use crate::{Handle, Status, list, stream};
 
 type Out = *mut Status;
 type Any = *const c_void;
@@ -93,9 +93,12 @@ intercept! {
 unsafe fn build(program: Handle, options: Option<&CStr>, devices: u32, forward: impl FnOnce() -> Status) -> Status {
     let earlier = observe(|| {
         plans::before_build_of(program);
+        stream::before_build();
         unsafe { programs::start_build(program, options, devices > 0) }
     });
+    let loading = observe(|| programs::source_of(program).map(|source| stream::add_source(&source)));
     let status = forward();
+    loading.flatten().into_iter().for_each(stream::Loading::wait);
     if let Some(earlier) = earlier.flatten() {
         observe(|| programs::end_build(program, earlier, status));
     }

@@ -3,6 +3,8 @@
 use std::ffi::c_void;
 
 use super::enqueue::refuse;
+use super::{made, on_success};
+use crate::objects::memory::count_maps;
 use crate::record::Call;
 use crate::record::refusals::{GRAPHICS, HOST_CODE, HOST_READ, MAP, SVM};
 use crate::{Handle, Status};
@@ -15,7 +17,7 @@ intercept! {
     fn clEnqueueReadBuffer(
         queue: Handle, from: Handle, blocks: u32, start: usize, bytes: usize, data: Any, count: u32, waits: Waits,
         done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueReadBuffer", queue, count, waits, done).reading(from).blocking(blocks);
             refuse(call, forward, HOST_READ)
@@ -24,7 +26,7 @@ intercept! {
     fn clEnqueueReadBufferRect(
         queue: Handle, from: Handle, blocks: u32, from_origin: Any, to_origin: Any, region: Any, from_row: usize,
         from_slice: usize, to_row: usize, to_slice: usize, data: Any, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueReadBufferRect", queue, count, waits, done).reading(from).blocking(blocks);
             refuse(call, forward, HOST_READ)
@@ -33,7 +35,7 @@ intercept! {
     fn clEnqueueReadImage(
         queue: Handle, from: Handle, blocks: u32, origin: Any, region: Any, row_pitch: usize, slice_pitch: usize,
         data: Any, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueReadImage", queue, count, waits, done).reading(from).blocking(blocks);
             refuse(call, forward, HOST_READ)
@@ -43,33 +45,33 @@ intercept! {
     fn clEnqueueMapBuffer(
         queue: Handle, buffer: Handle, blocks: u32, flags: u64, start: usize, bytes: usize, count: u32, waits: Waits,
         done: Done, status: *mut Status
-    ) -> Handle {
+    ) -> Handle [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueMapBuffer", queue, count, waits, done).reading(buffer).blocking(blocks);
-            refuse(call, forward, MAP)
+            made(refuse(call, forward, MAP), |_| count_maps(buffer, 1))
         }
     }
     fn clEnqueueMapImage(
         queue: Handle, image: Handle, blocks: u32, flags: u64, origin: Any, region: Any, row_pitch: Any,
         slice_pitch: Any, count: u32, waits: Waits, done: Done, status: *mut Status
-    ) -> Handle {
+    ) -> Handle [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueMapImage", queue, count, waits, done).reading(image).blocking(blocks);
-            refuse(call, forward, MAP)
+            made(refuse(call, forward, MAP), |_| count_maps(image, 1))
         }
     }
     fn clEnqueueUnmapMemObject(
         queue: Handle, memory: Handle, data: Any, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueUnmapMemObject", queue, count, waits, done).writing(memory);
-            refuse(call, forward, MAP)
+            on_success(refuse(call, forward, MAP), || count_maps(memory, -1))
         }
     }
 
     fn clEnqueueSVMFree(
         queue: Handle, freed: u32, pointers: Any, free: Any, data: Any, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueSVMFree", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, SVM)
@@ -77,7 +79,7 @@ intercept! {
     }
     fn clEnqueueSVMMemcpy(
         queue: Handle, blocks: u32, to: Any, from: Any, bytes: usize, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueSVMMemcpy", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, SVM)
@@ -85,7 +87,7 @@ intercept! {
     }
     fn clEnqueueSVMMemFill(
         queue: Handle, to: Any, pattern: Any, width: usize, bytes: usize, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueSVMMemFill", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, SVM)
@@ -93,13 +95,13 @@ intercept! {
     }
     fn clEnqueueSVMMap(
         queue: Handle, blocks: u32, flags: u64, pointer: Any, bytes: usize, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueSVMMap", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, SVM)
         }
     }
-    fn clEnqueueSVMUnmap(queue: Handle, pointer: Any, count: u32, waits: Waits, done: Done) -> Status {
+    fn clEnqueueSVMUnmap(queue: Handle, pointer: Any, count: u32, waits: Waits, done: Done) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueSVMUnmap", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, SVM)
@@ -107,7 +109,7 @@ intercept! {
     }
     fn clEnqueueSVMMigrateMem(
         queue: Handle, moved: u32, pointers: Any, sizes: Any, flags: u64, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueSVMMigrateMem", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, SVM)
@@ -117,7 +119,7 @@ intercept! {
     fn clEnqueueNativeKernel(
         queue: Handle, function: Any, arguments: Any, bytes: usize, used: u32, objects: Any, places: Any, count: u32,
         waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueNativeKernel", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, HOST_CODE)
@@ -125,7 +127,7 @@ intercept! {
     }
     fn clEnqueueAcquireGLObjects(
         queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueAcquireGLObjects", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, GRAPHICS)
@@ -133,7 +135,7 @@ intercept! {
     }
     fn clEnqueueReleaseGLObjects(
         queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueReleaseGLObjects", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, GRAPHICS)
@@ -141,7 +143,7 @@ intercept! {
     }
     fn clEnqueueAcquireEGLObjectsKHR(
         queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueAcquireEGLObjectsKHR", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, GRAPHICS)
@@ -149,7 +151,7 @@ intercept! {
     }
     fn clEnqueueReleaseEGLObjectsKHR(
         queue: Handle, shared: u32, objects: Any, count: u32, waits: Waits, done: Done
-    ) -> Status {
+    ) -> Status [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueReleaseEGLObjectsKHR", queue, count, waits, done).on_unknown_memory();
             refuse(call, forward, GRAPHICS)

@@ -1,15 +1,15 @@
 //! What Python's `jit` needs of OpenCL: to record one call of a function, and to repeat it on other buffers and scalars.
 //!
 //! This file hands a thread's calls to the step that it has `open`, which can `undo` them. A `recorded` step knows the role of
-//! each buffer, and becomes a `runner`, whose `uploads` take the host's data to the device. A run also sets the
+//! each buffer, and becomes a `runner`, whose `lead` over the device is bounded. A run also sets the
 //! `left_arguments` of kernels.
 
+mod lead;
 mod left_arguments;
 mod open;
 mod recorded;
 mod runner;
 mod undo;
-mod uploads;
 
 use std::cell::RefCell;
 use std::sync::Arc;

@@ -88,7 +88,8 @@ impl OpenStep {
             // SAFETY: the session keeps its queue alive, and whoever has the queues has the session too.
             none => none.insert((Session::of(call.queue)?, unsafe { Queues::new(call.queue) })),
         };
-        let command = self.recording.describe(call, describe, None, &session.engine).map_err(|it| refused(call, it))?;
+        let command =
+            self.recording.describe(call, describe, None, Some(&session.engine)).map_err(|it| refused(call, it))?;
         // SAFETY: the driver has accepted the queue.
         if !unsafe { queues.join(call.queue, command.is_some())? } {
             return Err(refused(call, refusals::OTHER_DEVICE));

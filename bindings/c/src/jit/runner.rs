@@ -10,8 +10,8 @@ use smallvec::SmallVec;
 use uberkernel::foreign::{self, Memory};
 use uberkernel::{Arg, Plan, Strategy, TaskId};
 
+use super::lead::Lead;
 use super::recorded::{Recorded, Role};
-use super::uploads::{Lead, upload};
 use crate::driver::{self, Held, Kind, function};
 use crate::translate::{Binding, Bindings, Kernels, Translation};
 use crate::{Failure, Handle, Key, capture, list, lock};
@@ -112,7 +112,8 @@ impl Runner {
     pub fn build(&self) -> Result<(), Failure> {
         let bound = self.state().first_bindings.take().ok_or_else(|| Failure::internal("a step is not prepared"))?;
         let translation = self.translate(&bound, Kernels::FromSource)?;
-        let scratch_bytes = foreign::build_ahead(&self.recorded.session.engine, &translation.batch)? as usize;
+        let scratch_bytes =
+            foreign::build_ahead(&self.recorded.session.engine, &translation.batch, Strategy::Auto)? as usize;
         let mut state = self.state();
         (state.built, state.scratch_bytes) = (Some((bound, translation)), scratch_bytes);
         Ok(())
@@ -205,7 +206,7 @@ impl Runner {
         // SAFETY: the caller's promise.
         unsafe {
             for ((buffer, bytes), &data) in uploads.iter().zip(list(given.host_arrays, uploads.len())) {
-                upload(queue, buffer, list(data, *bytes))?;
+                driver::upload(queue, (buffer.handle(), 0), list(data, *bytes))?;
             }
             queues.follow_program(&session.engine)?;
             // A run follows all that is in its own queue anyway.

@@ -1,10 +1,12 @@
 //! The program's `cl_kernel`s, and the arguments that each has now.
 
-use std::sync::Arc;
+use std::hash::BuildHasher;
+use std::sync::{Arc, OnceLock};
 
 use opencl_sys::{CL_KERNEL_FUNCTION_NAME, CL_PROGRAM_NUM_KERNELS};
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
-use uberkernel::foreign::Usage;
+use uberkernel::foreign::{BuiltSource, Usage};
 
 use super::all;
 use super::programs::{self, Build};
@@ -16,9 +18,26 @@ pub struct Function {
     pub program: Key,
     pub name: Box<str>,
     pub build: Arc<Build>,
+    keys: OnceLock<Option<[u64; 2]>>,
 }
 
 impl Function {
+    /// One that no program has, and so can only be built anew.
+    pub fn of_source(source: Arc<BuiltSource>, name: &str) -> Self {
+        Self { program: 0, name: name.into(), build: Build::of(Some(source)), keys: OnceLock::new() }
+    }
+
+    /// Numbers for itself and for its source, which are the same in every process. `None` if that source is not known.
+    pub fn keys(&self) -> Option<[u64; 2]> {
+        let of_source = |source| [FxBuildHasher.hash_one((source, &self.name)), source];
+        *self.keys.get_or_init(|| self.build.source.as_deref().map(programs::key_of).map(of_source))
+    }
+
+    /// Whether it seems to do more than write its arguments. It parses the source, as [`Self::usage`] does.
+    pub fn has_hidden_effects(&self) -> bool {
+        self.build.source.as_ref().is_none_or(|source| source.has_hidden_effects(&self.name))
+    }
+
     /// What it does with an argument. The first question about a program parses its source.
     pub fn usage(&self, position: usize) -> Usage {
         self.build.source.as_ref().map_or(Usage::Updates, |source| source.usage(&self.name, position))
@@ -81,7 +100,12 @@ pub fn as_handle(bytes: &[u8]) -> Option<Handle> {
 pub unsafe fn add(kernel: Handle, program: Handle, name: &[u8]) {
     // SAFETY: the caller's promise.
     let build = unsafe { programs::build_of(program) };
-    let function = Arc::new(Function { program: program as Key, name: String::from_utf8_lossy(name).into(), build });
+    let function = Arc::new(Function {
+        program: program as Key,
+        name: String::from_utf8_lossy(name).into(),
+        build,
+        keys: OnceLock::new(),
+    });
     all()
         .kernels
         .add(kernel, Kernel { function, arguments: Vec::new(), periods: Vec::new(), has_execution_info: false });

@@ -1,9 +1,9 @@
 //! The program's buffers and images.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicIsize, AtomicU64, AtomicUsize, Ordering};
 
-use opencl_sys::{CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, CL_MEM_USE_HOST_PTR};
+use opencl_sys::{CL_MEM_ALLOC_HOST_PTR, CL_MEM_COPY_HOST_PTR, CL_MEM_READ_WRITE, CL_MEM_USE_HOST_PTR};
 
 use super::all;
 use super::threads::Thread;
@@ -22,6 +22,7 @@ pub struct Storage {
     /// Unlike a handle, it is never used again.
     pub number: u64,
     pub handle: Key,
+    pub context: Key,
     flags: u64,
     /// 0 for an image.
     pub bytes: usize,
@@ -34,6 +35,8 @@ pub struct Storage {
     holders: AtomicUsize,
     /// The program will learn when the driver is done with it.
     has_destructor: AtomicBool,
+    /// How often it is mapped now.
+    maps: AtomicIsize,
     /// A trace has seen a command that may have given it contents.
     pub was_used: AtomicBool,
     /// Set for a buffer of our own, which the program knows nothing of.
@@ -45,6 +48,8 @@ impl Storage {
         Self {
             number: STORAGES_MADE.fetch_add(1, Ordering::Relaxed),
             handle: handle as Key,
+            context: 0,
+            maps: AtomicIsize::new(0),
             flags,
             bytes,
             is_image: false,
@@ -84,6 +89,13 @@ impl Storage {
         self.flags & CL_MEM_USE_HOST_PTR != 0
     }
 
+    /// Whether the host may learn, with no further call, what a command does to it or when that ends.
+    pub fn is_open_to_host(&self) -> bool {
+        self.flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR) != 0
+            || self.maps.load(Ordering::Relaxed) > 0
+            || self.has_destructor.load(Ordering::Relaxed)
+    }
+
     /// Whether the program may have freed the host memory that it lives in, although we hold a reference to it.
     pub fn may_be_freed(&self) -> bool {
         self.lives_on_host() && !self.is_held() && !self.has_destructor.load(Ordering::Relaxed)
@@ -119,7 +131,7 @@ fn add(handle: Handle, storage: Arc<Storage>, start: usize, bytes: usize) -> Arc
     storage
 }
 
-fn storage_of(memory: Handle) -> Option<Arc<Storage>> {
+pub fn storage_of(memory: Handle) -> Option<Arc<Storage>> {
     all().memories.get(memory).map(|reference| reference.storage.clone())
 }
 
@@ -128,8 +140,8 @@ pub fn number_and_start(memory: Handle) -> Option<(u64, usize)> {
     all().memories.get(memory).map(|reference| (reference.storage.number, reference.start))
 }
 
-pub fn add_buffer(buffer: Handle, flags: u64, bytes: usize) -> Arc<Storage> {
-    add(buffer, Arc::new(Storage::new(buffer, flags, bytes)), 0, bytes)
+pub fn add_buffer(buffer: Handle, context: Handle, flags: u64, bytes: usize) -> Arc<Storage> {
+    add(buffer, Arc::new(Storage { context: context as Key, ..Storage::new(buffer, flags, bytes) }), 0, bytes)
 }
 
 pub fn add_sub_buffer(buffer: Handle, parent: Handle, [start, bytes]: [usize; 2]) {
@@ -146,5 +158,11 @@ pub fn add_image(image: Handle, flags: u64, over: Option<Handle>) -> Arc<Storage
 pub fn note_destructor(memory: Handle) {
     if let Some(storage) = storage_of(memory).filter(|storage| storage.handle == memory as Key) {
         storage.has_destructor.store(true, Ordering::Relaxed);
+    }
+}
+
+pub fn count_maps(memory: Handle, change: isize) {
+    for storage in storage_of(memory).iter().flat_map(Storage::with_base) {
+        storage.maps.fetch_add(change, Ordering::Relaxed);
     }
 }

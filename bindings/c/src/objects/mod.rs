@@ -45,6 +45,10 @@ impl<T: 'static> Table<T> {
         self.0.get_mut(&(handle as Key)).map(|(_, facts)| facts)
     }
 
+    pub fn references(&self, handle: Handle) -> u32 {
+        self.0.get(&(handle as Key)).map_or(0, |(references, _)| *references)
+    }
+
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.0.values().map(|(_, facts)| facts)
     }
@@ -103,5 +107,5 @@ pub fn count(kind: Kind, handle: Handle, change: i32) {
 }
 
 pub fn is_last_reference_to_queue(queue: Handle) -> bool {
-    all().queues.0.get(&(queue as Key)).is_some_and(|(references, _)| *references == 1)
+    all().queues.references(queue) == 1
 }

@@ -23,7 +23,7 @@ pub struct Build {
 }
 
 impl Build {
-    fn of(source: Option<Arc<BuiltSource>>) -> Arc<Self> {
+    pub(super) fn of(source: Option<Arc<BuiltSource>>) -> Arc<Self> {
         Arc::new(Self { source, ..Self::default() })
     }
 
@@ -58,6 +58,16 @@ enum Origin {
 fn add(program: Handle, origin: Origin) {
     let source = if let Origin::Binary(source) = &origin { Some(source.clone()) } else { None };
     all().programs.add(program, Program { origin, build: Build::of(source) });
+}
+
+/// A number for a source, which is the same in every process.
+pub fn key_of(source: &BuiltSource) -> u64 {
+    source.digest().first_chunk().copied().map_or(0, u64::from_le_bytes)
+}
+
+/// That of the program's latest build.
+pub fn source_of(program: Handle) -> Option<Arc<BuiltSource>> {
+    all().programs.get(program).and_then(|program| program.build.source.clone())
 }
 
 /// The build that a new kernel of the program runs.
@@ -143,7 +153,7 @@ pub fn end_build(handle: Handle, earlier: Arc<Build>, status: Status) {
 /// # Safety
 /// The driver has just written the program's binaries to these places, but for those that are null.
 pub unsafe fn note_binaries(program: Handle, places: &[*const u8]) {
-    let Some(source) = all().programs.get(program).and_then(|program| program.build.source.clone()) else { return };
+    let Some(source) = source_of(program) else { return };
     // SAFETY: the program holds it.
     let sizes = unsafe { driver::ask_all::<usize>(function!(clGetProgramInfo), program, CL_PROGRAM_BINARY_SIZES) };
     for (&place, size) in

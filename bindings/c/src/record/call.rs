@@ -16,6 +16,8 @@ pub struct Call<'a> {
     pub name: &'static str,
     pub queue: Handle,
     pub waits: &'a [Handle],
+    /// Its count is 0 just if its pointer is null.
+    pub has_valid_wait_list: bool,
     done: *mut Handle,
     pub blocks: bool,
     pub kernel: Option<Handle>,
@@ -46,9 +48,21 @@ impl<'a> Call<'a> {
     /// The pointers are those of a call, and the result does not outlive it.
     #[inline(always)]
     pub unsafe fn new(name: &'static str, queue: Handle, count: u32, waits: *const Handle, done: *mut Handle) -> Self {
+        let has_valid_wait_list = (count == 0) == waits.is_null();
         // SAFETY: the caller's promise.
         let waits = unsafe { list(waits, count) };
-        Self { name, queue, waits, done, blocks: false, kernel: None, from: None, to: None, names_its_memory: true }
+        Self {
+            name,
+            queue,
+            waits,
+            has_valid_wait_list,
+            done,
+            blocks: false,
+            kernel: None,
+            from: None,
+            to: None,
+            names_its_memory: true,
+        }
     }
 
     #[inline(always)]
@@ -130,6 +144,17 @@ impl<'a> Call<'a> {
     pub unsafe fn event(&self) -> Option<Key> {
         // SAFETY: the caller's promise.
         unsafe { self.done.as_ref() }.map(|&event| event as Key)
+    }
+
+    pub fn wants_event(&self) -> bool {
+        !self.done.is_null()
+    }
+
+    /// # Safety
+    /// It [wants one](Self::wants_event), and the driver is not given the call.
+    pub unsafe fn give_event(&self, event: Handle) {
+        // SAFETY: the caller's promise.
+        unsafe { *self.done = event };
     }
 
     pub fn failure(&self, refusal: Refusal) -> Failure {

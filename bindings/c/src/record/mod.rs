@@ -1,4 +1,4 @@
-//! The one recorder, which turns the program's calls into commands for captures and for the trace.
+//! The one recorder, which turns the program's calls into commands for all that use them.
 
 mod call;
 pub mod host;

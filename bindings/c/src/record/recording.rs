@@ -59,13 +59,14 @@ impl Recording {
         Place { slot, start: 0, bytes: storage.bytes }
     }
 
-    /// The command of a call, for [`Self::push`]. `engine` is one on the call's context.
+    /// The command of a call, for [`Self::push`]. `engine` is one on the call's context. With none, the caller
+    /// knows that no argument is a sampler or an unknown object.
     pub fn describe(
         &mut self,
         call: &Call,
         describe: Describe,
         staged: Option<&Staged>,
-        engine: &Engine,
+        engine: Option<&Engine>,
     ) -> Result<Option<Command>, Refusal> {
         describe(&mut Recorder { recording: self, queue: call.queue, staged, engine })
     }
@@ -88,7 +89,7 @@ pub struct Recorder<'a> {
     recording: &'a mut Recording,
     queue: Handle,
     staged: Option<&'a Staged>,
-    engine: &'a Engine,
+    engine: Option<&'a Engine>,
 }
 
 impl Recorder<'_> {
@@ -131,14 +132,14 @@ impl Recorder<'_> {
                 let memory = memory.ok_or(refusals::RELEASED_ARGUMENT)?;
                 Ok(Argument::Memory(self.recording.whole(&memory.storage).part(memory.start, memory.bytes)))
             }
-            Given::Bytes(bytes) => match as_handle(bytes) {
-                Some(handle) if objects.samplers.get(handle).is_some() => {
+            Given::Bytes(bytes) => match as_handle(bytes).zip(self.engine) {
+                Some((handle, engine)) if objects.samplers.get(handle).is_some() => {
                     // SAFETY: the program holds the sampler.
-                    let sampler = unsafe { foreign::sampler(self.engine, handle) };
+                    let sampler = unsafe { foreign::sampler(engine, handle) };
                     sampler.map(Argument::Sampler).map_err(|_| refusals::UNKNOWN_SAMPLER)
                 }
                 // The object may be gone when the plan runs, so its handle must not be replayed as a number.
-                Some(handle) if driver::is_object_like(handle, self.queue) => Err(refusals::UNKNOWN_MEMORY),
+                Some((handle, _)) if driver::is_object_like(handle, self.queue) => Err(refusals::UNKNOWN_MEMORY),
                 _ => Ok(Argument::Bytes(bytes.clone())),
             },
         }

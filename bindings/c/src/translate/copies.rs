@@ -31,8 +31,23 @@ impl<'a> Copier<'a> {
         }
     }
 
-    /// Gives the task, if the pattern is its value.
-    pub fn fill(&mut self, batch: &mut Batch, place: Place, pattern: &Bytes) -> Result<Option<TaskId>, Failure> {
+    /// Gives the task of a fill, if the pattern is its value.
+    pub fn push(&mut self, batch: &mut Batch, command: &Command) -> Result<Option<TaskId>, Failure> {
+        match command {
+            Command::Fill { to, pattern } => return self.fill(batch, *to, pattern),
+            Command::Copy { from, to } => self.copy(batch, from, *to)?,
+            Command::CopyRect { from, from_rect, to, to_rect } => {
+                self.copy_rect(batch, (from, *from_rect), (*to, *to_rect))?
+            }
+            Command::Pixels { transfer, from, to, pixels } => {
+                self.transfer(batch, *transfer, from.as_ref(), *to, *pixels)?
+            }
+            Command::Launch(_) => return Err(Failure::internal("a launch is taken for a transfer")),
+        }
+        Ok(None)
+    }
+
+    fn fill(&mut self, batch: &mut Batch, place: Place, pattern: &Bytes) -> Result<Option<TaskId>, Failure> {
         let (engine, to) = (&self.session.engine, self.bindings.exact(place)?);
         if let Some(value) = as_element(pattern, place) {
             return Ok(Some(batch.push(engine.fill_bytes(to.region(), &value))?));
@@ -47,7 +62,7 @@ impl<'a> Copier<'a> {
         Ok(None)
     }
 
-    pub fn copy(&mut self, batch: &mut Batch, from: &Origin, to: Place) -> Result<(), Failure> {
+    fn copy(&mut self, batch: &mut Batch, from: &Origin, to: Place) -> Result<(), Failure> {
         let to = self.bindings.exact(to)?;
         match from {
             Origin::Device(from) => self.operations.copy(batch, &self.bindings.exact(*from)?, &to)?,
@@ -56,7 +71,7 @@ impl<'a> Copier<'a> {
         Ok(())
     }
 
-    pub fn copy_rect(
+    fn copy_rect(
         &mut self,
         batch: &mut Batch,
         (from, from_rect): (&Origin, Rect),
@@ -81,7 +96,7 @@ impl<'a> Copier<'a> {
         Ok(())
     }
 
-    pub fn transfer(
+    fn transfer(
         &mut self,
         batch: &mut Batch,
         transfer: ImageTransfer,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 use uberkernel::foreign::{self, Takes};
-use uberkernel::{Arg, Kernel, Module, ParameterKind};
+use uberkernel::{Arg, Kernel, Module, ParameterKind, Task};
 
 use super::{Bindings, LaunchTask, Session, Translation};
 use crate::commands::{Argument, Launch};
@@ -127,14 +127,7 @@ impl<'a> Launcher<'a> {
         kernel: &Kernel,
         launch: &Launch,
     ) -> Result<(), Failure> {
-        let range = launch.range;
-        if foreign::parameter_count(kernel) != launch.arguments.len() {
-            return Err(Failure::invalid(refusals::UNSET_ARGUMENT));
-        }
-        let (mut task, lacks_group) = foreign::launch(kernel, range.global, range.local, range.offset);
-        for (parameter, argument) in kernel.parameters().iter().zip(&launch.arguments) {
-            task = task.arg(self.arg(parameter.kind(), argument)?);
-        }
+        let (task, lacks_group) = task_of(self.bindings, kernel, launch)?;
         let id = translation.batch.push(task)?;
         let launches = translation.launches.entry(launch.function.name.to_string()).or_default();
         launches.push(LaunchTask { command, id, kernel: kernel.clone(), lacks_group });
@@ -147,19 +140,35 @@ impl<'a> Launcher<'a> {
         }
         Ok(())
     }
+}
 
-    fn arg(&self, kind: ParameterKind, argument: &Argument) -> Result<Arg, Failure> {
-        use ParameterKind::{Constant, Global, Local};
-        Ok(match (kind, argument) {
-            (Local, Argument::NoValue(bytes)) => Arg::local(*bytes),
-            (_, Argument::NoValue(_)) | (Global | Constant, Argument::Bytes(_)) => Arg::null(),
-            (_, Argument::Bytes(bytes)) => Arg::bytes(bytes),
-            (Global, Argument::Memory(place)) => self.bindings.with_room(*place)?.arg(),
-            // Constant memory is small, and the room would count against it.
-            (_, Argument::Memory(place)) => self.bindings.exact(*place)?.arg(),
-            (_, Argument::Sampler(sampler)) => (*sampler).into(),
-        })
+/// With whether it is solo for want of a group size.
+pub(super) fn task_of<'k>(
+    bindings: &Bindings,
+    kernel: &'k Kernel,
+    launch: &Launch,
+) -> Result<(Task<'k>, bool), Failure> {
+    if foreign::parameter_count(kernel) != launch.arguments.len() {
+        return Err(Failure::invalid(refusals::UNSET_ARGUMENT));
     }
+    let (mut task, lacks_group) = foreign::launch(kernel, launch.range.global, launch.range.local, launch.range.offset);
+    for (parameter, argument) in kernel.parameters().iter().zip(&launch.arguments) {
+        task = task.arg(arg(bindings, parameter.kind(), argument)?);
+    }
+    Ok((task, lacks_group))
+}
+
+fn arg(bindings: &Bindings, kind: ParameterKind, argument: &Argument) -> Result<Arg, Failure> {
+    use ParameterKind::{Constant, Global, Local};
+    Ok(match (kind, argument) {
+        (Local, Argument::NoValue(bytes)) => Arg::local(*bytes),
+        (_, Argument::NoValue(_)) | (Global | Constant, Argument::Bytes(_)) => Arg::null(),
+        (_, Argument::Bytes(bytes)) => Arg::bytes(bytes),
+        (Global, Argument::Memory(place)) => bindings.with_room(*place)?.arg(),
+        // Constant memory is small, and the room would count against it.
+        (_, Argument::Memory(place)) => bindings.exact(*place)?.arg(),
+        (_, Argument::Sampler(sampler)) => (*sampler).into(),
+    })
 }
 
 fn use_own_program(translation: &mut Translation, function: &Function) -> Result<(), Failure> {

@@ -52,22 +52,33 @@ impl Translation {
         let (mut launcher, mut copier) =
             (Launcher::new(session, bindings, kernels), Copier::new(session, bindings, &recording.commands)?);
         for (index, command) in recording.commands.iter().enumerate() {
-            let batch = &mut translation.batch;
             let pushed = match command {
                 Command::Launch(launch) => launcher.push(&mut translation, index, launch),
-                Command::Fill { to, pattern } => copier
-                    .fill(batch, *to, pattern)
-                    .map(|task| translation.fills.extend(task.map(|task| (index, task)))),
-                Command::Copy { from, to } => copier.copy(batch, from, *to),
-                Command::CopyRect { from, from_rect, to, to_rect } => {
-                    copier.copy_rect(batch, (from, *from_rect), (*to, *to_rect))
-                }
-                Command::Pixels { transfer, from, to, pixels } => {
-                    copier.transfer(batch, *transfer, from.as_ref(), *to, *pixels)
-                }
+                transfer => copier
+                    .push(&mut translation.batch, transfer)
+                    .map(|fill| translation.fills.extend(fill.map(|task| (index, task)))),
             };
             pushed.map_err(|failure| failure.at(recording.sites[index]))?;
         }
         Ok(translation)
     }
+}
+
+/// The batch of commands whose launches have these kernels, and the task of each launch. It registers none of the program's sources.
+pub fn batch_of<'k>(
+    session: &Session,
+    commands: &[Command],
+    bindings: &Bindings,
+    mut kernels: impl Iterator<Item = &'k Kernel>,
+) -> Result<(Batch, Vec<TaskId>), Failure> {
+    let (mut batch, mut copier, mut tasks) = (Batch::new(), Copier::new(session, bindings, commands)?, Vec::new());
+    for command in commands {
+        if let Command::Launch(launch) = command {
+            let kernel = kernels.next().ok_or_else(|| Failure::internal("a launch has no kernel"))?;
+            tasks.push(batch.push(launches::task_of(bindings, kernel, launch)?.0)?);
+        } else {
+            copier.push(&mut batch, command)?;
+        }
+    }
+    Ok((batch, tasks))
 }

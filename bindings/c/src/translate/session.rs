@@ -22,6 +22,8 @@ pub struct Session {
     queue: Key,
     /// By the digest of a source.
     modules: Mutex<FxHashMap<[u8; 32], Module>>,
+    /// A number tells modules apart in a plan's description, but makes their builds depend on their order.
+    numbers_modules: bool,
     own_kernels: OnceLock<Module>,
 }
 
@@ -33,13 +35,26 @@ impl Session {
                 in Python, `import uberkernel` before the first OpenCL call";
             return Err(Failure::new(CL_INVALID_COMMAND_QUEUE, message));
         }
-        let open = || {
-            // SAFETY: the program holds the queue.
-            let engine = unsafe { foreign::engine(functions()?, queue)? };
-            Ok(Arc::new(Self { engine, queue: queue as Key, modules: Mutex::default(), own_kernels: OnceLock::new() }))
-        };
+        // SAFETY: the program holds the queue.
+        let open = || Ok(Arc::new(Self { numbers_modules: true, ..unsafe { Self::open(queue)? } }));
         let lazy = lock(&SESSIONS).entry(queue as Key).or_default().clone();
         lazy.get_or_init(open).clone()
+    }
+
+    /// One that nothing else shares.
+    ///
+    /// # Safety
+    /// The queue is alive.
+    pub unsafe fn open(queue: Handle) -> Result<Self, Failure> {
+        // SAFETY: the caller's promise.
+        let engine = unsafe { foreign::engine(functions()?, queue)? };
+        Ok(Self {
+            engine,
+            queue: queue as Key,
+            modules: Mutex::default(),
+            numbers_modules: false,
+            own_kernels: OnceLock::new(),
+        })
     }
 
     /// Call it when the program lets go of the queue. Plans keep their session.
@@ -71,12 +86,13 @@ impl Session {
     }
 
     /// The same kernels as the program built, or why there are none.
-    pub(super) fn module(&self, source: &BuiltSource) -> Result<Module, String> {
+    pub fn module(&self, source: &BuiltSource) -> Result<Module, String> {
         let mut modules = lock(&self.modules);
         if let Some(module) = modules.get(&source.digest()) {
             return Ok(module.clone());
         }
-        let module = source.register(&self.engine, &format!("program{}", modules.len()))?;
+        let name = if self.numbers_modules { format!("program{}", modules.len()) } else { "program".into() };
+        let module = source.register(&self.engine, &name)?;
         modules.insert(source.digest(), module.clone());
         Ok(module)
     }

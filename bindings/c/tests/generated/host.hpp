@@ -6,10 +6,12 @@
 
 #include "program.hpp"
 
+#include <atomic>
 #include <cstdio>
 #include <cstdlib>
 #include <functional>
 #include <list>
+#include <map>
 #include <thread>
 
 #include <CL/cl.h>
@@ -46,7 +48,7 @@ class Host {
         }
         for (unsigned variable = 0; variable < variables; variable++) {
             buffers.push_back(
-                {clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, bytes, data(variable), nullptr), nullptr, {}});
+                {clCreateBuffer(context, CL_MEM_COPY_HOST_PTR, bytes, data(variable), nullptr), nullptr, nullptr, {}});
         }
     }
     Host(const Host &) = delete;
@@ -80,6 +82,7 @@ class Host {
 
     // Of all that the program has read, and of what its buffers hold now.
     uint64_t digest() {
+        for (unsigned queue = 0; queue < queues.size(); queue++) finish(queue);
         for (unsigned variable = 0; variable < variables; variable++) run_one({Kind::Read, 0, variable, 0, 0, false});
         return hash;
     }
@@ -98,6 +101,8 @@ class Host {
         cl_mem memory;
         // Null until a command has used it.
         const Use *last;
+        // The latest use that the host knows to have ended.
+        const Use *ended;
         std::vector<cl_mem> sub_buffers;
     };
 
@@ -131,7 +136,8 @@ class Host {
     void enqueue(unsigned queue, const std::vector<Buffer *> &touched, const Enqueue &command, bool follows = false) {
         std::vector<cl_event> waits;
         for (const Buffer *buffer : touched) {
-            if (!buffer->last || (buffer->last->queue == queue && (follows || is_in_order(queue)))) continue;
+            if (buffer->last == buffer->ended) continue;
+            if (buffer->last->queue == queue && (follows || is_in_order(queue))) continue;
             MUST(clFlush(queues[buffer->last->queue]));
             waits.push_back(buffer->last->event);
         }
@@ -169,15 +175,64 @@ class Host {
                         return clEnqueueCopyBuffer(on, from.memory, to.memory, 0, start, size, count, waits, done);
                     case Kind::Read:
                         return clEnqueueReadBuffer(on, from.memory, CL_TRUE, 0, bytes, host, count, waits, done);
+                    case Kind::LateRead:
+                        late_reads[operation.queue].push_back(host);
+                        return clEnqueueReadBuffer(on, from.memory, CL_FALSE, 0, bytes, host, count, waits, done);
                     default:
                         const cl_bool blocks = operation.kind == Kind::BlockingWrite;
                         return clEnqueueWriteBuffer(on, to.memory, blocks, start, size, host, count, waits, done);
                     }
                 });
-        if (operation.kind == Kind::Read) {
-            hash = std::accumulate(host, host + words, hash,
-                                   [](uint64_t sum, uint32_t word) { return sum * 1000003 + word; });
+        if (operation.kind == Kind::Read) note(host);
+    }
+
+    void note(const uint32_t *read) {
+        hash = std::accumulate(read, read + words, hash, [](uint64_t sum, uint32_t word) { return sum * 1000003 + word; });
+    }
+
+    void finish(unsigned queue) {
+        MUST(clFinish(queues[queue]));
+        for (const uint32_t *read : late_reads[queue]) note(read);
+        late_reads[queue].clear();
+    }
+
+    void change_by_map(const Operation &operation, Buffer &to) {
+        void *mapped = nullptr;
+        enqueue(operation.queue, {&to}, [&](cl_command_queue on, cl_uint count, const cl_event *waits, cl_event *done) {
+            cl_int status = CL_SUCCESS;
+            const cl_map_flags access = CL_MAP_READ | CL_MAP_WRITE;
+            mapped = clEnqueueMapBuffer(on, to.memory, CL_TRUE, access, 0, bytes, count, waits, done, &status);
+            return status;
+        });
+        static_cast<uint32_t *>(mapped)[operation.value % words] += operation.value;
+        enqueue(operation.queue, {&to}, [&](cl_command_queue on, cl_uint count, const cl_event *waits, cl_event *done) {
+            return clEnqueueUnmapMemObject(on, to.memory, mapped, count, waits, done);
+        });
+    }
+
+    // Later commands on the buffer then wait for nothing, since the host knows that they need not.
+    void learn_of_end(Kind how, Buffer &of) {
+        if (!of.last) return;
+        std::atomic<cl_int> status{CL_QUEUED};
+        const auto store = [](cl_event, cl_int ended, void *to) { *static_cast<std::atomic<cl_int> *>(to) = ended; };
+        MUST(clFlush(queues[of.last->queue]));
+        if (how == Kind::CallBackOnLastEvent) MUST(clSetEventCallback(of.last->event, CL_COMPLETE, store, &status));
+        if (how == Kind::WaitForLastEvent) status = clWaitForEvents(1, &of.last->event);
+        for (cl_int polled = 0; status > CL_COMPLETE; std::this_thread::yield()) {
+            if (how != Kind::PollLastEvent) continue;
+            MUST(clGetEventInfo(of.last->event, CL_EVENT_COMMAND_EXECUTION_STATUS, sizeof polled, &polled, nullptr));
+            status = polled;
         }
+        MUST(status);
+        of.ended = of.last;
+    }
+
+    void launch_behind_gate(const Operation &operation, Buffer &from, Buffer &to) {
+        cl_event gate = clCreateUserEvent(context, nullptr);
+        MUST(clEnqueueBarrierWithWaitList(queues[operation.queue], 1, &gate, nullptr));
+        launch("mix_in", operation, from, to);
+        MUST(clSetUserEventStatus(gate, CL_COMPLETE));
+        uses.push_back({gate, operation.queue});
     }
 
     void run_one(const Operation &operation) {
@@ -189,15 +244,19 @@ class Host {
         case Kind::MixHalves: return launch("mix_in", operation, from, to, true);
         case Kind::ThroughTemporary:
         case Kind::Replace: {
-            Buffer made = {clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr), nullptr, {}};
+            Buffer made = {clCreateBuffer(context, CL_MEM_READ_WRITE, bytes, nullptr, nullptr), nullptr, nullptr, {}};
             launch("shift", operation, from, made);
             launch("mix_in", operation, operation.kind == Kind::Replace ? to : made,
                    operation.kind == Kind::Replace ? made : to);
             if (operation.kind == Kind::Replace) std::swap(made, to);
             return release(made);
         }
-        case Kind::Finish: return MUST(clFinish(queues[operation.queue]));
-        case Kind::WaitForLastEvent: return MUST(to.last ? clWaitForEvents(1, &to.last->event) : CL_SUCCESS);
+        case Kind::Map: return change_by_map(operation, to);
+        case Kind::Finish: return finish(operation.queue);
+        case Kind::WaitForLastEvent:
+        case Kind::PollLastEvent:
+        case Kind::CallBackOnLastEvent: return learn_of_end(operation.kind, to);
+        case Kind::Gated: return launch_behind_gate(operation, from, to);
         case Kind::Swap: return std::swap(from, to);
         default: return transfer(operation);
         }
@@ -208,6 +267,8 @@ class Host {
     std::vector<Buffer> buffers;
     std::list<Use> uses;
     std::list<std::vector<uint32_t>> host_data;
+    // By queue.
+    std::map<unsigned, std::vector<const uint32_t *>> late_reads;
     uint64_t hash = 0;
 };
 

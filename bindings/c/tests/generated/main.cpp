@@ -3,7 +3,8 @@
 //     generated FILE [replay]
 //
 // With `replay` it captures each program's step and replays it, for which the library must be preloaded.
-// UBERKERNEL_SEED is the first seed, and UBERKERNEL_PROGRAMS the number of programs. `compare` runs it in every way.
+// UBERKERNEL_SEED is the first seed, UBERKERNEL_PROGRAMS the number of programs, and UBERKERNEL_ROUNDS how often each
+// is repeated. `compare` runs it in every way.
 
 #define CL_TARGET_OPENCL_VERSION 120
 
@@ -83,7 +84,7 @@ int main(int count, char **arguments) {
         results << first + index << " " << std::flush;
         const Program program = Generator(first + index).program();
         Host host(context, device, code, program);
-        run(host, program, count > 2);
+        for (uint32_t round = 0; round < setting("UBERKERNEL_ROUNDS", 1); round++) run(host, program, count > 2);
         results << host.digest() << std::endl;
     }
 }

@@ -28,13 +28,28 @@ enum class Kind {
     Write,
     BlockingWrite,
     Read,
+    // The host looks at the data only after a later `Finish` of that queue.
+    LateRead,
+    // The host changes a word in mapped memory.
+    Map,
     Finish,
     WaitForLastEvent,
+    // The host learns in one of these ways that the last command on `to` has ended.
+    PollLastEvent,
+    CallBackOnLastEvent,
+    // A kernel waits for a user event, which is set after its call.
+    Gated,
     // The two variables trade buffers.
     Swap,
     // A kernel writes a new buffer, which takes the place of that of `to`.
     Replace,
 };
+
+// Whether a capture may refuse it.
+inline bool is_wild_kind(Kind kind) {
+    return kind == Kind::Read || kind == Kind::LateRead || kind == Kind::Map || kind == Kind::Gated ||
+           kind == Kind::Replace;
+}
 
 struct Operation {
     Kind kind;
@@ -54,8 +69,7 @@ struct Program {
     // Whether a capture of the step must succeed. If not, it may still do so.
     bool must_replay() const {
         return std::none_of(step.begin(), step.end(), [](const Operation &operation) {
-            return operation.kind == Kind::Read || operation.kind == Kind::Replace ||
-                   (operation.is_on_worker && operation.queue != 0);
+            return is_wild_kind(operation.kind) || (operation.is_on_worker && operation.queue != 0);
         });
     }
 };
@@ -72,7 +86,7 @@ class Generator {
         std::iota(order.begin(), order.end(), 0);
         for (unsigned left = 2 + below(14); left > 0; left--) {
             Operation next = operation(made);
-            if (!is_wild && (next.kind == Kind::Read || next.kind == Kind::Replace)) continue;
+            if (!is_wild && is_wild_kind(next.kind)) continue;
             next.is_on_worker = next.is_on_worker && (is_wild || next.queue == 0);
             if (next.kind == Kind::Swap) std::swap(order[next.from], order[next.to]);
             made.step.push_back(next);

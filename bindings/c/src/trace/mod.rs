@@ -1,8 +1,10 @@
-//! The library's side of `uberkernel trace`: it counts the launches between waits, and saves the longest such run.
+//! The library's side of `uberkernel trace`: it counts the launches between waits, and saves the costliest such run.
 //!
 //! `UBERKERNEL_TRACE` names a folder, in which each process makes one of its own. There it appends a line of JSON to
-//! `runs.jsonl` for each run and each attempt to save one, and keeps the longest run that it could save in `job/`.
-//! With `UBERKERNEL_TRACE_SAVES=off` it only counts.
+//! `runs.jsonl` for each run, each attempt to save one and each change in what `exec` would save. It keeps the costliest
+//! run that it could save in `job/`. With `UBERKERNEL_TRACE_SAVES=off` it only counts.
+
+mod costs;
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -15,11 +17,14 @@ use serde_json::{Value, json};
 use uberkernel::foreign::Memory;
 use uberkernel::manifest;
 
+use self::costs::{Costs, Fingerprint};
 use crate::commands::Command;
 use crate::failure::observe;
 use crate::objects::memory::Storage;
 use crate::record::staging::Staged;
 use crate::record::{Call, Describe, Recording};
+use crate::stream::Offer;
+use crate::stream::forecast::Forecast;
 use crate::translate::{Binding, Bindings, Kernels, Session, Translation};
 use crate::{Failure, Handle, Key, lock};
 
@@ -36,7 +41,9 @@ struct Trace {
     folder: PathBuf,
     lines: File,
     queues: FxHashMap<Key, Queue>,
-    longest_saved: usize,
+    costs: Costs,
+    /// Without and with lazy waits, and what has been written of their savings.
+    forecasts: [(Forecast, usize); 2],
 }
 
 #[derive(Default)]
@@ -51,6 +58,9 @@ struct Queue {
 #[derive(Default)]
 struct Run {
     launches: usize,
+    fingerprint: Fingerprint,
+    /// It is not likely to be saved, so it is only counted.
+    is_skipped: bool,
     recording: Recording,
     /// By the number of a storage, a copy from before its first use, unless it had no contents then.
     snapshots: FxHashMap<u64, Option<Memory>>,
@@ -63,6 +73,7 @@ struct Job {
     recording: Recording,
     bindings: Bindings,
     launches: usize,
+    fingerprint: Fingerprint,
 }
 
 #[inline(always)]
@@ -87,7 +98,12 @@ extern "C" fn count_unfinished_runs() {
         // Another thread may be in the middle of a call, and a forked process has a copy of its parent's runs.
         let mut trace = TRACE.try_lock().ok()?;
         let trace = trace.as_mut().filter(|trace| trace.process == std::process::id())?;
-        let unfinished: Vec<usize> = trace.queues.values().map(|queue| queue.run.launches).collect();
+        trace.forecast(Forecast::end_sequence);
+        if let Some((launches, cost)) = trace.costs.saved() {
+            trace.write(&json!({"saved": launches, "cost": cost}));
+        }
+        // The program's own destructors may yet end them.
+        let unfinished = Vec::from_iter(trace.queues.values_mut().map(|queue| std::mem::take(&mut queue.run.launches)));
         for launches in unfinished.into_iter().filter(|&launches| launches > 0) {
             trace.write(&json!({"run": launches, "ended_by": "the program's end"}));
             trace.write(&json!({"unsaved": launches, "why": "the program ended without waiting for it"}));
@@ -111,6 +127,9 @@ pub fn before(call: &Call) {
             trace.end_run(call.queue as Key, "a wait for another queue or a user event");
         }
         let run = &mut trace.queues.entry(call.queue as Key).or_default().run;
+        if !call.blocks && run.fingerprint.start_with(call) {
+            run.is_skipped = !trace.costs.may_be_wanted(run.fingerprint);
+        }
         for (storage, _) in call.uses() {
             let has_contents = storage.was_used.swap(true, Ordering::Relaxed) || storage.starts_with_host_data();
             // A blocking call is no part of a run, and its memory may be mapped.
@@ -139,18 +158,20 @@ fn run_start(
     (has_contents || storage.is_image).then(snapshot).transpose()
 }
 
-pub fn after(call: &Call, describe: Describe, staged: Option<&Staged>) {
+pub fn after(call: &Call, offer: Option<&Offer>, describe: Describe, staged: Option<&Staged>) {
     with_trace(|trace| {
+        trace.forecast(|forecast| forecast.note_command(call, offer));
         let Ok(session) = Session::of(call.queue) else { return };
         let queue = trace.queues.entry(call.queue as Key).or_default();
         // SAFETY: the driver has accepted the call.
         queue.last_event = unsafe { call.event() };
         let (run, mut unkept) = (&mut queue.run, Recording::default());
         let recording = if run.is_recording() { &mut run.recording } else { &mut unkept };
-        match (!call.blocks).then(|| recording.describe(call, describe, staged, &session.engine)) {
+        match (!call.blocks).then(|| recording.describe(call, describe, staged, Some(&session.engine))) {
             None => trace.wait(call.queue as Key, call.name),
             Some(Ok(command)) => {
                 run.launches += usize::from(call.kernel.is_some());
+                run.fingerprint.add(call);
                 if let Some(command) = command {
                     recording.push(command, 0);
                 }
@@ -167,7 +188,10 @@ pub fn after(call: &Call, describe: Describe, staged: Option<&Staged>) {
 }
 
 pub fn after_finish_of(queue: Handle) {
-    with_trace(|trace| trace.wait(queue as Key, "clFinish"));
+    with_trace(|trace| {
+        trace.forecast(Forecast::note_wait);
+        trace.wait(queue as Key, "clFinish");
+    });
 }
 
 /// A wait for an earlier command leaves the device with work to do. PyOpenCL waits so, to keep its lists of events short.
@@ -177,6 +201,7 @@ pub fn after_wait_for(events: &[Handle]) {
         let drained: Vec<Key> =
             trace.queues.iter().filter(|(_, queue)| is_drained(queue)).map(|(&key, _)| key).collect();
         for queue in drained {
+            trace.forecast(Forecast::note_wait);
             trace.wait(queue, "clWaitForEvents");
         }
     });
@@ -191,7 +216,7 @@ pub fn forget(queue: Handle) {
 
 impl Run {
     fn is_recording(&self) -> bool {
-        *SAVES && self.obstacle.is_none() && self.recording.commands.len() < MAX_COMMANDS
+        *SAVES && !self.is_skipped && self.obstacle.is_none() && self.recording.commands.len() < MAX_COMMANDS
     }
 
     /// A buffer that the run filled and the program has released becomes a temporary, as in a capture.
@@ -210,7 +235,7 @@ impl Run {
         let slots = self.recording.storages().iter().map(bind).collect::<Result<_, Failure>>()?;
         let bindings = Bindings::new(&session, slots)?;
         let launches = self.recording.commands.iter().filter(|command| matches!(command, Command::Launch(_))).count();
-        Ok(Job { session, recording: self.recording, bindings, launches })
+        Ok(Job { session, recording: self.recording, bindings, launches, fingerprint: self.fingerprint })
     }
 }
 
@@ -218,7 +243,19 @@ impl Trace {
     fn open(parent: &Path) -> io::Result<Self> {
         let folder = tempfile::tempdir_in(parent)?.keep();
         let lines = File::create(folder.join("runs.jsonl"))?;
-        Ok(Self { process: std::process::id(), folder, lines, queues: FxHashMap::default(), longest_saved: 0 })
+        let (queues, costs, forecasts) =
+            (FxHashMap::default(), Costs::default(), [false, true].map(|it| (Forecast::new(it), 0)));
+        Ok(Self { process: std::process::id(), folder, lines, queues, costs, forecasts })
+    }
+
+    fn forecast(&mut self, tell: impl Fn(&mut Forecast)) {
+        let news = self.forecasts.each_mut().map(|(forecast, written)| {
+            tell(forecast);
+            forecast.saved - std::mem::replace(written, forecast.saved)
+        });
+        if news != [0, 0] {
+            self.write(&json!({"exec_saves": news}));
+        }
     }
 
     fn write(&mut self, line: &Value) {
@@ -233,8 +270,8 @@ impl Trace {
         if launches == 0 {
             return;
         }
-        let longest = self.longest_saved.max(queue.ended.as_ref().map_or(0, |job| job.launches));
-        if *SAVES && launches.min(MAX_COMMANDS) > longest {
+        let is_costliest = self.costs.add(run.fingerprint, launches);
+        if *SAVES && !run.is_skipped && is_costliest {
             match run.into_job(key) {
                 Ok(job) => queue.ended = Some(job),
                 Err(failure) => self.write(&json!({"unsaved": launches, "why": failure.message})),
@@ -246,11 +283,11 @@ impl Trace {
     fn wait(&mut self, key: Key, call: &str) {
         self.end_run(key, call);
         let ended = self.queues.get_mut(&key).and_then(|queue| queue.ended.take());
-        let Some(job) = ended.filter(|job| job.launches > self.longest_saved) else { return };
+        let Some(job) = ended else { return };
         match self.save(&job) {
             Ok(()) => {
-                self.longest_saved = job.launches;
-                self.write(&json!({"saved": job.launches}));
+                let cost = self.costs.note_saved(job.fingerprint, job.launches);
+                self.write(&json!({"saved": job.launches, "cost": cost}));
             }
             Err(failure) => self.write(&json!({"unsaved": job.launches, "why": failure.message})),
         }

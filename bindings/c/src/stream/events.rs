@@ -1,0 +1,233 @@
+//! The events of held commands. They are our own objects, so every function that takes an event must ask here first.
+
+use std::ffi::c_void;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Instant;
+
+use opencl_sys::*;
+
+use crate::driver::{self, Held, function};
+use crate::objects::Table;
+use crate::{Handle, Key, Status, lock};
+
+static EVENTS: Mutex<Table<Arc<Event>>> = Mutex::new(Table::new());
+static COUNT: AtomicUsize = AtomicUsize::new(0);
+/// The latest time stamp that the program has been given, and when.
+static CLOCK: Mutex<Option<(u64, Instant)>> = Mutex::new(None);
+
+pub type Callback = extern "C" fn(Handle, Status, *mut c_void);
+
+/// What the events of one piece share. It is set when their commands are sent.
+pub type Run = OnceLock<Result<Sent, Status>>;
+
+pub struct Sent {
+    /// A marker from before its commands, if a profile may be asked for.
+    pub start: Option<Held>,
+    pub end: Arc<Held>,
+    pub commands: usize,
+}
+
+/// Like any object of OpenCL's, it starts with its driver's dispatch table.
+#[repr(C)]
+pub struct Event {
+    dispatch_table: Key,
+    pub about: About,
+    pub run: Arc<Run>,
+    made: Option<Instant>,
+    /// The start and the end that the program was told before the command had run.
+    stamps: OnceLock<[u64; 2]>,
+}
+
+pub struct About {
+    pub queue: Key,
+    pub context: Key,
+    /// The main queue, on which it runs.
+    pub main: Key,
+    pub command_type: u32,
+    pub has_profile: bool,
+    /// The commands of its piece before it, and with it.
+    pub span: [usize; 2],
+    /// Its place among its device's events, and how many of those a skipped wait has declared complete.
+    pub number: u64,
+    pub waited_for: Arc<AtomicU64>,
+}
+
+#[inline(always)]
+pub fn exist() -> bool {
+    COUNT.load(Ordering::Relaxed) > 0
+}
+
+#[inline(always)]
+pub fn find(handle: Handle) -> Option<Arc<Event>> {
+    exist().then(|| lock(&EVENTS).get(handle).cloned()).flatten()
+}
+
+/// # Safety
+/// Its queue is alive.
+pub unsafe fn make(about: About, run: Arc<Run>) -> Handle {
+    // SAFETY: the caller's promise.
+    let dispatch_table = unsafe { *(about.queue as *const Key) };
+    let made = about.has_profile.then(Instant::now);
+    let event = Arc::new(Event { dispatch_table, about, run, made, stamps: OnceLock::new() });
+    let handle = Arc::as_ptr(&event) as Handle;
+    lock(&EVENTS).add(handle, event);
+    COUNT.fetch_add(1, Ordering::Relaxed);
+    handle
+}
+
+/// Adds to an event's references. False if it is not ours.
+#[inline(always)]
+pub fn count(handle: Handle, change: i32) -> bool {
+    find(handle).is_some() && {
+        let last = lock(&EVENTS).count(handle, change);
+        COUNT.fetch_sub(last.is_some().into(), Ordering::Relaxed);
+        true
+    }
+}
+
+/// For a time stamp of the device's that the program is given.
+pub fn note_stamp(stamp: u64) {
+    let mut clock = lock(&CLOCK);
+    *clock = clock.filter(|&(latest, _)| latest >= stamp).or(Some((stamp, Instant::now())));
+}
+
+impl Event {
+    fn was_waited_for(&self) -> bool {
+        self.about.number < self.about.waited_for.load(Ordering::Relaxed)
+    }
+
+    /// The driver's event of its end, or the failure of its commands. It sends them if they are still held.
+    pub fn end(&self) -> Result<Arc<Held>, Status> {
+        self.sent().map(|sent| sent.end.clone())
+    }
+
+    fn sent(&self) -> Result<&Sent, Status> {
+        if self.run.get().is_none() {
+            super::send_all();
+        }
+        self.run.get().ok_or(CL_OUT_OF_RESOURCES)?.as_ref().map_err(|&status| status)
+    }
+
+    fn handle(&self) -> Handle {
+        std::ptr::from_ref(self) as Handle
+    }
+
+    /// What `clGetEventInfo` gives.
+    pub fn info(&self, name: u32) -> Result<Vec<u8>, Status> {
+        Ok(match name {
+            CL_EVENT_COMMAND_QUEUE => self.about.queue.to_ne_bytes().into(),
+            CL_EVENT_CONTEXT => self.about.context.to_ne_bytes().into(),
+            CL_EVENT_COMMAND_TYPE => self.about.command_type.to_ne_bytes().into(),
+            CL_EVENT_REFERENCE_COUNT => lock(&EVENTS).references(self.handle()).to_ne_bytes().into(),
+            CL_EVENT_COMMAND_EXECUTION_STATUS => self.status().to_ne_bytes().into(),
+            _ => return Err(CL_INVALID_VALUE),
+        })
+    }
+
+    fn status(&self) -> Status {
+        if self.was_waited_for() {
+            return CL_COMPLETE;
+        }
+        // SAFETY: we hold the event.
+        let ask = |end: Arc<Held>| unsafe {
+            driver::ask(function!(clGetEventInfo), end.handle(), CL_EVENT_COMMAND_EXECUTION_STATUS)
+        };
+        self.end().map_or_else(|failure| failure, |end| ask(end).unwrap_or(CL_OUT_OF_RESOURCES))
+    }
+
+    /// What `clGetEventProfilingInfo` gives. The commands of a piece share its time evenly.
+    pub fn profile(&self, name: u32) -> Result<u64, Status> {
+        let made = self.made.ok_or(CL_PROFILING_INFO_NOT_AVAILABLE)?;
+        let is_end = match name {
+            CL_PROFILING_COMMAND_QUEUED | CL_PROFILING_COMMAND_SUBMIT | CL_PROFILING_COMMAND_START => false,
+            CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => true,
+            _ => return Err(CL_INVALID_VALUE),
+        };
+        if self.was_waited_for() {
+            match self.stamps.get().copied().or_else(|| estimated_stamps(made)) {
+                Some(stamps) => return Ok(self.stamps.get_or_init(|| stamps)[usize::from(is_end)]),
+                None => self.end()?.wait().map_err(|failure| failure.status)?,
+            }
+        }
+        let Sent { start, end, commands } = self.sent()?;
+        let stamp = |event: &Held, name| {
+            // SAFETY: we hold the event.
+            unsafe { driver::ask::<u64>(function!(clGetEventProfilingInfo), event.handle(), name) }
+                .ok_or(CL_PROFILING_INFO_NOT_AVAILABLE)
+        };
+        let start = start.as_ref().ok_or(CL_PROFILING_INFO_NOT_AVAILABLE)?;
+        let [first, last] = [stamp(start, CL_PROFILING_COMMAND_END)?, stamp(end, CL_PROFILING_COMMAND_END)?];
+        let share = self.about.span[usize::from(is_end)] as u128 * u128::from(last.saturating_sub(first));
+        match name {
+            CL_PROFILING_COMMAND_QUEUED | CL_PROFILING_COMMAND_SUBMIT => stamp(start, name),
+            _ => Ok(first + (share / (*commands).max(1) as u128) as u64),
+        }
+    }
+
+    /// What `clSetEventCallback` does.
+    pub fn set_callback(&self, at_status: Status, callback: Option<Callback>, data: *mut c_void) -> Result<(), Status> {
+        type Forwarded = (Handle, Callback, *mut c_void);
+        extern "C" fn forward(_end: Handle, status: Status, forwarded: *mut c_void) {
+            // SAFETY: it was leaked below, and the driver calls this once.
+            let (event, callback, data) = *unsafe { Box::from_raw(forwarded.cast::<Forwarded>()) };
+            callback(event, status, data);
+            count(event, -1);
+        }
+        let (callback, end) = (callback.ok_or(CL_INVALID_VALUE)?, self.end()?);
+        let set = function!(clSetEventCallback).map_err(|failure| failure.status)?;
+        count(self.handle(), 1);
+        let forwarded = Box::into_raw(Box::new((self.handle(), callback, data)));
+        // SAFETY: we hold the event, and if the driver refuses the callback it never calls it.
+        unsafe {
+            let status = set(end.handle(), at_status, Some(forward), forwarded.cast());
+            if status != CL_SUCCESS {
+                drop(Box::from_raw(forwarded));
+                count(self.handle(), -1);
+                return Err(status);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// For a command that may not have run yet: from its call until now, on the device's clock. `None` until that clock is known.
+fn estimated_stamps(made: Instant) -> Option<[u64; 2]> {
+    let (mut clock, now) = (lock(&CLOCK), Instant::now());
+    let (latest, then) = (*clock)?;
+    let end = latest + ((now - then).as_nanos() as u64).max(1);
+    *clock = Some((end, now));
+    Some([latest.max(end.saturating_sub((now - made).as_nanos() as u64)), end])
+}
+
+/// A wait list with the driver's events in the place of ours.
+pub struct WaitList {
+    pub events: Vec<Handle>,
+    _ends: Vec<Arc<Held>>,
+}
+
+impl WaitList {
+    /// `None` if it has none of ours. Unless it `sends`, an event whose command is still held stays in it.
+    #[inline(always)]
+    pub fn of(events: &[Handle], sends: bool) -> Option<Self> {
+        if events.is_empty() || !exist() { None } else { Self::of_some(events, sends) }
+    }
+
+    fn of_some(events: &[Handle], sends: bool) -> Option<Self> {
+        let (mut list, mut has_ours) = (Self { events: Vec::new(), _ends: Vec::new() }, false);
+        for &handle in events {
+            let ours = find(handle).filter(|event| sends || event.run.get().is_some());
+            has_ours |= ours.is_some();
+            match ours.map(|event| event.end()) {
+                None => list.events.push(handle),
+                Some(Ok(end)) if !list.events.contains(&end.handle()) => {
+                    list.events.push(end.handle());
+                    list._ends.push(end);
+                }
+                // The failure of commands is the outcome of the next wait.
+                Some(_) => {}
+            }
+        }
+        has_ours.then_some(list)
+    }
+}

@@ -1,0 +1,192 @@
+//! The queues, programs, buffers and user events that the program makes and releases, and the start and end of its process.
+
+use std::sync::atomic::Ordering;
+use std::sync::mpsc::Receiver;
+use std::sync::{Arc, Mutex, Once, Weak};
+use std::time::{Duration, Instant};
+
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use uberkernel::foreign::BuiltSource;
+use uberkernel::foreign::exec::Counter;
+
+use super::builds::notes;
+use super::calls::make_up_for_skipped_waits;
+use super::counters::Counters;
+use super::device::Device;
+use super::queues::Queue;
+use super::{IS_ON, OPEN_USER_EVENTS, SETTINGS, STREAM, Stream, events, send_all, with_stream};
+use crate::objects::memory::Storage;
+use crate::objects::programs::key_of;
+use crate::{Handle, Status, lock};
+
+/// In all, a process's builds wait this long for the cache's uber-kernels, so that a short program gains from its first launch.
+const MAX_LOAD_WAIT: Duration = Duration::from_millis(80);
+
+/// The sources that the program has built, by their keys.
+static SOURCES: Mutex<FxHashMap<u64, Weak<BuiltSource>>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
+static LOAD_WAIT_LEFT: Mutex<Duration> = Mutex::new(MAX_LOAD_WAIT);
+
+/// Programs that are being loaded from the cache.
+#[derive(Default)]
+pub struct Loading(Vec<Receiver<()>>);
+
+impl Loading {
+    pub fn wait(self) {
+        for loaded in self.0 {
+            let (start, left) = (Instant::now(), *lock(&LOAD_WAIT_LEFT));
+            _ = loaded.recv_timeout(left);
+            *lock(&LOAD_WAIT_LEFT) = left.saturating_sub(start.elapsed());
+        }
+    }
+}
+
+/// # Safety
+/// The driver has just made the queue.
+pub unsafe fn add_queue(queue: Handle) {
+    static START: Once = Once::new();
+    let Some(settings) = &*SETTINGS else { return };
+    START.call_once(|| {
+        let (devices, timer, counters) =
+            (Vec::new(), Default::default(), Counters::in_folder(settings.folder.as_deref()));
+        *lock(&STREAM) = Some(Stream { settings, devices, has_skipped_a_wait: false, timer, counters });
+        IS_ON.store(true, Ordering::Relaxed);
+        // SAFETY: the library is never unloaded.
+        unsafe {
+            libc::pthread_atfork(Some(before_fork), None, Some(in_forked_child));
+            libc::atexit(before_exit);
+        }
+    });
+    // Its commands would not follow those that the program believes to have ended.
+    make_up_for_skipped_waits();
+    let loading = with_stream(|stream| {
+        stream.counters.add(Counter::Queues, 1);
+        // SAFETY: the caller's promise.
+        let queue = unsafe { Queue::ask(queue) }?;
+        if let Some(device) = stream.devices.iter_mut().find(|it| it.identity == [queue.context, queue.device]) {
+            device.queues.add(queue);
+            return None;
+        }
+        // SAFETY: as above.
+        let mut device = unsafe { Device::new(&queue, settings) }.ok()?;
+        device.queues.add(queue);
+        let sources = Vec::from_iter(lock(&SOURCES).keys().copied());
+        let loading = recall(&mut device, &sources).filter(|_| !settings.holds_all);
+        stream.devices.push(device);
+        loading
+    });
+    Loading(loading.flatten().into_iter().collect()).wait();
+}
+
+/// Call it when the program lets go of the queue, which flushes it.
+pub fn remove_queue(queue: Handle) {
+    let ended = with_stream(|stream| {
+        stream.end_sequences(None);
+        let at = stream.device_of(queue)?;
+        (!stream.devices[at].remove_queue(queue)).then_some(())?;
+        let mut device = stream.devices.remove(at);
+        device.tuner.collect(&device.builds.loaded.session.engine);
+        Some(device)
+    });
+    // It is dropped outside the lock, since that waits for its work.
+    drop(ended);
+}
+
+/// Call it before the program builds one of its own.
+pub fn before_build() {
+    with_stream(|stream| {
+        stream.end_sequences(None);
+        stream.devices.iter_mut().for_each(|device| device.sender.release_kernels());
+    });
+}
+
+/// Starts to load what earlier processes have built for a source that the program is building.
+pub fn add_source(source: &Arc<BuiltSource>) -> Loading {
+    if SETTINGS.as_ref().is_none_or(|settings| settings.holds_all) {
+        return Loading::default();
+    }
+    let (key, mut sources) = (key_of(source), lock(&SOURCES));
+    if sources.len().is_power_of_two() {
+        sources.retain(|_, source| source.strong_count() > 0);
+    }
+    sources.insert(key, Arc::downgrade(source));
+    drop(sources);
+    let loading = with_stream(|stream| stream.devices.iter_mut().filter_map(|device| recall(device, &[key])).collect());
+    Loading(loading.unwrap_or_default())
+}
+
+/// Takes over what the cache knows of these sources. A recipe is loaded once the program has built all of its own.
+fn recall(device: &mut Device, keys: &[u64]) -> Option<Receiver<()>> {
+    for &key in keys {
+        let experience = notes::experience(&device.session().engine, key);
+        let ways = device.tuner.adopt(&experience);
+        for (id, needed) in experience.recipes {
+            let find = |key| Some((key, lock(&SOURCES).get(&key)?.upgrade()?));
+            if let Some(sources) = needed.into_iter().map(find).collect::<Option<Vec<_>>>() {
+                device.builds.add_stored(id, &ways, sources.into_iter());
+            }
+        }
+    }
+    device.builds.start()
+}
+
+/// Call it when the program has no object left by which it could reach this storage.
+pub fn remove_storage(storage: &Storage) {
+    let imports = with_stream(|stream| {
+        let forget = |device: &mut Device| {
+            let import = device.templates.forget(storage.number)?;
+            device.sender.forget(storage.number);
+            if device.backlog.note_release(storage.bytes) {
+                device.send(&mut stream.counters);
+            }
+            Some(import)
+        };
+        Vec::from_iter(stream.devices.iter_mut().filter_map(forget))
+    });
+    // It is dropped outside the lock, since the program's destructor may then be called.
+    drop(imports);
+}
+
+pub fn add_user_event() {
+    OPEN_USER_EVENTS.fetch_add(1, Ordering::Relaxed);
+    with_stream(|stream| {
+        stream.end_sequences(None);
+        stream.devices.iter_mut().for_each(|device| device.queues.forget_events());
+    });
+}
+
+pub fn note_user_event_set(status: Status) {
+    // The commands that depend on a failed one must fail too, which only the driver can see to.
+    if status != opencl_sys::CL_COMPLETE {
+        return;
+    }
+    OPEN_USER_EVENTS.fetch_sub(1, Ordering::Relaxed);
+}
+
+/// The program may take the end of its next wait to mean that a callback has run.
+pub fn note_callback(event: Handle) {
+    let queue = events::find(event).map(|ours| ours.about.queue as Handle);
+    with_stream(|stream| {
+        for device in &mut stream.devices {
+            queue.and_then(|queue| device.queues.get(queue)).map(Queue::note_given);
+            device.cutter.note_visible(false);
+        }
+    });
+}
+
+extern "C" fn before_fork() {
+    send_all();
+}
+
+/// It has none of our threads, and no driver lets it use its parent's queues.
+extern "C" fn in_forked_child() {
+    IS_ON.store(false, Ordering::Relaxed);
+}
+
+/// What is still held stays so. Only a later call could show that, and such a call sends it.
+extern "C" fn before_exit() {
+    with_stream(|stream| {
+        for device in &mut stream.devices {
+            device.tuner.collect(&device.builds.loaded.session.engine);
+        }
+    });
+}

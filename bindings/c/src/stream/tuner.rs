@@ -1,0 +1,128 @@
+//! Runs the trials of one device: it times their epochs, and keeps their verdicts for this process and the next.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rustc_hash::FxHashMap;
+use uberkernel::Engine;
+use uberkernel::foreign::Moment;
+use uberkernel::foreign::exec::Reason;
+
+use super::builds::notes::{self, Experience};
+use super::policy::{Facts, Kind, Stage, Trials, Verdict, Way};
+
+const MAX_KINDS: usize = 16_384;
+
+struct TimedEpoch {
+    stage: Stage,
+    launches: usize,
+    /// `None` if the driver refused a marker.
+    span: Option<[Arc<Moment>; 2]>,
+}
+
+pub struct Tuner {
+    pub trials: Trials,
+    verdicts: FxHashMap<Kind, Verdict>,
+    /// The kinds that have come since the rehearsal, each with the key of its source.
+    on_trial: FxHashMap<Kind, u64>,
+    epoch_start: Option<Arc<Moment>>,
+    /// Those whose ends the device may not have reached, oldest first.
+    in_flight: VecDeque<TimedEpoch>,
+    began: Instant,
+}
+
+impl Tuner {
+    pub fn new() -> Self {
+        let (trials, verdicts, on_trial, epoch_start, in_flight) = Default::default();
+        Self { trials, verdicts, on_trial, epoch_start, in_flight, began: Instant::now() }
+    }
+
+    /// Counts a launch, and gives the way to merge it.
+    pub fn way_of(&mut self, kind: Kind, source: u64) -> Result<Way, Reason> {
+        self.trials.epoch.launches += 1;
+        if let Some(way) = self.trials.way() {
+            if self.on_trial.len() < MAX_KINDS {
+                self.on_trial.insert(kind, source);
+            }
+            return if way == Way::Pass { Err(Reason::Untimed) } else { Ok(way) };
+        }
+        match self.verdicts.get(&kind) {
+            Some(Verdict { way: Way::Pass, term, .. }) if !term.is_zero() => Err(Reason::NoGain),
+            Some(&Verdict { way: way @ (Way::ByModel | Way::Stitched), .. }) => Ok(way),
+            // Its sequences may yet grow longer.
+            verdict => {
+                self.trials.epoch.untried += 1;
+                let untried = if self.trials.stage == Stage::Building { Reason::NotBuilt } else { Reason::Untimed };
+                Err(if verdict.is_some() { Reason::Short } else { untried })
+            }
+        }
+    }
+
+    /// Takes over the verdicts of earlier processes, and gives the ways that the source's recipes are needed for.
+    pub fn adopt(&mut self, experience: &Experience) -> Vec<Way> {
+        // A short program would never get to correct one that was chance.
+        for &(kind, verdict) in experience.verdicts.iter().filter(|(_, verdict)| verdict.is_clear) {
+            self.verdicts.entry(kind).or_insert(verdict);
+            self.trials.check_by(self.began.elapsed() + verdict.term);
+        }
+        let may_need = |way| experience.verdicts.iter().any(|(_, verdict)| verdict.way == way || !verdict.is_clear);
+        Way::MERGED.into_iter().filter(|&way| experience.verdicts.is_empty() || may_need(way)).collect()
+    }
+
+    /// Ends an epoch. `mark` gives the moment at which all the work so far will have ended.
+    pub fn advance(&mut self, engine: &Engine, is_building: bool, mut mark: impl FnMut() -> Option<Moment>) {
+        let mut now = None;
+        if self.trials.way().is_some() {
+            now = mark().map(Into::into);
+            let span = self.epoch_start.take().zip(now.clone()).map(Into::into);
+            self.in_flight.push_back(TimedEpoch {
+                stage: self.trials.stage,
+                launches: self.trials.epoch.launches,
+                span,
+            });
+        }
+        self.collect(engine);
+        let verdict = self.trials.advance(Facts { now: self.began.elapsed(), is_building });
+        self.keep(engine, verdict);
+        if self.trials.way().is_some() {
+            self.epoch_start = now.or_else(|| mark().map(Into::into));
+        }
+    }
+
+    /// Takes in the times that the device has reached.
+    pub fn collect(&mut self, engine: &Engine) {
+        while let Some(TimedEpoch { stage, launches, span }) = self.in_flight.front() {
+            let Some(time) = span.as_ref().map_or(Some(None), |[start, end]| end.since(start).map(Result::ok)) else {
+                return;
+            };
+            self.trials.note(*stage, time.map_or(Duration::from_secs(1), |time| time / (*launches).max(1) as u32));
+            self.in_flight.pop_front();
+        }
+        let verdict = self.trials.judge(self.began.elapsed());
+        self.keep(engine, verdict);
+    }
+
+    fn keep(&mut self, engine: &Engine, verdict: Option<Verdict>) {
+        let Some(verdict @ Verdict { way, term, .. }) = verdict else { return };
+        if self.verdicts.len() > MAX_KINDS {
+            self.verdicts.clear();
+        }
+        self.in_flight.clear();
+        let mut kinds = Vec::from_iter(self.on_trial.drain());
+        if term.is_zero() {
+            return kinds.iter().for_each(|&(kind, _)| _ = self.verdicts.entry(kind).or_insert(verdict));
+        }
+        self.verdicts.extend(kinds.iter().map(|&(kind, _)| (kind, verdict)));
+        kinds.sort_unstable_by_key(|&(_, source)| source);
+        for of_source in kinds.chunk_by(|a, b| a.1 == b.1) {
+            notes::update_experience(engine, of_source[0].1, |known| {
+                for &(kind, _) in of_source {
+                    let earlier = known.verdicts.extract_if(.., |earlier| earlier.0 == kind).next();
+                    let agrees = earlier.is_some_and(|(_, earlier)| (earlier.way == Way::Pass) == (way == Way::Pass));
+                    known.verdicts.push((kind, Verdict { is_clear: verdict.is_clear || agrees, ..verdict }));
+                }
+            });
+        }
+    }
+}
