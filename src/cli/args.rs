@@ -62,6 +62,7 @@ Examples:
   uberkernel exec --lazy-waits --report - -- python solver.py
 
 The input, output, signals and exit status are those of the program. Its first runs fill a cache, and later ones gain more.")]
+    #[cfg(target_os = "linux")]
     Exec(Exec),
     /// Run a manifest once, and save or preview its outputs
     #[command(after_help = "\
@@ -101,6 +102,7 @@ Examples:
   uberkernel trace --out job -- ./solver 1024 && uberkernel bench job/manifest.json
 
 The exit status is that of the program.")]
+    #[cfg(target_os = "linux")]
     Trace(Trace),
     /// List the OpenCL devices and their limits
     #[command(after_help = "Example:\n  uberkernel devices --json")]

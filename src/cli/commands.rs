@@ -13,13 +13,13 @@ use serde_json::json;
 use crate::cli::args::{Bench, Check, Cli, Command, Explain, Job, Options, Run, Tolerance, Verify};
 use crate::cli::console::{self, Console, counted};
 use crate::cli::driver_talk;
-use crate::cli::exec::exec;
 use crate::cli::loops::{self, LoopReport};
 use crate::cli::progress::{self, Stage};
 use crate::cli::signals::Signals;
 use crate::cli::status::Status;
 use crate::cli::svg;
-use crate::cli::trace::trace;
+#[cfg(target_os = "linux")]
+use crate::cli::{exec::exec, trace::trace};
 
 /// The lines that a list may take in a summary.
 const LISTED: usize = 20;
@@ -33,7 +33,9 @@ pub fn execute(Cli { command, options }: Cli) -> Result<u8> {
         Command::Bench(args) => bench(&args, &options, console)?,
         Command::Explain(args) => explain(&args, &options, console)?,
         Command::Check(args) => return Ok(check(&args, &options, console)? as u8),
+        #[cfg(target_os = "linux")]
         Command::Exec(args) => return exec(&args, &options.host),
+        #[cfg(target_os = "linux")]
         Command::Trace(args) => return trace(&args, &options.host, options.json, console),
         Command::Devices => {
             let devices = crate::devices()?;

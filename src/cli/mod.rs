@@ -4,13 +4,16 @@ mod args;
 mod commands;
 mod console;
 mod driver_talk;
+#[cfg(target_os = "linux")]
 mod exec;
 mod loops;
+#[cfg(target_os = "linux")]
 mod program;
 mod progress;
 mod signals;
 mod status;
 mod svg;
+#[cfg(target_os = "linux")]
 mod trace;
 
 use std::ffi::OsString;

@@ -73,7 +73,7 @@ impl Reason {
         "the uber-kernel was not built yet",
         "the driver had not yet accepted a launch like it",
         "the kernel's source is not known, or it prints, keeps program-scope variables or follows addresses",
-        "it takes an image, a sampler or shared virtual memory",
+        "it takes an image, a sampler, shared virtual memory or a buffer with a destructor",
         "a user event was not complete, or it waits for another device",
         "a part of the program calls OpenCL unseen, or uses a capture or `jit`",
         "it needs a launch of its own, or is faster in one",

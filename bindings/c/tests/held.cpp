@@ -4,6 +4,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <mutex>
 #include <thread>
 
 #include <sys/wait.h>
@@ -38,6 +39,13 @@ cl_ulong stamp(cl_event event, cl_profiling_info name) {
 // The test's time limit ends it if the condition never holds.
 void wait_until(const std::function<bool()> &condition) {
     while (!condition()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+}
+
+// Only a CPU works in the host's own memory.
+int seen_by_host(cl_mem buffer, const volatile int *shared) {
+    cl_device_type type = 0;
+    CHECK(clGetDeviceInfo(device, CL_DEVICE_TYPE, sizeof type, &type, nullptr));
+    return type == CL_DEVICE_TYPE_CPU ? *shared : load(buffer);
 }
 
 void use_queue_with(cl_command_queue_properties properties) {
@@ -99,13 +107,63 @@ TEST(a_callback_gets_its_event_although_the_program_has_released_it) {
 }
 
 TEST(flushed_work_runs_while_the_program_makes_no_further_call) {
-    static std::atomic<bool> is_destroyed{false};
-    cl_mem x = number(0);
-    CHECK(clSetMemObjectDestructorCallback(x, [](cl_mem, void *) { is_destroyed = true; }, nullptr));
+    alignas(4096) static volatile int shared[1024];
+    cl_mem x = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, sizeof shared, const_cast<int *>(shared), nullptr);
     count_up(x);
-    CHECK(clReleaseMemObject(x));
     CHECK(clFlush(queue));
-    wait_until([] { return is_destroyed.load(); });
+    wait_until([&] { return seen_by_host(x, shared) == rounds; });
+}
+
+TEST(a_destructor_runs_and_never_inside_a_later_call) {
+    static std::mutex held_by_program;
+    static std::atomic<int> destroyed{0};
+    const auto destructor = [](cl_mem, void *) {
+        const std::lock_guard<std::mutex> lock(held_by_program);
+        destroyed++;
+    };
+    cl_mem other = number(0);
+    int read = 0;
+    for (int step = 0; step < 10; step++) {
+        cl_mem x = number(0);
+        if (step % 2) count_up(x);
+        CHECK(clSetMemObjectDestructorCallback(x, destructor, nullptr));
+        count_up(x);
+        CHECK(clReleaseMemObject(x));
+        const std::lock_guard<std::mutex> lock(held_by_program);
+        CHECK(clEnqueueReadBuffer(queue, other, CL_FALSE, 0, sizeof read, &read, 0, nullptr, nullptr));
+    }
+    CHECK(clFinish(queue));
+    wait_until([] { return destroyed == 10; });
+}
+
+TEST(a_write_that_blocks_completes_earlier_events_and_a_new_queue_follows_it) {
+    use_queue_with(CL_QUEUE_PROFILING_ENABLE);
+    cl_mem x = number(0), y = number(0);
+    cl_ulong first_time = 0;
+    cl_event first = nullptr, event = nullptr;
+    const auto time_of = [](cl_event of) {
+        return stamp(of, CL_PROFILING_COMMAND_END) - stamp(of, CL_PROFILING_COMMAND_START);
+    };
+    for (int step = 0; step < 5; step++) {
+        count_up(x, queue, step == 0 ? &first : &event);
+        store(y, step);
+        if (step % 2 == 0) CHECK(clFinish(queue));
+        if (step == 0) first_time = time_of(first);
+    }
+    EXPECT(status_of(event) == CL_COMPLETE && time_of(first) == first_time);
+    cl_event gate = clCreateUserEvent(context, nullptr);
+    count_up(y, queue, nullptr, gate);
+    EXPECT(load(x, new_queue()) == 5 * rounds);
+    CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
+}
+
+TEST(an_event_keeps_its_queue) {
+    cl_command_queue other = new_queue();
+    cl_event event = nullptr;
+    count_up(number(0), other, &event);
+    CHECK(clReleaseCommandQueue(other));
+    CHECK(clWaitForEvents(1, &event));
+    CHECK(clFinish(info<cl_command_queue>(event, CL_EVENT_COMMAND_QUEUE)));
 }
 
 TEST(a_mistake_fails_in_its_own_call_with_the_driver_s_status) {
@@ -115,7 +173,7 @@ TEST(a_mistake_fails_in_its_own_call_with_the_driver_s_status) {
     const int value = 0;
     const auto among_good_ones = [&](const std::function<cl_int()> &call) {
         for (int round = 0; round < 3; round++) {
-            launch(kernel, {y, x});
+            for (int twice = 0; twice < 2; twice++) launch(kernel, {y, x});
             CHECK(clEnqueueFillBuffer(queue, y, &value, 4, 0, 4, 0, nullptr, nullptr));
             CHECK(clEnqueueCopyBuffer(queue, x, y, 0, 0, 4, 0, nullptr, nullptr));
             store(y, 7);
@@ -186,13 +244,10 @@ TEST(a_wait_is_real_for_a_read_or_a_map_under_way) {
 TEST(a_wait_is_real_for_a_buffer_in_the_host_s_memory) {
     alignas(4096) static volatile int shared[1024];
     cl_mem x = clCreateBuffer(context, CL_MEM_USE_HOST_PTR, sizeof shared, const_cast<int *>(shared), nullptr);
-    cl_device_type type = 0;
-    CHECK(clGetDeviceInfo(device, CL_DEVICE_TYPE, sizeof type, &type, nullptr));
     for (int step = 1; step <= 10; step++) {
         count_up(x);
         CHECK(clFinish(queue));
-        // A GPU may work on a copy.
-        EXPECT((type == CL_DEVICE_TYPE_CPU ? shared[0] : load(x)) == step * rounds);
+        EXPECT(seen_by_host(x, shared) == step * rounds);
     }
 }
 

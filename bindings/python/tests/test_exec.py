@@ -103,6 +103,11 @@ def test_a_few_runs_warm_the_cache_and_a_damaged_one_does_no_harm(under_exec, ca
     assert "not built" in reasons(run())
 
 
+def test_a_loop_whose_sequences_start_with_a_fill_is_tried(under_exec, cache):
+    fill = "cl.enqueue_fill_buffer(queue, cl.Buffer(context, 1, 4), np.int32(0), 0, 4)"
+    assert "not built" in reasons(under_exec(steps=3000, after=f"if step % 20 == 19: queue.finish(); {fill}"))
+
+
 def test_a_cache_that_cannot_be_written_leaves_the_program_as_it_is(under_exec, cache):
     cache.write_text("This is no folder.")
     assert under_exec(steps=3000)["sent"] == 3000

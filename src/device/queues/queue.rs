@@ -105,6 +105,9 @@ impl Queue {
     pub fn close(&mut self) -> bool {
         const PATIENCE: Duration = Duration::from_secs(1);
         self.joined.clear();
+        if self.submitted == 0 {
+            return true;
+        }
         if !self.may_be_gated {
             drop(self.completion()());
             return true;

@@ -23,9 +23,9 @@ pub(crate) enum Break {
         "the image between them must be in memory, as it is not a temporary of floats or integers that only fused tasks use"
     )]
     StoredImage,
-    #[error("it is not known which elements an work-item touches")]
+    #[error("it is not known which elements a work-item touches")]
     Unknown(Option<Line>),
-    #[error("an work-item touches elements that belong to another")]
+    #[error("a work-item touches elements that belong to another")]
     Foreign(Line),
 }
 

@@ -13,14 +13,16 @@ use crate::{Handle, Status, capture, jit, objects, trace};
 
 /// What an enqueue returns: a status, or a mapped pointer.
 pub trait Outcome: Copy {
-    /// That of a command that is held, which is never a map.
-    const HELD: Self;
+    /// For a status of our own. A map is never held, so it has only failures.
+    fn of(status: Status) -> Self;
 
     fn is_success(self) -> bool;
 }
 
 impl Outcome for Status {
-    const HELD: Self = CL_SUCCESS;
+    fn of(status: Status) -> Self {
+        status
+    }
 
     fn is_success(self) -> bool {
         self == CL_SUCCESS
@@ -28,7 +30,9 @@ impl Outcome for Status {
 }
 
 impl Outcome for Handle {
-    const HELD: Self = std::ptr::null_mut();
+    fn of(_: Status) -> Self {
+        std::ptr::null_mut()
+    }
 
     fn is_success(self) -> bool {
         !self.is_null()
@@ -66,7 +70,7 @@ fn through_stream<T: Outcome>(call: &Call, offer: Option<(&Offer, Describe)>, fo
         let outcome = forward();
         (outcome, outcome.is_success())
     };
-    unsafe { stream::submit(call, offer, forward) }.unwrap_or(T::HELD)
+    unsafe { stream::submit(call, offer, forward) }.unwrap_or_else(T::of)
 }
 
 #[inline(always)]

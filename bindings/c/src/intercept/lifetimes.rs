@@ -5,6 +5,7 @@ use std::ffi::c_void;
 use super::{made, on_success};
 use crate::driver::loaders;
 use crate::failure::observe;
+use crate::objects::memory::Storage;
 use crate::objects::{self, Kind, memory};
 use crate::record::host::{self, HostData};
 use crate::record::staging;
@@ -72,12 +73,15 @@ intercept! {
             let storage = stream::is_on().then(|| memory::storage_of(memory)).flatten();
             let status = release(Kind::Memory, memory, forward);
             let gone = storage.iter().flat_map(|storage| storage.with_base()).filter(|storage| !storage.is_held());
-            gone.for_each(|storage| stream::remove_storage(storage));
+            gone.for_each(|storage| stream::forget_storage(storage));
             status
         }
     }
     fn clSetMemObjectDestructorCallback(memory: Handle, notify: Any, data: Any) -> Status {
-        |forward| on_success(forward(), || memory::note_destructor(memory))
+        |forward| on_success(forward(), || {
+            memory::note_destructor(memory);
+            memory::storage_of(memory).iter().flat_map(Storage::with_base).for_each(|it| stream::forget_storage(it));
+        })
     }
 
     fn clCreateSampler(context: Handle, is_normalized: u32, addressing: u32, filter: u32, status: Out) -> Handle {

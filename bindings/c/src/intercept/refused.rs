@@ -2,6 +2,8 @@
 
 use std::ffi::c_void;
 
+use opencl_sys::{CL_OUT_OF_RESOURCES, CL_SUCCESS};
+
 use super::enqueue::refuse;
 use super::{made, on_success};
 use crate::objects::memory::count_maps;
@@ -48,7 +50,7 @@ intercept! {
     ) -> Handle [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueMapBuffer", queue, count, waits, done).reading(buffer).blocking(blocks);
-            made(refuse(call, forward, MAP), |_| count_maps(buffer, 1))
+            mapped(refuse(call, forward, MAP), buffer, status)
         }
     }
     fn clEnqueueMapImage(
@@ -57,7 +59,7 @@ intercept! {
     ) -> Handle [count, waits] {
         |forward| {
             let call = Call::new("clEnqueueMapImage", queue, count, waits, done).reading(image).blocking(blocks);
-            made(refuse(call, forward, MAP), |_| count_maps(image, 1))
+            mapped(refuse(call, forward, MAP), image, status)
         }
     }
     fn clEnqueueUnmapMemObject(
@@ -157,4 +159,12 @@ intercept! {
             refuse(call, forward, GRAPHICS)
         }
     }
+}
+
+/// A map that the driver has made fails too, if commands that were held before it have.
+unsafe fn mapped(first: Handle, memory: Handle, status: *mut Status) -> Handle {
+    if let Some(status @ &mut CL_SUCCESS) = unsafe { status.as_mut() }.filter(|_| first.is_null()) {
+        *status = CL_OUT_OF_RESOURCES;
+    }
+    made(first, |_| count_maps(memory, 1))
 }

@@ -35,6 +35,8 @@ pub struct Storage {
     holders: AtomicUsize,
     /// The program will learn when the driver is done with it.
     has_destructor: AtomicBool,
+    /// The same, or with a sub-buffer or an image of it.
+    is_watched: AtomicBool,
     /// How often it is mapped now.
     maps: AtomicIsize,
     /// A trace has seen a command that may have given it contents.
@@ -49,6 +51,7 @@ impl Storage {
             number: STORAGES_MADE.fetch_add(1, Ordering::Relaxed),
             handle: handle as Key,
             context: 0,
+            is_watched: AtomicBool::new(false),
             maps: AtomicIsize::new(0),
             flags,
             bytes,
@@ -89,11 +92,14 @@ impl Storage {
         self.flags & CL_MEM_USE_HOST_PTR != 0
     }
 
-    /// Whether the host may learn, with no further call, what a command does to it or when that ends.
+    /// Whether the host may learn, with no further call, what a command does to it.
     pub fn is_open_to_host(&self) -> bool {
-        self.flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR) != 0
-            || self.maps.load(Ordering::Relaxed) > 0
-            || self.has_destructor.load(Ordering::Relaxed)
+        self.flags & (CL_MEM_USE_HOST_PTR | CL_MEM_ALLOC_HOST_PTR) != 0 || self.maps.load(Ordering::Relaxed) > 0
+    }
+
+    /// Whether a destructor of the program's may run when a reference to it is released.
+    pub fn is_watched(&self) -> bool {
+        self.is_watched.load(Ordering::Relaxed)
     }
 
     /// Whether the program may have freed the host memory that it lives in, although we hold a reference to it.
@@ -156,6 +162,7 @@ pub fn add_image(image: Handle, flags: u64, over: Option<Handle>) -> Arc<Storage
 }
 
 pub fn note_destructor(memory: Handle) {
+    storage_of(memory).iter().flat_map(Storage::with_base).for_each(|it| it.is_watched.store(true, Ordering::Relaxed));
     if let Some(storage) = storage_of(memory).filter(|storage| storage.handle == memory as Key) {
         storage.has_destructor.store(true, Ordering::Relaxed);
     }

@@ -6,13 +6,16 @@ use std::sync::atomic::Ordering;
 use opencl_sys::CL_SUCCESS;
 use uberkernel::foreign::exec::Reason;
 
-use super::device::Passed;
+use super::device::{Device, Passed};
 use super::{IS_STOPPED, OPEN_USER_EVENTS, Offer, Stream, events, with_stream};
-use crate::driver::{Held, Kind, function};
+use crate::driver::{self, Held};
 use crate::record::{Call, Describe};
 use crate::{Handle, Status};
 
-/// Holds a command and gives `None`, or makes its call. `forward` also says whether the driver has accepted it.
+/// Makes a command's call, unless it is held. `forward` also says whether the driver has accepted it.
+///
+/// The error is the status to give in the place of the driver's: success for a command that is held, or for one that blocks the
+/// failure of earlier ones.
 ///
 /// # Safety
 /// The call is the program's, and `describe` reads only what the offer can be checked for.
@@ -20,30 +23,33 @@ pub unsafe fn submit<T>(
     call: &Call,
     offer: Option<(&Offer, Describe)>,
     forward: impl FnOnce() -> (T, bool),
-) -> Option<T> {
+) -> Result<T, Status> {
     // SAFETY: the caller's promise.
     let passed = match with_stream(|stream| unsafe { stream.offer(call, offer) }) {
-        Some(Ok(())) => return None,
+        Some(Ok(())) => return Err(CL_SUCCESS),
         outcome => outcome.and_then(Result::err),
     };
     let (outcome, is_accepted) = forward();
-    if let Some((passed, given)) = passed {
-        // SAFETY: as above.
-        with_stream(|stream| unsafe { stream.note_passed(call, is_accepted.then_some(passed), given) });
-    }
-    Some(outcome)
+    let after = |(passed, given)| {
+        with_stream(|stream| {
+            // SAFETY: as above.
+            unsafe { stream.note_passed(call, is_accepted.then_some(passed), given) };
+            if call.blocks { stream.after_wait(CL_SUCCESS) } else { CL_SUCCESS }
+        })
+    };
+    passed.and_then(after).filter(|&status| status != CL_SUCCESS).map_or(Ok(outcome), Err)
 }
 
 impl Stream {
     /// For a command that passes, it also gives its queue's count.
     unsafe fn offer(&mut self, call: &Call, offer: Option<(&Offer, Describe)>) -> Result<(), (Passed, u64)> {
-        let at = self.device_of(call.queue);
+        let at = self.device_of(call.queue).or_else(|| self.count_dormant(call.queue));
         self.end_sequences(at);
         let obstacle = if IS_STOPPED.load(Ordering::Relaxed) { Some(Reason::Unseen) } else { None };
         let obstacle = obstacle
             .or((OPEN_USER_EVENTS.load(Ordering::Relaxed) > 0 || !self.timer.is_running()).then_some(Reason::Order));
-        let may_skip_waits = self.devices.len() == 1;
-        let Some(device) = at.map(|at| &mut self.devices[at]) else { return Err((Reason::Unseen.into(), 0)) };
+        let may_skip_waits = self.has_lazy_waits();
+        let Some(device) = at.map(|at| &mut self.devices[at]) else { return Err((Reason::Untimed.into(), 0)) };
         let outcome = match (offer, obstacle) {
             // SAFETY: the caller's promise.
             (Some((offer, describe)), None) => unsafe {
@@ -59,7 +65,7 @@ impl Stream {
             self.timer.note_held(device.backlog.len() == 1);
             call.kernel.into_iter().for_each(|_| self.counters.note_launch());
             if call.blocks {
-                self.note_skipped_wait();
+                make_up_when_thread_ends();
             }
             return Ok(());
         };
@@ -79,8 +85,11 @@ impl Stream {
         let Some(queue) = device.queues.get(call.queue) else { return };
         let (is_last, given) = (queue.given() == given_before, queue.note_given());
         let Some(passed) = passed else { return };
-        // On an out-of-order queue it ends everything only if it is all there is.
-        if call.blocks && is_last && (queue.is_in_order || queue.was_finished_at(given_before - 1)) {
+        // A write may return before earlier commands have ended.
+        if call.blocks
+            && is_last
+            && ((queue.is_in_order && call.reads_for_host()) || queue.was_finished_at(given_before - 1))
+        {
             queue.note_finished(given);
             device.note_wait(call.queue);
         }
@@ -89,20 +98,17 @@ impl Stream {
             device.queues.note_event(call.queue, event);
         }
         passed.signature.into_iter().for_each(|signature| device.note_accepted(signature));
-        if call.blocks {
-            self.counters.note_wait();
-        }
     }
 
     /// True if the wait is skipped. Otherwise all that it could be for has been sent.
     fn skips_wait(&mut self, may_skip: bool) -> bool {
-        let is_lazy = self.settings.has_lazy_waits && self.devices.len() == 1;
+        let is_lazy = self.has_lazy_waits();
         for device in &mut self.devices {
             if device.cutter.ends_at_wait(is_lazy) {
                 device.end_sequence(&mut self.counters);
             } else if may_skip && device.could_skip_wait() {
                 device.note_skipped_wait();
-                self.note_skipped_wait();
+                make_up_when_thread_ends();
                 return true;
             } else if !device.backlog.is_rehearsal {
                 device.send(&mut self.counters);
@@ -111,25 +117,16 @@ impl Stream {
         false
     }
 
-    fn note_skipped_wait(&mut self) {
-        /// Some drivers crash if the process ends while they work, and the program believes that it has waited.
-        struct AtThreadEnd;
-        impl Drop for AtThreadEnd {
-            fn drop(&mut self) {
-                make_up_for_skipped_waits();
-            }
-        }
-        thread_local!(static GUARD: AtThreadEnd = const { AtThreadEnd });
-        self.has_skipped_a_wait = true;
-        // It fails only while the thread is already ending.
-        let _ = GUARD.try_with(|_| {});
+    /// Commands of other devices and contexts cannot be made to follow those that are held.
+    fn has_lazy_waits(&self) -> bool {
+        self.settings.has_lazy_waits && self.devices.len() == 1 && self.dormant.is_empty()
     }
 
-    /// The outcome of a wait, with any failure of held commands in the place of success.
+    /// Any failure of held commands, or else the outcome of a wait.
     fn after_wait(&mut self, status: Status) -> Status {
         self.counters.note_wait();
-        let failures = self.devices.iter_mut().map(|device| std::mem::take(&mut device.failure));
-        std::iter::once(status).chain(failures).find(|&status| status != CL_SUCCESS).unwrap_or(CL_SUCCESS)
+        let mut failures = self.devices.iter_mut().map(|device| std::mem::take(&mut device.failure));
+        failures.find(|&failure| failure != CL_SUCCESS).unwrap_or(status)
     }
 }
 
@@ -204,16 +201,32 @@ pub fn before_extension() {
 
 /// Waits for all that the program believes to have ended.
 pub fn make_up_for_skipped_waits() {
-    let mains = with_stream(|stream| {
-        std::mem::take(&mut stream.has_skipped_a_wait).then(|| stream.end_sequences(None))?;
-        // SAFETY: each session holds its queue.
-        let retain = |device: &super::Device| unsafe { Held::retain(Kind::Queue, device.session().queue()) }.ok();
-        Some(Vec::from_iter(stream.devices.iter().filter_map(retain)))
+    let ends = with_stream(|stream| {
+        let end_of = |device: &mut Device| {
+            if device.lead.covers_backlog {
+                device.send(&mut stream.counters);
+            }
+            device.lead.believed_end.clone()
+        };
+        Vec::from_iter(stream.devices.iter_mut().filter_map(end_of))
     });
-    let Some(mains) = mains.flatten() else { return };
-    for main in mains {
-        // SAFETY: we hold it.
-        _ = function!(clFinish).map(|finish| unsafe { finish(main.handle()) });
+    for end in ends.into_iter().flatten() {
+        // SAFETY: we hold the event.
+        if !unsafe { driver::is_complete(end.handle()) } && end.wait().is_ok() {
+            with_stream(|stream| stream.counters.note_wait());
+        }
     }
-    with_stream(|stream| stream.counters.note_wait());
+}
+
+/// Some drivers crash if the process ends while they work, and the program believes that it has waited.
+fn make_up_when_thread_ends() {
+    struct Guard;
+    impl Drop for Guard {
+        fn drop(&mut self) {
+            make_up_for_skipped_waits();
+        }
+    }
+    thread_local!(static GUARD: Guard = const { Guard });
+    // It fails only while the thread is already ending.
+    let _ = GUARD.try_with(|_| {});
 }

@@ -1,7 +1,6 @@
 //! The commands for one device of one context: whether to hold each, and when to send those that are held.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
 use opencl_sys::CL_SUCCESS;
 use rustc_hash::FxHashSet;
@@ -13,6 +12,7 @@ use super::builds::Builds;
 use super::counters::Counters;
 use super::events::{self, About};
 use super::held::{Backlog, Sender, Template, Templates, follow_involved};
+use super::lead::Lead;
 use super::offer::{Identity, Offer, Work};
 use super::policy::{Cutter, MIN_PIECE, Stage, Way};
 use super::queues::{Queue, Queues};
@@ -23,8 +23,6 @@ use crate::translate::Session;
 use crate::{Failure, Handle, Key, Status, objects};
 
 const MAX_SIGNATURES: usize = 1 << 16;
-/// With lazy waits, the host gets at most this many pieces ahead of the device.
-const MAX_PIECES_AHEAD: usize = 16;
 
 /// A command that is not held, and why. Once the driver has accepted one with a signature, the next like it can be.
 pub struct Passed {
@@ -40,7 +38,7 @@ impl From<Reason> for Passed {
 
 pub struct Device {
     /// The context and the device.
-    pub identity: [Key; 2],
+    pub home: [Key; 2],
     pub queues: Queues,
     pub cutter: Cutter,
     pub tuner: Tuner,
@@ -50,10 +48,7 @@ pub struct Device {
     pub sender: Sender,
     /// The first failure of commands that were held, which the next wait gives.
     pub failure: Status,
-    /// The pieces that have been sent since the host last waited for the main queue.
-    pieces_ahead: usize,
-    /// How many events of our own it has made, and how many of those a skipped wait has declared complete.
-    events: (u64, Arc<AtomicU64>),
+    pub lead: Lead,
     settings: &'static Settings,
     main_has_profiling: bool,
     /// That of the last launch, which transfers follow.
@@ -74,7 +69,7 @@ impl Device {
             Session::open(own.as_ref().map_or(first.key as Handle, Held::handle))?
         };
         Ok(Self {
-            identity: [first.context, first.device],
+            home: first.home(),
             queues: Queues::new(session.queue()),
             cutter: Cutter::default(),
             tuner: Tuner::new(),
@@ -83,8 +78,7 @@ impl Device {
             templates: Templates::default(),
             sender: Sender::new(settings),
             failure: CL_SUCCESS,
-            pieces_ahead: 0,
-            events: Default::default(),
+            lead: Lead::default(),
             settings,
             main_has_profiling: first.has_profiling,
             way: if settings.holds_all { Ok(Way::Stitched) } else { Err(Reason::Untimed) },
@@ -95,6 +89,11 @@ impl Device {
 
     pub fn session(&self) -> &Session {
         &self.builds.loaded.session
+    }
+
+    /// Whether the host has waited for all its commands.
+    pub fn is_idle(&self) -> bool {
+        self.queues.are_finished() && self.lead.is_zero()
     }
 
     pub fn holds_commands(&self) -> bool {
@@ -110,7 +109,7 @@ impl Device {
     /// After the host has waited for this queue.
     pub fn note_wait(&mut self, queue: Handle) {
         if queue == self.session().queue() {
-            self.pieces_ahead = 0;
+            self.lead.note_real_wait();
         }
         if self.tuner.trials.stage == Stage::Judging {
             self.tuner.collect(&self.builds.loaded.session.engine);
@@ -168,7 +167,9 @@ impl Device {
         if self.cutter.is_full_before(kind) {
             self.send(counters);
         }
-        let (Some([_, source]), false) = (code, self.settings.holds_all) else { return };
+        if self.settings.holds_all {
+            return;
+        }
         if self.backlog.is_empty() && self.tuner.trials.is_epoch_over() {
             let (queues, session) = (&mut self.queues, &self.builds.loaded.session);
             self.tuner.advance(&session.engine, self.builds.is_busy() || self.builds.has_orders(), || {
@@ -180,8 +181,9 @@ impl Device {
             if self.tuner.trials.stage != Stage::Rehearsal {
                 self.builds.start();
             }
+            self.way = self.tuner.trials.way().map_or(self.way, |way| way.if_merged(Reason::Untimed));
         }
-        self.way = self.tuner.way_of(kind, source);
+        self.way = code.map_or(self.way, |[_, source]| self.tuner.way_of(kind, source));
     }
 
     unsafe fn take(
@@ -237,7 +239,7 @@ impl Device {
             }
             kernel => kernel?,
         };
-        let checked = offer.check(call, self.identity[0], kernel.as_ref())?;
+        let checked = offer.check(call, self.home[0], kernel.as_ref())?;
         if !is_rehearsal && !self.accepted.contains(&checked.signature) {
             return Err(Passed { reason: Reason::FirstOfItsKind, signature: Some(checked.signature) });
         }
@@ -253,7 +255,7 @@ impl Device {
 
     /// For a marker or a barrier. Held commands run in order anyway, so it adds nothing to them.
     unsafe fn take_order(&mut self, call: &Call, offer: &Offer, may_skip_waits: bool) -> Result<(), Passed> {
-        let checked = offer.check(call, self.identity[0], None)?;
+        let checked = offer.check(call, self.home[0], None)?;
         if !self.holds_commands() || !self.accepted.contains(&checked.signature) {
             return Err(Passed { reason: Reason::FirstOfItsKind, signature: Some(checked.signature) });
         }
@@ -280,8 +282,8 @@ impl Device {
             (self.session().queue(), self.queues.get(call.queue).is_some_and(|it| it.has_profiling));
         // The data of a write is copied now, so nothing may be under way that could still change it.
         let has_data = !matches!(offer.work, Work::Write { .. }) || self.queues.are_finished();
-        // A write that blocks is a wait too, and its event would be complete.
-        let may_return = !call.blocks || (may_skip_waits && (self.settings.has_lazy_waits || !call.wants_event()));
+        // A write that blocks is a wait too.
+        let may_return = !call.blocks || (may_skip_waits && self.lead.may_grow());
         let can_follow = |&event: &Handle| match events::find(event) {
             Some(ours) => ours.about.main == main as Key,
             // SAFETY: the program holds the events that it waits for.
@@ -303,18 +305,17 @@ impl Device {
         }
         if call.wants_event() {
             let (has_profile, command_type) = (queue.has_profiling, offer.command_type);
-            let (span, (number, waited_for)) = ([end - commands, end], self.events.clone());
+            let (span, (number, waits)) = ([end - commands, end], self.lead.next_event());
             let about = About {
-                queue: queue.key,
+                queue: queue.reference.clone(),
                 context: queue.context,
                 main,
                 command_type,
                 has_profile,
                 span,
                 number,
-                waited_for,
+                waits,
             };
-            self.events.0 += 1;
             self.backlog.has_profiles |= has_profile;
             // SAFETY: the program holds the queue, and has a place for the event.
             unsafe { call.give_event(events::make(about, self.backlog.run.get_or_insert_default().clone())) };
@@ -326,14 +327,12 @@ impl Device {
 
     /// Whether the program could not tell if a wait returned now.
     pub fn could_skip_wait(&self) -> bool {
-        self.holds_commands() && self.queues.are_finished() && self.pieces_ahead < MAX_PIECES_AHEAD
+        self.holds_commands() && self.queues.are_finished() && self.lead.may_grow()
     }
 
     pub fn note_skipped_wait(&mut self) {
         self.queues.involve_all();
-        if self.settings.has_lazy_waits {
-            self.events.1.store(self.events.0, Ordering::Relaxed);
-        }
+        self.lead.note_skipped_wait();
     }
 
     pub fn end_sequence(&mut self, counters: &mut Counters) {
@@ -358,7 +357,8 @@ impl Device {
             let plan = is_long.then(|| self.sender.plan(&backlog, (way, outline), &mut self.builds));
             let plan = plan.ok_or(Reason::Short).and_then(|plan| plan.map(|plan| (way, plan)).ok_or(Reason::NotBuilt));
             epoch.unbuilt += if matches!(plan, Err(Reason::NotBuilt)) { backlog.launches } else { 0 };
-            self.sender.send(&backlog, plan, (&loaded.session, &self.queues), counters)
+            let needs_end = backlog.run.is_some() || self.queues.involves_others() || self.lead.covers_backlog;
+            self.sender.send(&backlog, plan, &loaded.session, needs_end, counters)
         });
         let end = sent.as_ref().ok().and_then(Option::as_ref).map(|sent| sent.end.clone());
         self.queues.note_sent(end.as_ref());
@@ -366,6 +366,6 @@ impl Device {
         if let Some((run, sent)) = backlog.run.as_ref().zip(sent.transpose()) {
             run.get_or_init(|| sent.map_err(|failure| failure.status));
         }
-        self.pieces_ahead += 1;
+        self.lead.note_sent(end.as_ref());
     }
 }

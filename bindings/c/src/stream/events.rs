@@ -1,12 +1,13 @@
 //! The events of held commands. They are our own objects, so every function that takes an event must ask here first.
 
 use std::ffi::c_void;
-use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Instant;
 
 use opencl_sys::*;
 
+use super::lead::Waits;
 use crate::driver::{self, Held, function};
 use crate::objects::Table;
 use crate::{Handle, Key, Status, lock};
@@ -35,12 +36,12 @@ pub struct Event {
     pub about: About,
     pub run: Arc<Run>,
     made: Option<Instant>,
-    /// The start and the end that the program was told before the command had run.
-    stamps: OnceLock<[u64; 2]>,
+    /// What the program has been told of its queuing, submission, start and end.
+    stamps: OnceLock<[u64; 4]>,
 }
 
 pub struct About {
-    pub queue: Key,
+    pub queue: Arc<Held>,
     pub context: Key,
     /// The main queue, on which it runs.
     pub main: Key,
@@ -48,9 +49,9 @@ pub struct About {
     pub has_profile: bool,
     /// The commands of its piece before it, and with it.
     pub span: [usize; 2],
-    /// Its place among its device's events, and how many of those a skipped wait has declared complete.
+    /// Its place among its device's events.
     pub number: u64,
-    pub waited_for: Arc<AtomicU64>,
+    pub waits: Arc<Waits>,
 }
 
 #[inline(always)]
@@ -63,11 +64,9 @@ pub fn find(handle: Handle) -> Option<Arc<Event>> {
     exist().then(|| lock(&EVENTS).get(handle).cloned()).flatten()
 }
 
-/// # Safety
-/// Its queue is alive.
-pub unsafe fn make(about: About, run: Arc<Run>) -> Handle {
-    // SAFETY: the caller's promise.
-    let dispatch_table = unsafe { *(about.queue as *const Key) };
+pub fn make(about: About, run: Arc<Run>) -> Handle {
+    // SAFETY: we hold the queue.
+    let dispatch_table = unsafe { *about.queue.handle().cast::<Key>() };
     let made = about.has_profile.then(Instant::now);
     let event = Arc::new(Event { dispatch_table, about, run, made, stamps: OnceLock::new() });
     let handle = Arc::as_ptr(&event) as Handle;
@@ -94,7 +93,7 @@ pub fn note_stamp(stamp: u64) {
 
 impl Event {
     fn was_waited_for(&self) -> bool {
-        self.about.number < self.about.waited_for.load(Ordering::Relaxed)
+        self.about.number < self.about.waits.skipped.load(Ordering::Relaxed)
     }
 
     /// The driver's event of its end, or the failure of its commands. It sends them if they are still held.
@@ -116,7 +115,7 @@ impl Event {
     /// What `clGetEventInfo` gives.
     pub fn info(&self, name: u32) -> Result<Vec<u8>, Status> {
         Ok(match name {
-            CL_EVENT_COMMAND_QUEUE => self.about.queue.to_ne_bytes().into(),
+            CL_EVENT_COMMAND_QUEUE => self.about.queue.handle().addr().to_ne_bytes().into(),
             CL_EVENT_CONTEXT => self.about.context.to_ne_bytes().into(),
             CL_EVENT_COMMAND_TYPE => self.about.command_type.to_ne_bytes().into(),
             CL_EVENT_REFERENCE_COUNT => lock(&EVENTS).references(self.handle()).to_ne_bytes().into(),
@@ -136,33 +135,40 @@ impl Event {
         self.end().map_or_else(|failure| failure, |end| ask(end).unwrap_or(CL_OUT_OF_RESOURCES))
     }
 
-    /// What `clGetEventProfilingInfo` gives. The commands of a piece share its time evenly.
+    /// What `clGetEventProfilingInfo` gives.
     pub fn profile(&self, name: u32) -> Result<u64, Status> {
         let made = self.made.ok_or(CL_PROFILING_INFO_NOT_AVAILABLE)?;
-        let is_end = match name {
-            CL_PROFILING_COMMAND_QUEUED | CL_PROFILING_COMMAND_SUBMIT | CL_PROFILING_COMMAND_START => false,
-            CL_PROFILING_COMMAND_END | CL_PROFILING_COMMAND_COMPLETE => true,
+        let at = match name {
+            CL_PROFILING_COMMAND_QUEUED..=CL_PROFILING_COMMAND_END => (name - CL_PROFILING_COMMAND_QUEUED) as usize,
+            CL_PROFILING_COMMAND_COMPLETE => 3,
             _ => return Err(CL_INVALID_VALUE),
         };
-        if self.was_waited_for() {
-            match self.stamps.get().copied().or_else(|| estimated_stamps(made)) {
-                Some(stamps) => return Ok(self.stamps.get_or_init(|| stamps)[usize::from(is_end)]),
-                None => self.end()?.wait().map_err(|failure| failure.status)?,
-            }
-        }
+        let may_be_running =
+            self.was_waited_for() && self.about.number >= self.about.waits.real.load(Ordering::Relaxed);
+        let known = self.stamps.get().copied().or_else(|| may_be_running.then(|| estimated_stamps(made))?);
+        let stamps = known.map_or_else(|| self.real_stamps(), Ok)?;
+        Ok(self.stamps.get_or_init(|| stamps)[at])
+    }
+
+    /// The commands of a piece share its time evenly.
+    fn real_stamps(&self) -> Result<[u64; 4], Status> {
         let Sent { start, end, commands } = self.sent()?;
-        let stamp = |event: &Held, name| {
-            // SAFETY: we hold the event.
-            unsafe { driver::ask::<u64>(function!(clGetEventProfilingInfo), event.handle(), name) }
-                .ok_or(CL_PROFILING_INFO_NOT_AVAILABLE)
-        };
-        let start = start.as_ref().ok_or(CL_PROFILING_INFO_NOT_AVAILABLE)?;
-        let [first, last] = [stamp(start, CL_PROFILING_COMMAND_END)?, stamp(end, CL_PROFILING_COMMAND_END)?];
-        let share = self.about.span[usize::from(is_end)] as u128 * u128::from(last.saturating_sub(first));
-        match name {
-            CL_PROFILING_COMMAND_QUEUED | CL_PROFILING_COMMAND_SUBMIT => stamp(start, name),
-            _ => Ok(first + (share / (*commands).max(1) as u128) as u64),
+        if self.was_waited_for() {
+            end.wait().map_err(|failure| failure.status)?;
         }
+        let stamp = |event: Option<&Held>, name| {
+            // SAFETY: we hold the event.
+            let ask =
+                |event: &Held| unsafe { driver::ask::<u64>(function!(clGetEventProfilingInfo), event.handle(), name) };
+            event.and_then(ask).ok_or(CL_PROFILING_INFO_NOT_AVAILABLE)
+        };
+        let (start, last) = (start.as_ref(), stamp(Some(end), CL_PROFILING_COMMAND_END)?);
+        let first = stamp(start, CL_PROFILING_COMMAND_END)?;
+        let at = |before: usize| {
+            first + (before as u128 * u128::from(last.saturating_sub(first)) / *commands as u128) as u64
+        };
+        let [began, ended] = self.about.span.map(at);
+        Ok([stamp(start, CL_PROFILING_COMMAND_QUEUED)?, stamp(start, CL_PROFILING_COMMAND_SUBMIT)?, began, ended])
     }
 
     /// What `clSetEventCallback` does.
@@ -192,12 +198,13 @@ impl Event {
 }
 
 /// For a command that may not have run yet: from its call until now, on the device's clock. `None` until that clock is known.
-fn estimated_stamps(made: Instant) -> Option<[u64; 2]> {
+fn estimated_stamps(made: Instant) -> Option<[u64; 4]> {
     let (mut clock, now) = (lock(&CLOCK), Instant::now());
     let (latest, then) = (*clock)?;
     let end = latest + ((now - then).as_nanos() as u64).max(1);
     *clock = Some((end, now));
-    Some([latest.max(end.saturating_sub((now - made).as_nanos() as u64)), end])
+    let start = latest.max(end.saturating_sub((now - made).as_nanos() as u64));
+    Some([start, start, start, end])
 }
 
 /// A wait list with the driver's events in the place of ours.

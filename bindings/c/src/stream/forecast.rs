@@ -42,7 +42,9 @@ impl Forecast {
         if is_elsewhere {
             self.end_sequence();
         }
-        let offer = offer.filter(|_| OPEN_USER_EVENTS.load(Ordering::Relaxed) == 0 && call.kernel.is_none_or(is_plain));
+        let offer = offer
+            .filter(|_| self.is_lazy || !call.blocks)
+            .filter(|_| OPEN_USER_EVENTS.load(Ordering::Relaxed) == 0 && call.kernel.is_none_or(is_plain));
         let Some((identity, checked)) = offer.and_then(|it| it.identify().ok().zip(it.check(call, context, None).ok()))
         else {
             self.end_sequence();

@@ -6,21 +6,27 @@ use std::sync::{Arc, Mutex, Once, Weak};
 use std::time::{Duration, Instant};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use uberkernel::foreign::BuiltSource;
 use uberkernel::foreign::exec::Counter;
+use uberkernel::foreign::{BuiltSource, Busy};
 
 use super::builds::notes;
 use super::calls::make_up_for_skipped_waits;
 use super::counters::Counters;
 use super::device::Device;
 use super::queues::Queue;
-use super::{IS_ON, OPEN_USER_EVENTS, SETTINGS, STREAM, Stream, events, send_all, with_stream};
+use super::{IS_ON, OPEN_USER_EVENTS, SETTINGS, STREAM, Stream, events, is_on, send_all, with_stream};
+use crate::driver::function;
 use crate::objects::memory::Storage;
 use crate::objects::programs::key_of;
-use crate::{Handle, Status, lock};
+use crate::{Handle, Key, Status, lock};
 
 /// In all, a process's builds wait this long for the cache's uber-kernels, so that a short program gains from its first launch.
 const MAX_LOAD_WAIT: Duration = Duration::from_millis(80);
+
+/// A program that makes a queue for each small job would pay for a device each time. So after this many, a device is set up only
+/// once one of its queues has had so many commands.
+const EAGER_DEVICES: usize = 4;
+const DORMANT_COMMANDS: usize = 256;
 
 /// The sources that the program has built, by their keys.
 static SOURCES: Mutex<FxHashMap<u64, Weak<BuiltSource>>> = Mutex::new(FxHashMap::with_hasher(FxBuildHasher));
@@ -46,9 +52,9 @@ pub unsafe fn add_queue(queue: Handle) {
     static START: Once = Once::new();
     let Some(settings) = &*SETTINGS else { return };
     START.call_once(|| {
-        let (devices, timer, counters) =
-            (Vec::new(), Default::default(), Counters::in_folder(settings.folder.as_deref()));
-        *lock(&STREAM) = Some(Stream { settings, devices, has_skipped_a_wait: false, timer, counters });
+        let (devices, dormant, devices_made, timer) = Default::default();
+        let counters = Counters::in_folder(settings.folder.as_deref());
+        *lock(&STREAM) = Some(Stream { settings, devices, dormant, devices_made, timer, counters });
         IS_ON.store(true, Ordering::Relaxed);
         // SAFETY: the library is never unloaded.
         unsafe {
@@ -56,39 +62,72 @@ pub unsafe fn add_queue(queue: Handle) {
             libc::atexit(before_exit);
         }
     });
-    // Its commands would not follow those that the program believes to have ended.
-    make_up_for_skipped_waits();
     let loading = with_stream(|stream| {
         stream.counters.add(Counter::Queues, 1);
         // SAFETY: the caller's promise.
         let queue = unsafe { Queue::ask(queue) }?;
-        if let Some(device) = stream.devices.iter_mut().find(|it| it.identity == [queue.context, queue.device]) {
+        if let Some(device) = stream.devices.iter_mut().find(|device| device.home == queue.home()) {
             device.queues.add(queue);
             return None;
         }
-        // SAFETY: as above.
-        let mut device = unsafe { Device::new(&queue, settings) }.ok()?;
-        device.queues.add(queue);
-        let sources = Vec::from_iter(lock(&SOURCES).keys().copied());
-        let loading = recall(&mut device, &sources).filter(|_| !settings.holds_all);
-        stream.devices.push(device);
-        loading
+        let home = queue.home();
+        stream.dormant.push((queue, 0));
+        (stream.devices_made < EAGER_DEVICES || settings.holds_all).then(|| stream.set_up(home))?
     });
+    // Its commands would not follow those that the program believes to have ended.
+    make_up_for_skipped_waits();
     Loading(loading.flatten().into_iter().collect()).wait();
+}
+
+impl Stream {
+    /// Counts a command of a queue that has no device yet, and gives the device once it is worth setting up.
+    pub(super) fn count_dormant(&mut self, queue: Handle) -> Option<usize> {
+        let (known, commands) = self.dormant.iter_mut().find(|(known, _)| known.key == queue as Key)?;
+        *commands += 1;
+        let home = (*commands == DORMANT_COMMANDS).then(|| known.home())?;
+        self.set_up(home);
+        self.device_of(queue)
+    }
+
+    /// Makes a device for the dormant queues of this context and device.
+    fn set_up(&mut self, home: [Key; 2]) -> Option<Receiver<()>> {
+        let (first, _) = self.dormant.iter().find(|(queue, _)| queue.home() == home)?;
+        // SAFETY: we hold the queue.
+        let mut device = unsafe { Device::new(first, self.settings) }.ok()?;
+        for (mut queue, commands) in self.dormant.extract_if(.., |(queue, _)| queue.home() == home) {
+            if commands > 0 {
+                queue.note_given();
+            }
+            device.queues.add(queue);
+        }
+        let sources = Vec::from_iter(lock(&SOURCES).keys().copied());
+        let loading = recall(&mut device, &sources);
+        self.devices.push(device);
+        self.devices_made += 1;
+        loading
+    }
 }
 
 /// Call it when the program lets go of the queue, which flushes it.
 pub fn remove_queue(queue: Handle) {
     let ended = with_stream(|stream| {
         stream.end_sequences(None);
+        stream.dormant.retain(|(known, _)| known.key != queue as Key);
         let at = stream.device_of(queue)?;
+        let is_idle = stream.devices[at].is_idle();
         (!stream.devices[at].remove_queue(queue)).then_some(())?;
         let mut device = stream.devices.remove(at);
         device.tuner.collect(&device.builds.loaded.session.engine);
-        Some(device)
+        Some((device, is_idle))
     });
-    // It is dropped outside the lock, since that waits for its work.
-    drop(ended);
+    if is_on() {
+        // SAFETY: the program still holds it. Our references may keep the driver from flushing it by itself.
+        _ = function!(clFlush).map(|flush| unsafe { flush(queue) });
+    }
+    // To drop it waits for all that is in its main queue, which the program may not have waited for.
+    if let Some((device, busy)) = ended.flatten().filter(|(_, is_idle)| !is_idle).zip(Busy::begin()) {
+        _ = std::thread::Builder::new().spawn(move || drop((device, busy)));
+    }
 }
 
 /// Call it before the program builds one of its own.
@@ -129,15 +168,16 @@ fn recall(device: &mut Device, keys: &[u64]) -> Option<Receiver<()>> {
     device.builds.start()
 }
 
-/// Call it when the program has no object left by which it could reach this storage.
-pub fn remove_storage(storage: &Storage) {
+/// Call it when the program has no object left by which it could reach this storage, or has set a destructor for it.
+pub fn forget_storage(storage: &Storage) {
     let imports = with_stream(|stream| {
         let forget = |device: &mut Device| {
             let import = device.templates.forget(storage.number)?;
-            device.sender.forget(storage.number);
-            if device.backlog.note_release(storage.bytes) {
+            device.lead.note_release(storage.bytes);
+            if device.backlog.note_release(storage.bytes) || storage.is_watched() {
                 device.send(&mut stream.counters);
             }
+            device.sender.forget(storage.number);
             Some(import)
         };
         Vec::from_iter(stream.devices.iter_mut().filter_map(forget))
@@ -164,7 +204,7 @@ pub fn note_user_event_set(status: Status) {
 
 /// The program may take the end of its next wait to mean that a callback has run.
 pub fn note_callback(event: Handle) {
-    let queue = events::find(event).map(|ours| ours.about.queue as Handle);
+    let queue = events::find(event).map(|ours| ours.about.queue.handle());
     with_stream(|stream| {
         for device in &mut stream.devices {
             queue.and_then(|queue| device.queues.get(queue)).map(Queue::note_given);

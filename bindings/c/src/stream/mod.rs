@@ -2,8 +2,8 @@
 //!
 //! The entry points tell it of `calls` and of the `lifetimes` of objects. Each `device` takes the `offer` of a command among
 //! those that are `held`, gives out `events` of our own, and keeps the program's `queues` in order. The `policy` and the `tuner`
-//! decide what to hold, `builds` gets the programs, and the `timer` sends what a pause has left. `counters` are for the report,
-//! and the `forecast` is for `trace`.
+//! decide what to hold, `builds` gets the programs, and the `timer` sends what a pause has left. The `lead` bounds lazy waits.
+//! `counters` are for the report, and the `forecast` is for `trace`.
 
 mod builds;
 mod calls;
@@ -12,6 +12,7 @@ mod device;
 pub mod events;
 pub mod forecast;
 mod held;
+mod lead;
 mod lifetimes;
 mod offer;
 mod policy;
@@ -30,6 +31,7 @@ use self::counters::Counters;
 use self::device::Device;
 pub use self::lifetimes::*;
 pub use self::offer::{Offer, Part, Work};
+use self::queues::Queue;
 use self::timer::Timer;
 use crate::driver::loaders::own_path;
 use crate::failure::observe;
@@ -56,8 +58,9 @@ thread_local! {
 struct Stream {
     settings: &'static Settings,
     devices: Vec<Device>,
-    /// The program believes that commands have ended which may not have.
-    has_skipped_a_wait: bool,
+    /// Queues whose device is not set up yet, each with the commands that it has had.
+    dormant: Vec<(Queue, usize)>,
+    devices_made: usize,
     timer: Timer,
     counters: Counters,
 }

@@ -178,7 +178,8 @@ impl<'a> Check<'a> {
 
     fn buffer(&mut self, handle: Handle) -> Option<&'a Reference> {
         let buffer = self.objects.memories.get(handle)?;
-        require(!buffer.storage.is_image && buffer.storage.context == self.context)?;
+        // A destructor must not run inside a later call of the program's, or on a thread that has our lock.
+        require(!buffer.storage.is_image && !buffer.storage.is_watched() && buffer.storage.context == self.context)?;
         self.checked.has_sub_buffers |= buffer.storage.handle != handle as Key;
         self.checked.is_visible |= buffer.storage.is_open_to_host();
         (buffer.bytes.saturating_sub(1).max(1).ilog2(), buffer.storage.access_flags()).hash(&mut self.hasher);

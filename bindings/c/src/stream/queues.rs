@@ -9,11 +9,13 @@ use opencl_sys::{
     CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE, CL_QUEUE_PROFILING_ENABLE, CL_QUEUE_PROPERTIES,
 };
 
-use crate::driver::{self, Held, function};
+use crate::driver::{self, Held, Kind, function};
 use crate::{Failure, Handle, Key};
 
 pub struct Queue {
     pub key: Key,
+    /// Our events share it, since a driver's events keep their queue alive.
+    pub reference: Arc<Held>,
     pub context: Key,
     pub device: Key,
     pub is_in_order: bool,
@@ -42,6 +44,8 @@ impl Queue {
         let properties = ask(CL_QUEUE_PROPERTIES).filter(|properties| properties & CL_QUEUE_ON_DEVICE == 0)?;
         Some(Self {
             key: queue as Key,
+            // SAFETY: as above.
+            reference: Arc::new(unsafe { Held::retain(Kind::Queue, queue) }.ok()?),
             context: ask(CL_QUEUE_CONTEXT)? as Key,
             device: ask(CL_QUEUE_DEVICE)? as Key,
             is_in_order: properties & CL_QUEUE_OUT_OF_ORDER_EXEC_MODE_ENABLE == 0,
@@ -53,6 +57,11 @@ impl Queue {
             debt: None,
             is_involved: false,
         })
+    }
+
+    /// Its context and its device.
+    pub fn home(&self) -> [Key; 2] {
+        [self.context, self.device]
     }
 
     /// Notes work that the host can see, or that is the driver's own. The result is for [`Self::note_finished`].

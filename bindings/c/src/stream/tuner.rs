@@ -45,7 +45,7 @@ impl Tuner {
             if self.on_trial.len() < MAX_KINDS {
                 self.on_trial.insert(kind, source);
             }
-            return if way == Way::Pass { Err(Reason::Untimed) } else { Ok(way) };
+            return way.if_merged(Reason::Untimed);
         }
         match self.verdicts.get(&kind) {
             Some(Verdict { way: Way::Pass, term, .. }) if !term.is_zero() => Err(Reason::NoGain),

@@ -10,10 +10,8 @@ use crate::Failure;
 use crate::commands::Argument;
 use crate::record::Recording;
 use crate::stream::events::Run;
+use crate::stream::lead::MAX_RELEASED_BYTES;
 use crate::translate::{self, Binding, Bindings, Session};
-
-/// The buffers that the program has released and held commands may still use are let go of once they take this much.
-const MAX_RELEASED_BYTES: usize = 128 << 20;
 
 #[derive(Default)]
 pub struct Backlog {

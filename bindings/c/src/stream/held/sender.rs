@@ -59,12 +59,13 @@ impl Sender {
         plan.map(|plan| Kept::new(plan, tasks, backlog))
     }
 
-    /// It gives `None` if nothing needs to know when the commands end.
+    /// It gives `None` unless it `needs_end`.
     pub fn send(
         &mut self,
         backlog: &Backlog,
         plan: Result<(Way, Kept), Reason>,
-        (session, queues): (&Session, &Queues),
+        session: &Session,
+        needs_end: bool,
         counters: &mut Counters,
     ) -> Result<Option<Sent>, Failure> {
         // SAFETY: the session holds its queue.
@@ -84,7 +85,7 @@ impl Sender {
                 self.one_by_one.send(session, backlog, &backlog.piece().recording)?;
             }
         }
-        if backlog.run.is_some() || queues.involves_others() {
+        if needs_end {
             return Ok(Some(Sent { start, end: Arc::new(marker()?), commands: backlog.len() }));
         }
         // SAFETY: as above.

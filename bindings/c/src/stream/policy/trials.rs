@@ -37,6 +37,10 @@ pub enum Way {
 impl Way {
     pub const MERGED: [Self; 2] = [Self::ByModel, Self::Stitched];
 
+    pub fn if_merged<E>(self, otherwise: E) -> Result<Self, E> {
+        if self == Self::Pass { Err(otherwise) } else { Ok(self) }
+    }
+
     /// Neither has trials of the engine's own, which would build in this process.
     pub fn strategy(self) -> Strategy {
         if self == Self::ByModel { Strategy::Chains } else { Strategy::Stitched }
