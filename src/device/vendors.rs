@@ -71,6 +71,7 @@ pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
         calls_keep_locals: is_nvidia,
         binary_compiles_all: is_pocl_cpu,
         compiles_at_first_launch: is_pocl_cpu,
+        least_shared_group: if is_pocl_cpu && !is_new_pocl { 3 } else { 1 },
         keeps_sub_groups: is_pocl_cpu,
         missing_integer_alpha: (!is_pocl_cpu).into(),
         renamed_kernel_prefix: is_pocl.then_some("_cl_"),

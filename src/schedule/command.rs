@@ -58,6 +58,8 @@ pub(crate) enum Reason {
         "some work-items of a work-group may skip a barrier, which this device may survive only in a launch of its own"
     )]
     SkipsBarriers,
+    #[error("its work-groups have one or two work-items, for which this driver may fail to compile an uber-kernel")]
+    TinyGroups,
     #[error("the host must read its scalar, since the task may write that element, or kernels may not read it")]
     HostRead,
     #[error("its range is too large for the 32-bit task table")]

@@ -47,6 +47,8 @@ pub(crate) struct Profile {
     pub binary_compiles_all: bool,
     /// It generates a kernel's code at the first launch with each group size, and holds up all other launches meanwhile.
     pub compiles_at_first_launch: bool,
+    /// The compiler can abort on an uber-kernel whose work-groups are smaller than this.
+    pub least_shared_group: u32,
     /// Sub-groups depend only on the size of a 1-D group, not on the kernel.
     pub keeps_sub_groups: bool,
     /// What a read gives as the alpha of an integer pixel that has none. OpenCL says 1.
@@ -227,6 +229,7 @@ impl Profile {
             calls_keep_locals: false,
             binary_compiles_all: false,
             compiles_at_first_launch: false,
+            least_shared_group: 1,
             keeps_sub_groups: false,
             missing_integer_alpha: 1,
             renamed_kernel_prefix: None,

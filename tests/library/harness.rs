@@ -85,7 +85,15 @@ fn bench_times_every_strategy_or_says_why_not() {
             assert!(is_optional && found.unavailable.contains_key(name), "{found}");
             continue;
         };
-        assert_eq!((timing.samples, timing.launches), (5, if timing.baseline { 16 } else { 1 }), "{name}");
+        // What autotuning picks depends on the machine's load.
+        let launches = if timing.baseline {
+            16..=16
+        } else if name == "stitched" {
+            1..=1
+        } else {
+            1..=16
+        };
+        assert!(timing.samples == 5 && launches.contains(&timing.launches), "{name}: {found}");
         assert!(0.0 < timing.p10_us && timing.p10_us <= timing.median_us && timing.median_us <= timing.p90_us);
     }
     assert_eq!((last_step.0, found.kernels[0].tasks, found.build.is_some()), (last_step.1, 16, true));

@@ -157,6 +157,17 @@ TEST(a_write_that_blocks_completes_earlier_events_and_a_new_queue_follows_it) {
     CHECK(clSetUserEventStatus(gate, CL_COMPLETE));
 }
 
+TEST(a_buffer_has_no_reference_of_ours_when_it_is_asked) {
+    cl_mem x = number(0);
+    count_up(x);
+    EXPECT(load(x) == rounds);
+    wait_until([&] {
+        cl_uint references = 0;
+        CHECK(clGetMemObjectInfo(x, CL_MEM_REFERENCE_COUNT, sizeof references, &references, nullptr));
+        return references == 1;
+    });
+}
+
 TEST(an_event_keeps_its_queue) {
     cl_command_queue other = new_queue();
     cl_event event = nullptr;

@@ -179,6 +179,7 @@ fn solo_remedy(reason: Reason) -> Option<&'static str> {
         Reason::HugeRange => "split the range into several tasks",
         Reason::NonUniformGroups => "round `global` up to a multiple of `local`, and guard the kernel",
         Reason::GroupSize => "use a smaller `local` size",
+        Reason::TinyGroups => "use a larger `local` size, or PoCL 7",
         Reason::LocalMemory => "use less local memory",
         Reason::Arguments => "pass fewer buffers or images, or less `constant` data",
         Reason::DriverCall | Reason::Obstacle | Reason::SubGroups | Reason::NothingToShare | Reason::Rejected => {

@@ -49,6 +49,8 @@ pub(crate) fn reason(problem: Problem<'_>, task: &Task, kernel_set: &KernelSet) 
         Reason::NonUniformGroups
     } else if is_cooperative && range.group_size() > kernel_set.max_group {
         Reason::GroupSize
+    } else if is_cooperative && range.group_size() < profile.least_shared_group && can_be_solo() {
+        Reason::TinyGroups
     } else if case.kernel.uses.contains(Uses::SUB_GROUPS)
         && !(profile.keeps_sub_groups && range.group_size() == range.local_sides()[0])
     {

@@ -1,6 +1,6 @@
 //! Barriers that some work-items of a group skip.
 
-use uberkernel::{Batch, Buffer, Engine, Kernel, Plan, Repeat, Source, Strategy};
+use uberkernel::{Arg, Batch, Buffer, Engine, Kernel, Plan, Repeat, Source, Strategy};
 
 use crate::ADD;
 use crate::support::{engine, run};
@@ -81,4 +81,45 @@ fn a_guard_between_groups_costs_no_launch() {
     let (_, expected) = outcome(&engine, &kernels, [512, 384], true, Strategy::Separate);
     let (plan, values) = outcome(&engine, &kernels, [512, 384], true, Strategy::Stitched);
     assert!(values == expected && plan.launches() == 1, "{}", plan.explain());
+}
+
+/// A histogram and a serial scan, as in a radix sort. One condition stands both before and straight after a barrier.
+const COUNT_AND_SCAN: &str = "
+kernel void count(global const int *keys, global int *counts, global int *last, local int *tally) {
+    const uint l = get_local_id(0);
+    if (l < 16) tally[l] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (get_global_id(0) < 96) atomic_inc(tally + keys[get_global_id(0)] % 16);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (l < 16) {
+        counts[16 * get_group_id(0) + l] += tally[l];
+        if (get_group_id(0) == get_num_groups(0) - 1) last[l] = tally[l];
+    }
+}
+kernel void scan(global const int *counts, global int *last) {
+    int sum = 0;
+    for (uint i = 0; i < 16; i++) {
+        const int count = last[i] + counts[i];
+        mem_fence(CLK_GLOBAL_MEM_FENCE);
+        last[i] = sum;
+        sum += count;
+    }
+}";
+
+#[test]
+fn a_branch_straight_after_a_barrier_and_a_group_of_one_are_right() {
+    let (engine, _watchdog) = engine();
+    let source = Source::code(COUNT_AND_SCAN);
+    let module = engine.register(source).unwrap();
+    let [count, scan] = ["count", "scan"].map(|name| module.kernel(name).unwrap());
+    let keys = engine.buffer_from(&Vec::from_iter(0..128)).unwrap();
+    for strategy in [Strategy::Waves, Strategy::Pipelines, Strategy::Stitched] {
+        let ([counts, last], mut batch) = ([(); 2].map(|()| engine.buffer::<i32>(16).unwrap()), Batch::new());
+        for _ in 0..2 {
+            batch.push(count.task(128).local(128).arg(&keys).arg(&counts).arg(&last).arg(Arg::local(64))).unwrap();
+        }
+        batch.push(scan.task(1).local(1).arg(&counts).arg(&last)).unwrap();
+        run(&mut engine.plan_with(&batch, strategy).unwrap());
+        assert_eq!(last.read().unwrap(), Vec::from_iter((0..16).map(|bin| 18 * bin)), "{strategy}");
+    }
 }

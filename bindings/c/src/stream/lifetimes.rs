@@ -168,7 +168,7 @@ fn recall(device: &mut Device, keys: &[u64]) -> Option<Receiver<()>> {
     device.builds.start()
 }
 
-/// Call it when the program has no object left by which it could reach this storage, or has set a destructor for it.
+/// Lets go of a storage, which the program can no longer reach, or whose references it is watching.
 pub fn forget_storage(storage: &Storage) {
     let imports = with_stream(|stream| {
         let forget = |device: &mut Device| {
