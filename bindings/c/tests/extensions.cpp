@@ -12,7 +12,8 @@ TEST(a_command_of_an_extension_runs_and_is_refused) {
 
 TEST(a_command_buffer_is_refused_although_it_names_no_queue) {
     const char *name = "clEnqueueCommandBufferFAKE";
-    EXPECT(is_refused([&] { CHECK(call_extension<cl_int>(name, 0U, static_cast<void *>(nullptr))); }, name, "extension"));
+    const auto enqueue = [&] { CHECK(call_extension<cl_int>(name, 0U, static_cast<void *>(nullptr))); };
+    EXPECT(is_refused(enqueue, name, "extension"));
 }
 
 TEST(an_argument_that_an_extension_has_replaced_is_refused) {

@@ -1,4 +1,4 @@
-// What a program can see of commands that are held back. `under-exec` runs each test plainly and under `uberkernel exec`.
+// What a program can see of commands that are held back. `under-exec` runs each test with and without `exec`.
 
 #include "support.hpp"
 
@@ -84,7 +84,8 @@ TEST(after_a_wait_events_are_complete_and_their_profiles_are_in_order) {
         CHECK(step % 2 ? clFinish(queue) : clWaitForEvents(1, &events[1]));
         for (cl_event event : events) {
             EXPECT(status_of(event) == CL_COMPLETE);
-            const cl_ulong start = stamp(event, CL_PROFILING_COMMAND_START), end = stamp(event, CL_PROFILING_COMMAND_END);
+            const cl_ulong start = stamp(event, CL_PROFILING_COMMAND_START);
+            const cl_ulong end = stamp(event, CL_PROFILING_COMMAND_END);
             EXPECT(stamp(event, CL_PROFILING_COMMAND_QUEUED) <= start && latest <= start && start <= end);
             latest = end;
         }
@@ -244,7 +245,8 @@ TEST(a_wait_is_real_for_a_read_or_a_map_under_way) {
         // It must take what the read will have given.
         CHECK(clEnqueueWriteBuffer(queue, y, CL_FALSE, 0, sizeof read, &read, 0, nullptr, nullptr));
         count_up(y);
-        void *mapped = clEnqueueMapBuffer(queue, y, CL_FALSE, CL_MAP_READ, 0, sizeof read, 0, nullptr, nullptr, nullptr);
+        void *mapped =
+            clEnqueueMapBuffer(queue, y, CL_FALSE, CL_MAP_READ, 0, sizeof read, 0, nullptr, nullptr, nullptr);
         count_up(number(0));
         CHECK(clFinish(queue));
         EXPECT(read == step * rounds && *static_cast<int *>(mapped) == read + rounds);

@@ -4,6 +4,7 @@ import json
 import sys
 
 import numpy as np
+import pytest
 
 PROGRAM = """
 import sys, numpy as np, pyopencl as cl, pyopencl.array as cl_array
@@ -17,7 +18,7 @@ sys.exit(7)
 """
 
 
-def test_the_longest_run_is_saved_with_its_starting_contents(command, tmp_path):
+def test_the_costliest_run_is_saved_with_its_starting_contents(command, tmp_path):
     job = tmp_path / "a job"
     ended = command("trace", "--out", job, "--json", "--", sys.executable, "-c", PROGRAM, status=7)
     report = json.loads(ended.stdout)
@@ -35,8 +36,44 @@ def test_the_report_follows_the_program_s_output(command):
     text = command("trace", "--", sys.executable, "-c", PROGRAM, status=7).stdout
     assert text.startswith("2.25\n")
     assert "30 launches in 3 sequences between waits; the longest has 20" in text
+    assert "`exec` would gain nothing" in text
 
 
 def test_programs_that_launch_nothing(command):
     assert "saw no launch" in command("trace", "--", "sh", "-c", "kill -9 $$", status=137).stdout
     assert "cannot run `no-such-program`" in command("trace", "--", "no-such-program", status=2).stderr
+
+
+LOOP = """
+import sys, pyopencl as cl
+queues = [cl.CommandQueue(context := cl.create_some_context(interactive=False)), cl.CommandQueue(context)]
+source = "".join(f"kernel void {name}(global int *x) {{ *x = 1; }}" for name in ("once", "often"))
+once, often = sorted(cl.Program(context, source).build().all_kernels(), key=lambda it: it.function_name != "once")
+x = cl.Buffer(context, cl.mem_flags.READ_WRITE, 4)
+for _ in range(50):
+    once(queues[0], (1,), None, x)
+queues[0].finish()
+for step in range(3000):
+    often(queues[0], (1,), None, x)
+    exec(sys.argv[1])
+queues[0].finish()
+"""
+
+
+@pytest.mark.parametrize(
+    ("after", "forecast"),
+    [
+        ("", "`exec` could send them as"),
+        ("queues[0].finish()", "`exec` would gain little, but `exec --lazy-waits` could"),
+        ("cl.enqueue_copy(queues[1], bytearray(4), x)", "would gain little, even with `--lazy-waits`"),
+    ],
+)
+def test_it_predicts_what_exec_would_do(command, after, forecast):
+    assert forecast in command("trace", "--", sys.executable, "-c", LOOP, after).stdout
+
+
+def test_a_short_run_that_comes_often_costs_more_than_a_long_one(command, tmp_path):
+    after = "step % 10 == 9 and queues[0].finish()"
+    report = json.loads(command("trace", "--out", tmp_path, "--json", "--", sys.executable, "-c", LOOP, after).stdout)
+    assert (report["launches"], report["longest_run"], report["saved_launches"]) == (3050, 50, 10)
+    assert "often" in (tmp_path / "manifest.json").read_text()

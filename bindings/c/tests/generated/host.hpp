@@ -187,7 +187,7 @@ class Host {
     }
 
     void note(const uint32_t *read) {
-        hash = std::accumulate(read, read + words, hash, [](uint64_t sum, uint32_t word) { return sum * 1000003 + word; });
+        for (unsigned at = 0; at < words; at++) hash = hash * 1000003 + read[at];
     }
 
     void finish(unsigned queue) {
