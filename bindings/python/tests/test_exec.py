@@ -90,13 +90,13 @@ def test_child_processes_add_their_counts_even_if_they_crash(command):
 
 
 def test_a_few_runs_warm_the_cache_and_a_damaged_one_does_no_harm(under_exec, cache):
-    # Each wait costs far more than a merged launch, on any device.
     def run():
-        return under_exec("--lazy-waits", steps=4000, after="queue.finish()")
+        # The pause lets a slow machine load what the cache has.
+        return under_exec(steps=4000, after="step == 0 and __import__('time').sleep(1.5)")
 
     assert "not built" in reasons(run())
-    # The builds go on after the program has ended, and the test's time limit bounds this.
-    while run()["sent"] > 400:
+    # The builds go on after the program has ended, and the test's time limit bounds this. A trial merges, whoever wins it.
+    while run()["sent"] > 3700:
         time.sleep(0.5)
     for entry in cache.iterdir():
         entry.write_bytes(entry.read_bytes()[:-5])

@@ -140,8 +140,8 @@ impl Planner {
 
 /// Builds all that a plan of the job needs, and gives its schedule.
 ///
-/// It enqueues nothing, so it suits a thread in the background. NVIDIA's driver can crash if one thread enqueues a transfer
-/// while another flushes a marker.
+/// It enqueues nothing, so it suits a thread in the background. NVIDIA's driver has crashed when such a thread
+/// enqueued transfers during another's runs.
 pub(super) fn build_programs(store: &Store, job: Job<'_>) -> Result<Arc<Schedule>> {
     let (schedule, _, placed) = choose(store, None, job, None, true)?.or_internal("a build lacks a program")?;
     let preparer = Preparer::new(store.heap(), placed.as_ref().map_or(&**job.recording, |placed| &placed.recording));

@@ -69,7 +69,8 @@ extern "C" fn run_if_helper() {
         // Whoever reads the program's output or waits for its process group must not wait for this.
         libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
         libc::setpgid(0, 0);
-        libc::sched_setscheduler(0, libc::SCHED_IDLE, &std::mem::zeroed());
+        // At the lowest priority it would hardly run on a busy machine.
+        libc::nice(10);
         libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), null_mut());
         // A driver may print, when the program is no longer there to read it.
         libc::signal(libc::SIGPIPE, libc::SIG_IGN);

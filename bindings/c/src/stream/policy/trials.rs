@@ -11,7 +11,7 @@ use uberkernel::Strategy;
 const EPOCH_LAUNCHES: usize = 256;
 /// Each way comes early and late, so that a program whose work shrinks or grows favours none but the first.
 const TURNS: [Way; 6] = [Way::Pass, Way::ByModel, Way::Stitched, Way::Stitched, Way::ByModel, Way::Pass];
-/// To rule out chance, merging must take at most this share of the time in both its turns, or that share in one.
+/// To rule out chance, merging must take at most this share of the time in both its turns. Below the second it wins clearly.
 const MARGIN: f64 = 0.9;
 const CLEAR_MARGIN: f64 = 0.6;
 /// Where launches are further apart than this, their overhead hardly counts.
@@ -174,9 +174,9 @@ impl Trials {
         (self.stage == Stage::Judging && self.times.len() == TURNS.len()).then_some(())?;
         let least = |way| self.times.iter().filter(|it| it.0 == way).map(|it| it.1).min().unwrap_or_default();
         let (best, plain) = (Way::MERGED.into_iter().min_by_key(|&way| least(way))?, least(Way::Pass));
-        let is_clear = least(best) < plain.mul_f64(CLEAR_MARGIN);
-        let wins_each_turn = self.times.iter().all(|&(way, time)| way != best || time < plain.mul_f64(MARGIN));
-        Some(Verdict { is_clear, ..self.end(now, if is_clear || wins_each_turn { best } else { Way::Pass }) })
+        let wins_by = |margin| self.times.iter().all(|&(way, time)| way != best || time < plain.mul_f64(margin));
+        let (way, is_clear) = (if wins_by(MARGIN) { best } else { Way::Pass }, wins_by(CLEAR_MARGIN));
+        Some(Verdict { is_clear, ..self.end(now, way) })
     }
 
     fn end(&mut self, now: Duration, way: Way) -> Verdict {
@@ -241,6 +241,15 @@ mod tests {
         for (times, winner) in [([8, 2, 3], Way::ByModel), ([8, 9, 1], Way::Stitched), ([20, 19, 30], Way::Pass)] {
             assert_eq!(Program::new(times).run(uberkernel::foreign::exec::LAUNCHES_TO_DECIDE), [winner]);
         }
+    }
+
+    #[test]
+    fn one_lucky_turn_wins_nothing() {
+        let mut trials = Trials { stage: Stage::Judging, ..Trials::default() };
+        for (turn, microseconds) in [10, 12, 1, 12, 12, 10].into_iter().enumerate() {
+            trials.note(Stage::Turn(turn), Duration::from_micros(microseconds));
+        }
+        assert_eq!(trials.judge(Duration::ZERO).map(|verdict| verdict.way), Some(Way::Pass));
     }
 
     #[test]
