@@ -8,7 +8,7 @@ use super::launch::need::Need;
 use super::pipelines::MAX_STEP_ITEMS;
 use super::problem::Problem;
 use super::strategy::Strategy;
-use crate::work::{Argument, Id, Task};
+use crate::work::{Argument, Id, Task, are_related};
 
 /// Where a task runs.
 #[derive(Clone, Copy)]
@@ -198,7 +198,7 @@ impl Inquiry<'_> {
         if needs[0].kernel_set == needs[1].kernel_set {
             clashing_sizes(needs).map(LevelCause::GroupSizes)
         } else {
-            Some(if first == second { LevelCause::Programs } else { LevelCause::Families })
+            Some(if are_related(first, second) { LevelCause::Programs } else { LevelCause::Families })
         }
     }
 

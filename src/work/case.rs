@@ -10,8 +10,8 @@ use crate::source::{KernelInfo, Uses};
 #[derive(Clone, Debug)]
 pub(crate) struct Case {
     pub kernel: Arc<KernelInfo>,
-    /// Only cases of one family can share a program.
-    pub family: u64,
+    /// Only cases of one family can share a program. With `None` it can join any.
+    pub family: Option<u64>,
     pub has_obstacle: bool,
     /// The largest physical group of an uber-kernel that holds it.
     pub max_group: u32,
@@ -46,6 +46,11 @@ impl PartialEq for Case {
         };
         Arc::ptr_eq(&self.kernel, &other.kernel) && facts(self) == facts(other)
     }
+}
+
+/// Whether cases of these families can share a program.
+pub(crate) fn are_related(a: Option<u64>, b: Option<u64>) -> bool {
+    a.zip(b).is_none_or(|(a, b)| a == b)
 }
 
 impl Case {
@@ -108,7 +113,7 @@ impl Case {
     pub fn light(kernel: Arc<KernelInfo>) -> Self {
         Self {
             kernel,
-            family: 0,
+            family: Some(0),
             has_obstacle: false,
             max_group: 1024,
             registers: 16,

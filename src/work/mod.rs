@@ -19,7 +19,7 @@ mod range;
 mod tasks;
 
 pub(crate) use argument::{Argument, Forbidden, Image, Pixel, Resource, Root, Span, Touch, Value};
-pub(crate) use case::{Case, carve};
+pub(crate) use case::{Case, are_related, carve};
 pub(crate) use control::{Control, Flag, Loop, MAX_DEPTH, Mark, MarkKind};
 pub(crate) use fused_kernel::{Edit, FusedKernel, FusedKernelStep, Held};
 pub(crate) use ids::{By, Id};

@@ -1,6 +1,6 @@
 //! One source's macros, pragmas and options never reach another's kernels.
 
-use uberkernel::{Engine, Module, Source};
+use uberkernel::{Batch, Engine, Module, Source, Strategy};
 
 use crate::{case, check, on_device, register};
 
@@ -53,5 +53,31 @@ fn options_and_lasting_pragmas_keep_sources_apart() {
             case(&module(engine, before, value, options), "k", |_| expected).with(|task| task.arg(f32::NAN))
         });
         assert_eq!(check(engine, cases), 3);
+    });
+}
+
+#[test]
+fn options_that_only_permit_something_keep_no_sources_apart() {
+    on_device(|engine| {
+        let options = ["-cl-mad-enable -cl-no-signed-zeros", "", "-cl-kernel-arg-info -cl-mad-enable"];
+        let cases =
+            options.map(|options| case(&module(engine, "", "x * 2", options), "k", |_| 6).with(|task| task.arg(3f32)));
+        assert_eq!(check(engine, cases), 1);
+    });
+}
+
+#[test]
+fn fills_and_copies_join_a_source_with_options_and_leave_it_those() {
+    on_device(|engine| {
+        let source = Source::code("kernel void k(global int *out) { *out = sizeof(1.0); }");
+        let kernel = register(engine, source.option("-cl-single-precision-constant")).kernel("k").unwrap();
+        let [filled, size] = [0, 0].map(|_| engine.buffer::<i32>(1).unwrap());
+        let mut batch = Batch::new();
+        batch.push(engine.fill(&filled, 7)).unwrap();
+        batch.push(kernel.task(1).arg(&size)).unwrap();
+        let mut plan = engine.plan_with(&batch, Strategy::Stitched).unwrap();
+        // SAFETY: the kernel writes one element.
+        unsafe { plan.run().unwrap() };
+        assert_eq!((plan.launches(), filled.read().unwrap(), size.read().unwrap()), (1, vec![7], vec![4]));
     });
 }

@@ -7,8 +7,9 @@ use crate::{case, check, on_device, optional_case, register};
 const OBSTACLES: &str = r#"
 #define ID ((int)get_global_id(0))
 kernel void plain(global int *out) { out[ID] = ID; }
-void nothing(void) { __asm__ volatile(""); }
+void nothing(void) { __asm__ volatile("nop"); }
 kernel void assembly(global int *out) { nothing(); out[ID] = ID + 1; }
+kernel void arithmetic(global int *out) { int id = ID; __asm__ volatile("" : "+r"(id)); out[id] = id; }
 kernel void own_name(global int *out) { out[ID] = sizeof(__func__); }
 kernel void unknown_call(global int *out) { out[ID] = __builtin_abs(-ID); }
 kernel void unreadable(global int *out) { _Alignas(16) int one = 1; out[ID] = one; }
@@ -36,6 +37,7 @@ fn obstacles_in_one_kernel() {
         let cases = [
             case(module, "plain", |id| id),
             case(module, "assembly", |id| id + 1).solo("inline assembly (<code>:4)"),
+            case(module, "arithmetic", |id| id),
             case(module, "own_name", |_| 9).solo("its own name"),
             case(module, "unknown_call", |id| id).solo("`__builtin_abs`"),
             case(module, "unreadable", |_| 1).solo("the parser cannot follow it"),

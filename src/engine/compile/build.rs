@@ -8,6 +8,7 @@ use super::uber::{Request, Uber};
 use crate::device::{Build, BuildError, ChannelType, Channels, ImageFormat, ImageShape, Sampler};
 use crate::engine::announce;
 use crate::engine::memory::{Heap, ImageObject, Memory, View};
+use crate::engine::module::{Module, common_options};
 use crate::engine::record::CaseKernel;
 use crate::engine::session::lock;
 use crate::error::{Invariant, Result};
@@ -49,12 +50,15 @@ impl Builder {
         let (text, signature) = stitch::render(&sources, &fused_kernels, &request.variant, profile)?;
         log::trace!("building:\n{text}");
 
-        let options = options_for(first.kernel.module().stitch_options(), request.variant.mode, profile);
+        let facts: Vec<Case> = cases.iter().map(CaseKernel::case).collect();
+        let modules = cases.iter().map(|case| case.kernel.module());
+        let shared = common_options(modules.filter(|module| module.has_family()).map(Module::stitch_options));
+        let shared = shared.as_deref().unwrap_or(first.kernel.module().stitch_options());
+        let options = options_for(shared, request.variant.mode, profile);
         let build =
             Build { text: text.as_bytes(), options: &options, may_be_cached: request.will_run, needs_registers: true };
         let what = format!("an uber-kernel of {} kernel{}", cases.len(), if cases.len() == 1 { "" } else { "s" });
         let built = announce::building(what, || device.program(build, None))?;
-        let facts: Vec<Case> = cases.iter().map(CaseKernel::case).collect();
         let copies = fused_kernels.iter().flat_map(|fused_kernel| &fused_kernel.steps).map(|step| &facts[step.case]);
         let group_by_stack =
             profile.group_by_stack(facts.iter().chain(copies).map(|case| case.kernel.private_bytes).sum());
@@ -76,7 +80,7 @@ impl Builder {
                 .collect::<Result<_>>()?,
             max_group: built.kernels.iter().map(|kernel| kernel.max_group).fold(group_by_stack, u32::min),
             registers: built.kernels.iter().map(|kernel| kernel.registers).fold(0, u32::max),
-            family: facts[0].family,
+            family: facts.iter().find_map(|case| case.family),
             weight: facts.iter().map(Case::weight).fold(0, u32::max),
             constant_room: profile.constant_bytes.saturating_sub(own_constants),
             loaded: Mutex::default(),

@@ -61,8 +61,12 @@ fn set_apart(builder: &Builder, cases: &[CaseKernel], request: &Request, log: &s
     }
     if both_build {
         log::warn!("an uber-kernel of {} kernels is split, since the driver rejects it: {cause}", cases.len());
-        let build_set = RandomState::new().hash_one(());
-        right.iter().for_each(|case| case.kernel.move_to_build_set(build_set));
+        let [left_set, right_set] = [0, 1].map(|half| RandomState::new().hash_one(half));
+        right.iter().for_each(|case| case.kernel.move_to_build_set(right_set));
+        // These would join the other half again.
+        left.iter()
+            .filter(|case| case.case().family.is_none())
+            .for_each(|case| case.kernel.move_to_build_set(left_set));
     }
     Ok(())
 }

@@ -100,8 +100,8 @@ impl Store {
             drop(ended.unwrap_or_else(PoisonError::into_inner));
             return Ok(Answer::ScheduleAgain);
         }
-        let grown = programs.ready.iter().rev().find_map(|uber| uber.grown_for(request));
-        let grown = grown.filter(|_| self.may_grow.load(Ordering::Relaxed));
+        let may_grow = self.may_grow.load(Ordering::Relaxed);
+        let grown = may_grow.then(|| programs.ready.iter().rev().find_map(|uber| uber.grown_for(request))).flatten();
         programs.building.push(request.clone());
         drop(programs);
 

@@ -45,7 +45,7 @@ pub(crate) struct Uber {
     pub(super) dummies: Vec<(ImageType, Arc<ImageObject>)>,
     pub(super) max_group: u32,
     pub(super) registers: u32,
-    pub(super) family: u64,
+    pub(super) family: Option<u64>,
     pub(super) weight: u32,
     pub(super) constant_room: u64,
     /// The variants that the driver has been asked to load.
@@ -154,7 +154,7 @@ impl Uber {
             let case = case.case();
             let is_small = case.kernel.private_bytes <= 256 && case.kernel.constant_bytes <= 1024;
             is_small
-                && case.family == self.family
+                && (case.family.is_none() || case.family == self.family)
                 && case.weight() <= request.max_weight
                 && !case.has_obstacle
                 && !case.kernel.uses.contains(Uses::IMAGES)

@@ -124,6 +124,11 @@ impl Module {
         }
     }
 
+    /// False if its kernels mean the same under any options.
+    pub(crate) fn has_family(&self) -> bool {
+        self.0.text.family.is_some()
+    }
+
     pub(crate) fn stitch_options(&self) -> &str {
         &self.0.text.stitch_options
     }
@@ -228,7 +233,7 @@ impl Kernel {
         let limits = lock(&self.state().limits);
         Case {
             kernel: self.text().info.clone(),
-            family: self.module.0.text.family ^ limits.build_set,
+            family: if limits.build_set == 0 { self.module.0.text.family } else { Some(limits.build_set) },
             has_obstacle: limits.obstacle.is_some(),
             max_group: limits.max_group,
             registers: self.facts().registers,

@@ -49,7 +49,7 @@ fn only_kernel(heap: &Arc<Heap>, name: &str, opaque: Opaque, info: KernelInfo, f
         is_whole: true,
         // The driver has taken the launch once already.
         allows_uneven_groups: true,
-        family: 0,
+        family: Some(0),
         can_be_copied: false,
         unit: None,
         kernels: vec![KernelText { info: Arc::new(info), facts }],

@@ -1,7 +1,6 @@
 //! From a source to a module. The driver compiles the user's own text first, and has the last word
 //! on what is valid: whatever our front end cannot follow still runs, solo.
 
-use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use rustc_hash::FxHashMap;
 
 use super::compile_error;
 use super::kernel::Module;
+use super::sharing::family;
 use super::source::{self, Source};
 use super::text::{KernelText, Text};
 use crate::device::{Build, BuildError, Device, KernelFacts};
@@ -84,7 +84,7 @@ pub(crate) fn register(heap: &Arc<Heap>, source: &Source) -> Result<Module> {
     let is_modern = options.standard().is_some_and(|standard| !standard.starts_with("CL1"));
     let asks_for_even_groups = stitch_options.contains("-cl-uniform-work-group-size");
     let text = Text {
-        family: family(&options, &stitch_options, unit.as_ref()),
+        family: (!source.suits_any_options).then(|| family(&options, &stitch_options, unit.as_ref())),
         can_be_copied: unit.as_ref().is_some_and(|unit| !unit.leaks()),
         allows_uneven_groups: is_modern && !asks_for_even_groups && profile.allows_uneven_groups,
         files: files.into_iter().filter_map(|file| file.identity).collect(),
@@ -187,21 +187,4 @@ fn may_be_same(ours: ParamKind, drivers: ParamKind) -> bool {
 fn by_driver(facts: KernelFacts, reason: &Unread, profile: &Profile) -> KernelText {
     let info = KernelInfo::unread(own_name(&facts, profile), facts.params(), Uses::UNKNOWN, reason.to_string());
     KernelText { info: Arc::new(info), facts }
-}
-
-/// Equal for sources that can share a program without changing each other's meaning.
-fn family(options: &Options, stitch_options: &str, unit: Option<&Unit>) -> u64 {
-    let mut hasher = DefaultHasher::new();
-    stitch_options.hash(&mut hasher);
-    if let Some(unit) = unit {
-        // Before 1.2, enabling an extension changes the type of literals.
-        if matches!(options.standard(), Some("CL1.0" | "CL1.1")) {
-            unit.lasting_pragmas
-                .iter()
-                .for_each(|&pragma| unit.tokens.text(unit.tokens.list[pragma]).hash(&mut hasher));
-        }
-        // Not even a second copy of the same text may follow one that leaks.
-        unit.leaks().then(|| RandomState::new().hash_one(())).hash(&mut hasher);
-    }
-    hasher.finish()
 }

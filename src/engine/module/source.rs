@@ -31,6 +31,7 @@ pub struct Source {
     defines: Vec<(String, String)>,
     include_dirs: Vec<PathBuf>,
     options: Vec<String>,
+    pub(super) suits_any_options: bool,
 }
 
 impl Source {
@@ -42,6 +43,7 @@ impl Source {
             defines: Vec::new(),
             include_dirs: Vec::new(),
             options: Vec::new(),
+            suits_any_options: false,
         }
     }
 
@@ -101,6 +103,11 @@ impl Source {
     /// Takes every relative path of this source from `folder`, not from the current one.
     pub fn base_dir(self, folder: impl Into<PathBuf>) -> Self {
         Self { base_dir: folder.into(), ..self }
+    }
+
+    /// For our own text, whose meaning no build option or pragma changes.
+    pub(crate) fn suiting_any_options(self) -> Self {
+        Self { suits_any_options: true, ..self }
     }
 
     /// Its name, its files after one that holds the defines, and its options.

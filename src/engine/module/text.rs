@@ -21,7 +21,8 @@ pub(super) struct Text {
     /// No include was left for the driver to read.
     pub is_whole: bool,
     pub allows_uneven_groups: bool,
-    pub family: u64,
+    /// `None` if it can join any.
+    pub family: Option<u64>,
     /// An uber-kernel may hold its functions more than once.
     pub can_be_copied: bool,
     /// `None` if the front end could not follow it.

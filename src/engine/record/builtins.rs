@@ -33,7 +33,8 @@ impl Builtins {
         if let Some(kernels) = self.kernels.get() {
             return Ok(kernels);
         }
-        let module = register(&self.heap, &Source::code(include_str!("../../../kernels/builtin.cl")).name("builtin"))?;
+        let source = Source::code(include_str!("../../../kernels/builtin.cl")).name("builtin").suiting_any_options();
+        let module = register(&self.heap, &source)?;
         let sized = |verb: &str, sizes: u32| -> Result<_> {
             (0..sizes).map(|log| module.kernel(&format!("{verb}{}", 1 << log))).collect()
         };

@@ -5,7 +5,7 @@ use std::ops::Index;
 use crate::schedule::graph::levels::Levels;
 use crate::schedule::problem::Problem;
 use crate::source::{ImageAccess, ImageType, ParamKind};
-use crate::work::{By, Case, Id, Profile};
+use crate::work::{By, Case, Id, Profile, are_related};
 
 /// Building takes longer per kernel the more there are.
 const MAX_CASES: u32 = 128;
@@ -30,7 +30,7 @@ pub(crate) struct KernelSet {
     pub max_buffer_slots: u32,
     /// Sorted by type.
     pub max_image_slots: Vec<(ImageType, u32)>,
-    family: u64,
+    family: Option<u64>,
     needed_group: u32,
     private_bytes: u64,
     samplers: u32,
@@ -68,7 +68,7 @@ impl KernelSet {
         let max_group = self.max_group.min(other.max_group).min(profile.group_by_stack(private_bytes));
         let needed_group = self.needed_group.max(other.needed_group);
         let constant_room = self.constant_room.saturating_sub(profile.constant_bytes - other.constant_room);
-        let fits = self.family == other.family
+        let fits = are_related(self.family, other.family)
             && self.cases.len() < MAX_CASES.min(profile.max_switch_arms) as usize
             && (!self.is_weighed || self.weight == other.weight)
             && needed_group <= max_group
@@ -77,6 +77,7 @@ impl KernelSet {
         if fits {
             (self.max_group, self.needed_group, self.constant_room, self.private_bytes) =
                 (max_group, needed_group, constant_room, private_bytes);
+            self.family = self.family.or(other.family);
             self.weight = self.weight.max(other.weight);
             self.samplers |= other.samplers;
             self.cases.extend(&other.cases);

@@ -1,6 +1,7 @@
 //! Tests of the front end. They need no device, but those of the preprocessor need the system's `cpp`.
 
 mod addresses;
+mod assembly;
 mod extensions;
 mod generated_kernels;
 mod generated_macros;

@@ -35,7 +35,7 @@ fn constants_move_out_with_the_values_that_they_need() {
 
 #[test]
 fn a_pragma_in_a_function_stays_there() {
-    for (pragma, rest) in [("OPENCL FP_CONTRACT OFF", "asm(\"\");"), ("float_control(precise, off)", "")] {
+    for (pragma, rest) in [("OPENCL FP_CONTRACT OFF", "asm(\"nop\");"), ("float_control(precise, off)", "")] {
         let text = rewritten(&format!("void f(void) {{\n#pragma {pragma}\n{rest} }} kernel void k(void) {{}}"));
         assert_eq!(text, "UK_BODY void uk0_k(void) {}");
     }

@@ -240,7 +240,7 @@ fn parameters_that_are_never_used() {
         assert_eq!(used(body), "a", "{body}");
     }
     assert_eq!(used("get_image_width(i);"), "i");
-    assert_eq!(used("asm(\"\");"), "ai");
+    assert_eq!(used("asm(\"nop\");"), "ai");
 }
 
 #[test]

@@ -69,7 +69,7 @@ impl Parser {
         Ok(self.modify(target, tree::Node::Assign(operator, target.node, value.node)))
     }
 
-    fn modify(&mut self, target: Operand, node: tree::Node) -> Operand {
+    pub(super) fn modify(&mut self, target: Operand, node: tree::Node) -> Operand {
         self.flow.write(target.within(), Writes::STORES);
         if let Some(private) = target.private {
             self.frame.change(private);

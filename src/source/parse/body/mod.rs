@@ -1,6 +1,7 @@
 //! The grammar of statements and expressions.
 
 mod addresses;
+mod assembly;
 mod call;
 mod expression;
 mod loops;

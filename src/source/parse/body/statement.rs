@@ -149,9 +149,7 @@ impl Parser {
                 sym::ASM | sym::GNU_ASM | sym::GNU_ASM_SHORT
                     if self.peek().kind == Kind::Identifier || self.peek().symbol == sym::LPAREN =>
                 {
-                    self.obstruct_with_foreign_syntax("it uses inline assembly");
-                    // The assembly may do anything, so the body is given up as a whole.
-                    return Err(self.fault("inline assembly"));
+                    self.assembly()?
                 }
                 _ if self.starts_declaration() => return self.declaration(),
                 _ => {
