@@ -16,9 +16,9 @@ pub fn plan_if_built(engine: &Engine, batch: &Batch, strategy: Strategy) -> Resu
     engine.plan_if_built(batch, strategy)?.map(|mut plan| plan.pin().map(|_| plan)).transpose()
 }
 
-/// Applies the changes to a pinned plan. It fails if that would take a build.
-pub fn update_if_built(plan: &mut Plan) -> Result<()> {
-    plan.apply_changes(true)
+/// Applies the changes to a pinned plan. False if it would then have to wait for a compiler.
+pub fn update_if_built(plan: &mut Plan) -> bool {
+    plan.apply_changes(true).is_ok() && plan.has_all_code()
 }
 
 /// From now on a batch needs the same programs whatever was planned before it, so another process can put them in the cache.

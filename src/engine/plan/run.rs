@@ -107,6 +107,11 @@ impl Plan {
         })
     }
 
+    /// False if the driver would have to generate code in the next run.
+    pub(crate) fn has_all_code(&self) -> bool {
+        has_all_code(&self.planner, &self.current.bound)
+    }
+
     /// Itself, once its shape has had its warnings.
     pub(crate) fn with_warnings_logged(mut self) -> Self {
         if self.tuner.claim_warnings() {

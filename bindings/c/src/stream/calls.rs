@@ -6,7 +6,8 @@ use std::sync::atomic::Ordering;
 use opencl_sys::CL_SUCCESS;
 use uberkernel::foreign::exec::Reason;
 
-use super::device::{Device, Passed};
+use super::admission::{Candidate, Passed};
+use super::device::Device;
 use super::{IS_STOPPED, OPEN_USER_EVENTS, Offer, Stream, events, with_stream};
 use crate::driver::{self, Held};
 use crate::record::{Call, Describe};
@@ -53,7 +54,7 @@ impl Stream {
         let outcome = match (offer, obstacle) {
             // SAFETY: the caller's promise.
             (Some((offer, describe)), None) => unsafe {
-                device.offer((call, offer, describe), may_skip_waits, &mut self.counters)
+                device.offer(Candidate { call, offer, describe, may_skip_waits }, &mut self.counters)
             },
             _ => {
                 device.end_sequence(&mut self.counters);

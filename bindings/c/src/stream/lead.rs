@@ -7,7 +7,7 @@ use crate::driver::Held;
 
 const MAX_PIECES: usize = 16;
 /// Of buffers that the program has released, and that commands may still use.
-pub const MAX_RELEASED_BYTES: usize = 64 << 20;
+const MAX_RELEASED_BYTES: usize = 64 << 20;
 
 /// How many of a device's events, in the order of their making, came before the last wait of each sort.
 #[derive(Default)]
@@ -18,9 +18,10 @@ pub struct Waits {
 
 #[derive(Default)]
 pub struct Lead {
-    /// These two are since the last real wait.
+    /// Since the last real wait.
     pieces: usize,
-    released_bytes: usize,
+    /// Since the last real wait, and since the last piece.
+    released_bytes: [usize; 2],
     events: u64,
     waits: Arc<Waits>,
     /// The program believes that commands have ended which are still held.
@@ -35,7 +36,7 @@ impl Lead {
     }
 
     pub fn may_grow(&self) -> bool {
-        self.pieces < MAX_PIECES && self.released_bytes <= MAX_RELEASED_BYTES
+        self.pieces < MAX_PIECES && self.released_bytes[0] <= MAX_RELEASED_BYTES
     }
 
     /// The number of a new event, and the way to learn later which waits have followed it.
@@ -44,12 +45,14 @@ impl Lead {
         (self.events - 1, self.waits.clone())
     }
 
-    pub fn note_release(&mut self, bytes: usize) {
-        self.released_bytes = self.released_bytes.saturating_add(bytes);
+    /// Says whether the commands that are held may now keep too much memory alive.
+    pub fn note_release(&mut self, bytes: usize) -> bool {
+        self.released_bytes = self.released_bytes.map(|earlier| earlier.saturating_add(bytes));
+        self.released_bytes[1] > MAX_RELEASED_BYTES
     }
 
     pub fn note_sent(&mut self, end: Option<&Arc<Held>>) {
-        self.pieces += 1;
+        (self.pieces, self.released_bytes[1]) = (self.pieces + 1, 0);
         if std::mem::take(&mut self.covers_backlog) {
             self.believed_end = end.cloned();
         }
@@ -61,7 +64,7 @@ impl Lead {
     }
 
     pub fn note_real_wait(&mut self) {
-        (self.pieces, self.released_bytes) = (0, 0);
+        (self.pieces, self.released_bytes[0]) = (0, 0);
         self.waits.real.store(self.events, Ordering::Relaxed);
     }
 }

@@ -173,8 +173,7 @@ pub fn forget_storage(storage: &Storage) {
     let imports = with_stream(|stream| {
         let forget = |device: &mut Device| {
             let import = device.templates.forget(storage.number)?;
-            device.lead.note_release(storage.bytes);
-            if device.backlog.note_release(storage.bytes) || storage.is_watched() {
+            if device.lead.note_release(storage.bytes) || storage.is_watched() {
                 device.send(&mut stream.counters);
             }
             device.sender.forget(storage.number);

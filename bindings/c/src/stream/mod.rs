@@ -1,10 +1,11 @@
 //! The library's side of `uberkernel exec`: it holds a program's commands back until the host needs them, and merges them.
 //!
-//! The entry points tell it of `calls` and of the `lifetimes` of objects. Each `device` takes the `offer` of a command among
-//! those that are `held`, gives out `events` of our own, and keeps the program's `queues` in order. The `policy` and the `tuner`
-//! decide what to hold, `builds` gets the programs, and the `timer` sends what a pause has left. The `lead` bounds lazy waits.
-//! `counters` are for the report, and the `forecast` is for `trace`.
+//! The entry points tell it of `calls` and of the `lifetimes` of objects. By its rules of `admission`, each `device` takes the
+//! `offer` of a command among those that are `held`. It gives out `events` of our own, and keeps the program's `queues` in order.
+//! The `policy` and the `tuner` decide what to hold, `builds` gets the programs, and the `timer` sends what a pause has left.
+//! The `lead` bounds lazy waits. `counters` are for the report, and the `forecast` is for `trace`.
 
+mod admission;
 mod builds;
 mod calls;
 mod counters;

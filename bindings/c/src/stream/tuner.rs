@@ -15,8 +15,9 @@ use super::policy::{Facts, Kind, Stage, Trials, Verdict, Way};
 const MAX_KINDS: usize = 16_384;
 
 struct TimedEpoch {
-    stage: Stage,
+    turn: usize,
     launches: usize,
+    on_host: Duration,
     /// `None` if the driver refused a marker.
     span: Option<[Arc<Moment>; 2]>,
 }
@@ -26,7 +27,8 @@ pub struct Tuner {
     verdicts: FxHashMap<Kind, Verdict>,
     /// The kinds that have come since the rehearsal, each with the key of its source.
     on_trial: FxHashMap<Kind, u64>,
-    epoch_start: Option<Arc<Moment>>,
+    /// Of a turn, on the host and on the device.
+    epoch_start: (Instant, Option<Arc<Moment>>),
     /// Those whose ends the device may not have reached, oldest first.
     in_flight: VecDeque<TimedEpoch>,
     began: Instant,
@@ -34,8 +36,9 @@ pub struct Tuner {
 
 impl Tuner {
     pub fn new() -> Self {
-        let (trials, verdicts, on_trial, epoch_start, in_flight) = Default::default();
-        Self { trials, verdicts, on_trial, epoch_start, in_flight, began: Instant::now() }
+        let (trials, verdicts, on_trial, in_flight) = Default::default();
+        let began = Instant::now();
+        Self { trials, verdicts, on_trial, epoch_start: (began, None), in_flight, began }
     }
 
     /// Counts a launch, and gives the way to merge it.
@@ -73,30 +76,30 @@ impl Tuner {
     /// Ends an epoch. `mark` gives the moment at which all the work so far will have ended.
     pub fn advance(&mut self, engine: &Engine, is_building: bool, mut mark: impl FnMut() -> Option<Moment>) {
         let mut now = None;
-        if self.trials.way().is_some() {
+        if let Stage::Turn(turn) = self.trials.stage {
+            let (launches, on_host) = (self.trials.epoch.launches, self.epoch_start.0.elapsed());
             now = mark().map(Into::into);
-            let span = self.epoch_start.take().zip(now.clone()).map(Into::into);
-            self.in_flight.push_back(TimedEpoch {
-                stage: self.trials.stage,
-                launches: self.trials.epoch.launches,
-                span,
-            });
+            let span = self.epoch_start.1.take().zip(now.clone()).map(Into::into);
+            self.in_flight.push_back(TimedEpoch { turn, launches, on_host, span });
         }
         self.collect(engine);
-        let verdict = self.trials.advance(Facts { now: self.began.elapsed(), is_building });
+        let verdict = self.trials.advance(Facts { now: self.began.elapsed(), is_building, kinds: self.on_trial.len() });
         self.keep(engine, verdict);
-        if self.trials.way().is_some() {
-            self.epoch_start = now.or_else(|| mark().map(Into::into));
+        if let Stage::Turn(_) = self.trials.stage {
+            let on_device = now.or_else(|| mark().map(Into::into));
+            self.epoch_start = (Instant::now(), on_device);
         }
     }
 
     /// Takes in the times that the device has reached.
     pub fn collect(&mut self, engine: &Engine) {
-        while let Some(TimedEpoch { stage, launches, span }) = self.in_flight.front() {
+        while let Some(&TimedEpoch { turn, launches, on_host, ref span }) = self.in_flight.front() {
             let Some(time) = span.as_ref().map_or(Some(None), |[start, end]| end.since(start).map(Result::ok)) else {
                 return;
             };
-            self.trials.note(*stage, time.map_or(Duration::from_secs(1), |time| time / (*launches).max(1) as u32));
+            // A device that was behind at the start has hidden some of the host's time.
+            let for_a_launch = time.map(|on_device| on_device.max(on_host) / launches.max(1) as u32);
+            self.trials.note(turn, for_a_launch.unwrap_or(Duration::from_secs(1)));
             self.in_flight.pop_front();
         }
         let verdict = self.trials.judge(self.began.elapsed());

@@ -10,7 +10,6 @@ use crate::Failure;
 use crate::commands::Argument;
 use crate::record::Recording;
 use crate::stream::events::Run;
-use crate::stream::lead::MAX_RELEASED_BYTES;
 use crate::translate::{self, Binding, Bindings, Session};
 
 #[derive(Default)]
@@ -24,7 +23,6 @@ pub struct Backlog {
     /// It is made with the first event.
     pub run: Option<Arc<Run>>,
     pub has_profiles: bool,
-    released_bytes: usize,
 }
 
 /// A backlog written out in full.
@@ -47,12 +45,6 @@ impl Backlog {
         self.launches += usize::from(template.command.launch().is_some());
         self.templates.push(template);
         self.scalars.extend_from_slice(scalars);
-    }
-
-    /// Says whether it may now keep too much memory alive.
-    pub fn note_release(&mut self, bytes: usize) -> bool {
-        self.released_bytes += if self.is_empty() { 0 } else { bytes };
-        self.released_bytes > MAX_RELEASED_BYTES
     }
 
     pub fn piece(&self) -> Piece {

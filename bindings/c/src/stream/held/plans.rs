@@ -35,6 +35,11 @@ impl Kept {
         }
     }
 
+    /// Whether it has never been kept.
+    pub fn is_new(&self) -> bool {
+        self.last_use == 0
+    }
+
     /// `None` if they would take another program.
     fn with_scalars(mut self, scalars: &[u8]) -> Option<Self> {
         if self.scalars == scalars {
@@ -52,7 +57,7 @@ impl Kept {
             }
         }
         self.scalars.copy_from_slice(scalars);
-        foreign::update_if_built(&mut self.plan).ok().map(|()| self)
+        foreign::update_if_built(&mut self.plan).then_some(self)
     }
 }
 
@@ -75,7 +80,7 @@ impl Plans {
         let may_recur =
             |template: &Arc<Template>| template.is_shared && template.storages.iter().all(|it| it.is_held());
         // One that has been kept is forgotten with any of its buffers.
-        if kept.last_use == 0 {
+        if kept.is_new() {
             if !kept.templates.iter().all(may_recur) {
                 return;
             }

@@ -29,6 +29,10 @@ pub struct Outline {
 #[derive(Default)]
 pub struct Cutter {
     piece: Vec<Kind>,
+    /// For each start of the piece, the length of the longest shorter start that it also ends with.
+    borders: Vec<usize>,
+    /// Pieces end at about this length, if that is less than usual.
+    pub limit: Option<usize>,
     /// The commands of the sequence so far.
     length: usize,
     /// The first kinds of the last sequence and of this one.
@@ -40,10 +44,16 @@ pub struct Cutter {
 }
 
 impl Cutter {
-    /// Whether the piece ends before such a command. It ends where its first kind comes again, so that a loop gives like pieces.
+    /// Whether the piece ends before such a command. It ends after whole rounds of its loop, so that the next one is like it.
     pub fn is_full_before(&self, kind: Kind) -> bool {
-        let wanted = self.length.saturating_sub(self.piece.len()).clamp(FIRST_PIECE, LONG_PIECE);
-        self.piece.len() >= wanted && (self.piece[0] == kind || self.piece.len() >= 2 * wanted)
+        let (commands, longest) = (self.piece.len(), self.limit.unwrap_or(LONG_PIECE).clamp(FIRST_PIECE, LONG_PIECE));
+        let wanted = self.length.saturating_sub(commands).clamp(FIRST_PIECE, longest);
+        if commands < wanted {
+            return false;
+        }
+        let period = commands - self.borders[commands - 1];
+        let is_between_rounds = 2 * period > commands || commands.is_multiple_of(period);
+        (is_between_rounds && self.piece[0] == kind) || commands >= 2 * wanted
     }
 
     /// Counts a command of the sequence. False if it should go straight to the driver, since a wait is likely to follow.
@@ -58,6 +68,11 @@ impl Cutter {
 
     /// Adds the command that was counted last to the piece.
     pub fn add(&mut self, kind: Kind) {
+        // Knuth, Morris and Pratt's failure function.
+        let mut shorter =
+            std::iter::successors(self.borders.last(), |&&border| self.borders.get(border.checked_sub(1)?));
+        let border = shorter.find(|&&border| self.piece[border] == kind).map_or(0, |border| border + 1);
+        self.borders.push(border);
         self.piece.push(kind);
     }
 
@@ -68,6 +83,7 @@ impl Cutter {
         let signature = FxBuildHasher.hash_one((&self.piece, commands.max(1).ilog2().min(FIRST_PIECE.ilog2() + 1)));
         let repeats = commands >= FIRST_PIECE.max(2 * self.piece.len());
         self.piece.clear();
+        self.borders.clear();
         Outline { commands, signature, repeats }
     }
 
@@ -120,6 +136,13 @@ mod tests {
         assert_eq!((&lengths[..6], passed), (&[70, 70, 140, 280, 518, 518][..], 0));
         assert!(pieces.iter().all(|piece| piece.commands % 7 == 0 && piece.repeats));
         assert_eq!(pieces[4].signature, pieces[5].signature);
+    }
+
+    #[test]
+    fn a_kind_that_comes_twice_in_a_round_does_not_end_a_piece_half_way() {
+        let round = [1, 2, 3, 1, 4, 1, 2, 3, 5, 6, 7];
+        let (pieces, _) = cut(&mut Cutter::default(), round.repeat(500));
+        assert!(pieces.len() > 10 && pieces.iter().all(|piece| piece.commands % round.len() == 0));
     }
 
     #[test]

@@ -1,18 +1,23 @@
 //! Finds out whether merging makes the program faster, by letting *epochs* of its own launches take turns.
 //!
-//! An epoch's time runs from the end of the device's work before it to the end of its own. So it has all that merging saves
-//! or costs, on the host and on the device. This is a pure state machine, which is only told counts and times.
+//! An epoch's time is the longer of the host's and the device's, and the device's runs from the end of the work before it to the
+//! end of its own. So it has all that merging saves or costs. This is a pure state machine, which is only told counts and times.
 
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use uberkernel::Strategy;
 
-const EPOCH_LAUNCHES: usize = 256;
-/// Each way comes early and late, so that a program whose work shrinks or grows favours none but the first.
-const TURNS: [Way; 6] = [Way::Pass, Way::ByModel, Way::Stitched, Way::Stitched, Way::ByModel, Way::Pass];
+/// An epoch must hold several rounds of the program's loop, so it has this many launches for each of their kinds.
+const LAUNCHES_PER_KIND: usize = 12;
+const EPOCH_LAUNCHES: std::ops::RangeInclusive<usize> = 128..=1024;
+const STEADY_EPOCH_LAUNCHES: usize = 64;
+/// Passing comes first, last and between, so that neither a busy spell nor work that shrinks or grows favours merging.
+const TURNS: [Way; 7] = [Way::Pass, Way::Stitched, Way::Stitched, Way::Pass, Way::ByModel, Way::ByModel, Way::Pass];
+/// Before a way of merging is timed it has one epoch to warm up, and up to this many while it makes plans that it may use again.
+const MAX_WARM_UPS: u8 = 4;
 /// To rule out chance, merging must take at most this share of the time in both its turns. Below the second it wins clearly.
-const MARGIN: f64 = 0.9;
+const MARGIN: f64 = 0.93;
 const CLEAR_MARGIN: f64 = 0.6;
 /// Where launches are further apart than this, their overhead hardly counts.
 const SLOW_LAUNCH: Duration = Duration::from_micros(200);
@@ -56,6 +61,8 @@ pub enum Stage {
     Rehearsal,
     /// As `Steady`, until those are built.
     Building,
+    /// The same way as the turn at this place, which follows it.
+    WarmUp(usize),
     /// With its place among the turns.
     Turn(usize),
     /// As `Steady`, until the device has reached the end of the turns.
@@ -73,12 +80,16 @@ pub struct Epoch {
     pub unbuilt: usize,
     /// Those in pieces that have not come before.
     pub novel: usize,
+    /// Those in pieces that had to be planned.
+    pub planned: usize,
 }
 
 pub struct Facts {
     /// Since any fixed moment.
     pub now: Duration,
     pub is_building: bool,
+    /// How many have come since the rehearsal began.
+    pub kinds: usize,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
@@ -95,7 +106,9 @@ pub struct Trials {
     pub stage: Stage,
     pub epoch: Epoch,
     rehearsals: u8,
+    warm_ups: u8,
     rounds_of_builds: u8,
+    epoch_launches: usize,
     /// For each turn that has been timed, its time for a launch.
     times: Vec<(Way, Duration)>,
     is_slow: bool,
@@ -112,13 +125,18 @@ impl Trials {
     pub fn way(&self) -> Option<Way> {
         match self.stage {
             Stage::Rehearsal => Some(Way::Pass),
-            Stage::Turn(turn) => Some(TURNS[turn]),
+            Stage::WarmUp(turn) | Stage::Turn(turn) => Some(TURNS[turn]),
             _ => None,
         }
     }
 
+    /// The launches of an epoch that has a [`Self::way`].
+    pub fn epoch_launches(&self) -> usize {
+        self.epoch_launches.clamp(*EPOCH_LAUNCHES.start(), *EPOCH_LAUNCHES.end())
+    }
+
     pub fn is_epoch_over(&self) -> bool {
-        self.epoch.launches >= if self.way().is_some() { EPOCH_LAUNCHES } else { EPOCH_LAUNCHES / 4 }
+        self.epoch.launches >= if self.way().is_some() { self.epoch_launches() } else { STEADY_EPOCH_LAUNCHES }
     }
 
     /// For a verdict from an earlier process, which stands until then.
@@ -126,19 +144,21 @@ impl Trials {
         self.due = Some(self.due.map_or(due, |earlier| earlier.min(due)));
     }
 
-    /// The time for a launch, in an epoch of this stage that has had a [`Self::way`].
-    pub fn note(&mut self, stage: Stage, time: Duration) {
-        let way = if let Stage::Turn(turn) = stage { TURNS[turn] } else { Way::Pass };
-        if stage == Stage::Turn(0) {
+    /// The time for a launch, in the turn at this place.
+    pub fn note(&mut self, turn: usize, time: Duration) {
+        if turn == 0 {
             self.times.clear();
+            self.is_slow = time > SLOW_LAUNCH;
         }
-        self.times.extend((stage != Stage::Rehearsal).then_some((way, time)));
-        self.is_slow = if way == Way::Pass { time > SLOW_LAUNCH } else { self.is_slow };
+        self.times.push((TURNS[turn], time));
     }
 
     /// Starts the next epoch. A verdict is for all the kinds that have come since the rehearsal.
-    pub fn advance(&mut self, Facts { now, is_building }: Facts) -> Option<Verdict> {
-        let Epoch { launches, untried, mergeable, unbuilt, novel } = std::mem::take(&mut self.epoch);
+    pub fn advance(&mut self, Facts { now, is_building, kinds }: Facts) -> Option<Verdict> {
+        let Epoch { launches, untried, mergeable, unbuilt, novel, planned } = std::mem::take(&mut self.epoch);
+        if self.stage == Stage::Rehearsal {
+            self.epoch_launches = kinds * LAUNCHES_PER_KIND;
+        }
         self.stage = match self.stage {
             Stage::Steady => {
                 self.pause[0] = self.pause[0].saturating_sub(1);
@@ -158,12 +178,22 @@ impl Trials {
                 self.times.clear();
                 Stage::Turn(0)
             }
-            Stage::Turn(0) if self.is_slow => return Some(self.end(now, Way::Pass)),
-            Stage::Turn(_) if unbuilt > launches / 4 && self.rounds_of_builds < MAX_ROUNDS_OF_BUILDS => {
+            Stage::WarmUp(_) | Stage::Turn(_) if self.is_slow => return Some(self.end(now, Way::Pass)),
+            Stage::WarmUp(_) | Stage::Turn(_)
+                if unbuilt > launches / 4 && self.rounds_of_builds < MAX_ROUNDS_OF_BUILDS =>
+            {
                 (self.rounds_of_builds, self.rehearsals) = (self.rounds_of_builds + 1, 0);
                 Stage::Rehearsal
             }
-            Stage::Turn(turn) if turn + 1 < TURNS.len() => Stage::Turn(turn + 1),
+            Stage::WarmUp(turn) if planned > launches / 8 && self.warm_ups < MAX_WARM_UPS => {
+                self.warm_ups += 1;
+                Stage::WarmUp(turn)
+            }
+            Stage::WarmUp(turn) => Stage::Turn(turn),
+            Stage::Turn(turn) if turn + 1 < TURNS.len() => {
+                self.warm_ups = 1;
+                if TURNS[turn] == Way::Pass { Stage::WarmUp(turn + 1) } else { Stage::Turn(turn + 1) }
+            }
             Stage::Turn(_) | Stage::Judging => Stage::Judging,
         };
         self.judge(now)
@@ -182,8 +212,8 @@ impl Trials {
     fn end(&mut self, now: Duration, way: Way) -> Verdict {
         let for_a_launch_of_each =
             self.times.iter().map(|it| it.1).sum::<Duration>().max(SLOW_LAUNCH * self.is_slow.into());
-        // An epoch ends with a piece, and so may be twice as long.
-        let length = for_a_launch_of_each * 2 * EPOCH_LAUNCHES as u32;
+        // Warming up takes as long again, and an epoch goes on to the end of a piece.
+        let length = for_a_launch_of_each * 3 * self.epoch_launches() as u32;
         let term = if self.stage == Stage::Rehearsal { Duration::ZERO } else { length * PATIENCE };
         let pause = MAX_PAUSE_EPOCHS.min(2 * self.pause[1] + 1);
         let due = if term.is_zero() { self.due.filter(|&due| due > now) } else { Some(now + term) };
@@ -204,6 +234,8 @@ mod tests {
         microseconds: [u64; 3],
         built_at: Duration,
         is_mergeable: bool,
+        /// By way, for how many more launches it plans, at ten times the cost.
+        to_plan: [usize; 3],
         verdicts: Vec<Verdict>,
         /// The launches that went each way.
         launches: [usize; 3],
@@ -212,24 +244,35 @@ mod tests {
     impl Program {
         fn new(microseconds: [u64; 3]) -> Self {
             let (trials, now, built_at) = Default::default();
-            Self { trials, now, microseconds, built_at, is_mergeable: true, verdicts: Vec::new(), launches: [0; 3] }
+            Self {
+                trials,
+                now,
+                microseconds,
+                built_at,
+                is_mergeable: true,
+                to_plan: [0; 3],
+                verdicts: Vec::new(),
+                launches: [0; 3],
+            }
         }
 
         fn run(&mut self, launches: usize) -> Vec<Way> {
             for _ in 0..launches {
                 let standing = self.verdicts.last().filter(|it| !it.term.is_zero()).map(|it| it.way);
                 let way = self.trials.way().or(standing).unwrap_or(Way::Pass);
-                let (time, epoch) = (Duration::from_micros(self.microseconds[way as usize]), &mut self.trials.epoch);
+                let (plans, epoch) = (self.launches[way as usize] < self.to_plan[way as usize], &mut self.trials.epoch);
+                let time = Duration::from_micros(self.microseconds[way as usize] * if plans { 10 } else { 1 });
+                epoch.planned += usize::from(plans);
                 (self.now, epoch.launches) = (self.now + time, epoch.launches + 1);
                 self.launches[way as usize] += 1;
                 epoch.untried += usize::from(standing.is_none());
                 epoch.mergeable += usize::from(self.is_mergeable);
                 if self.trials.is_epoch_over() {
-                    if self.trials.way().is_some() {
-                        self.trials.note(self.trials.stage, time);
+                    if let Stage::Turn(turn) = self.trials.stage {
+                        self.trials.note(turn, time);
                     }
                     let is_building = self.trials.stage != Stage::Steady && self.now < self.built_at;
-                    self.verdicts.extend(self.trials.advance(Facts { now: self.now, is_building }));
+                    self.verdicts.extend(self.trials.advance(Facts { now: self.now, is_building, kinds: 1 }));
                 }
             }
             self.verdicts.iter().map(|verdict| verdict.way).collect()
@@ -244,10 +287,17 @@ mod tests {
     }
 
     #[test]
+    fn planning_counts_against_merging_only_if_it_never_ends() {
+        for (launches, winner) in [(300, Way::Stitched), (usize::MAX, Way::Pass)] {
+            assert_eq!(Program { to_plan: [0, launches, launches], ..Program::new([8, 3, 2]) }.run(5000), [winner]);
+        }
+    }
+
+    #[test]
     fn one_lucky_turn_wins_nothing() {
         let mut trials = Trials { stage: Stage::Judging, ..Trials::default() };
-        for (turn, microseconds) in [10, 12, 1, 12, 12, 10].into_iter().enumerate() {
-            trials.note(Stage::Turn(turn), Duration::from_micros(microseconds));
+        for (turn, microseconds) in [10, 12, 1, 10, 12, 12, 10].into_iter().enumerate() {
+            trials.note(turn, Duration::from_micros(microseconds));
         }
         assert_eq!(trials.judge(Duration::ZERO).map(|verdict| verdict.way), Some(Way::Pass));
     }
