@@ -91,9 +91,7 @@ impl Device {
             if self.tuner.trials.stage != Stage::Rehearsal {
                 self.builds.start();
             }
-            let trials = &self.tuner.trials;
-            self.way = trials.way().map_or(self.way, |way| way.if_merged(Reason::Untimed));
-            self.cutter.limit = trials.way().map(|_| trials.epoch_launches());
+            self.way = self.tuner.trials.way().map_or(self.way, |way| way.if_merged(Reason::Untimed));
         }
         self.way = code.map_or(self.way, |[_, source]| self.tuner.way_of(kind, source));
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::driver::Held;
 
-const MAX_PIECES: usize = 16;
+const MAX_PIECES: usize = 64;
 /// Of buffers that the program has released, and that commands may still use.
 const MAX_RELEASED_BYTES: usize = 64 << 20;
 

@@ -100,7 +100,9 @@ fn run() -> Option<()> {
             // An engine that had built something else might make do with that.
             // SAFETY: as above.
             let build = |way| Loaded::new(unsafe { Session::open(queue.handle())? }).load(recipe, &sources, &[way]);
-            let is_built = Way::MERGED.into_iter().try_for_each(build).is_ok();
+            // The second round loads what the first has stored. NVIDIA's driver compiles that too, once, and meanwhile holds up
+            // all other builds of its process.
+            let is_built = Way::MERGED.repeat(2).into_iter().try_for_each(build).is_ok();
             notes::keep_progress(&session.engine, *id, &Progress { tries, is_built });
         }
     }

@@ -9,7 +9,7 @@ use super::{Backlog, Template};
 use crate::Key;
 use crate::stream::policy::Way;
 
-const MAX_PLANS: usize = 64;
+const MAX_PLANS: usize = 256;
 
 pub struct Kept {
     pub plan: Plan,

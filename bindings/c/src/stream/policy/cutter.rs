@@ -9,9 +9,11 @@ use super::Kind;
 
 /// To plan fewer commands costs more than their launches do.
 pub const MIN_PIECE: usize = 4;
-/// The pieces of a sequence double in length between these, so that the device starts early and then always has work.
-const FIRST_PIECE: usize = 64;
-const LONG_PIECE: usize = 512;
+/// Longer pieces of a loop would save little more, and take longer to plan and to gather.
+const PIECE: usize = 128;
+/// Where its first kind does not come again, a piece ends when it is as long as the sequence before it, within these bounds.
+/// So the device starts early, and a loop with long rounds is found all the same.
+const LONGEST_PIECE: std::ops::RangeInclusive<usize> = 2 * PIECE..=1024;
 /// After this many short sequences in a row, the next with the same start is taken to be short too.
 const SHORT_STREAK: u8 = 2;
 const MAX_STARTS: usize = 4096;
@@ -31,8 +33,6 @@ pub struct Cutter {
     piece: Vec<Kind>,
     /// For each start of the piece, the length of the longest shorter start that it also ends with.
     borders: Vec<usize>,
-    /// Pieces end at about this length, if that is less than usual.
-    pub limit: Option<usize>,
     /// The commands of the sequence so far.
     length: usize,
     /// The first kinds of the last sequence and of this one.
@@ -46,14 +46,14 @@ pub struct Cutter {
 impl Cutter {
     /// Whether the piece ends before such a command. It ends after whole rounds of its loop, so that the next one is like it.
     pub fn is_full_before(&self, kind: Kind) -> bool {
-        let (commands, longest) = (self.piece.len(), self.limit.unwrap_or(LONG_PIECE).clamp(FIRST_PIECE, LONG_PIECE));
-        let wanted = self.length.saturating_sub(commands).clamp(FIRST_PIECE, longest);
-        if commands < wanted {
+        let commands = self.piece.len();
+        if commands < PIECE {
             return false;
         }
+        let longest = self.length.saturating_sub(commands).clamp(*LONGEST_PIECE.start(), *LONGEST_PIECE.end());
         let period = commands - self.borders[commands - 1];
         let is_between_rounds = 2 * period > commands || commands.is_multiple_of(period);
-        (is_between_rounds && self.piece[0] == kind) || commands >= 2 * wanted
+        (is_between_rounds && self.piece[0] == kind) || commands >= longest
     }
 
     /// Counts a command of the sequence. False if it should go straight to the driver, since a wait is likely to follow.
@@ -80,8 +80,8 @@ impl Cutter {
         let commands = self.piece.len();
         self.piece.sort_unstable();
         self.piece.dedup();
-        let signature = FxBuildHasher.hash_one((&self.piece, commands.max(1).ilog2().min(FIRST_PIECE.ilog2() + 1)));
-        let repeats = commands >= FIRST_PIECE.max(2 * self.piece.len());
+        let signature = FxBuildHasher.hash_one((&self.piece, commands.max(1).ilog2().min(PIECE.ilog2())));
+        let repeats = commands >= (PIECE / 2).max(2 * self.piece.len());
         self.piece.clear();
         self.borders.clear();
         Outline { commands, signature, repeats }
@@ -130,10 +130,10 @@ mod tests {
     }
 
     #[test]
-    fn a_long_loop_is_cut_at_multiples_of_its_period_into_growing_pieces() {
+    fn a_long_loop_is_cut_at_multiples_of_its_period_into_like_pieces() {
         let (pieces, passed) = cut(&mut Cutter::default(), (0..7 * 1000).map(|at| at % 7));
         let lengths = Vec::from_iter(pieces.iter().map(|piece| piece.commands));
-        assert_eq!((&lengths[..6], passed), (&[70, 70, 140, 280, 518, 518][..], 0));
+        assert_eq!((&lengths[..52], passed), (&[133; 52][..], 0));
         assert!(pieces.iter().all(|piece| piece.commands % 7 == 0 && piece.repeats));
         assert_eq!(pieces[4].signature, pieces[5].signature);
     }
@@ -146,9 +146,15 @@ mod tests {
     }
 
     #[test]
+    fn rounds_that_are_longer_than_a_piece_each_become_one() {
+        let (pieces, _) = cut(&mut Cutter::default(), (0..700 * 10).map(|at| at % 700));
+        assert!(pieces.iter().rev().skip(1).take(6).all(|piece| piece.commands == 700));
+    }
+
+    #[test]
     fn a_sequence_that_never_repeats_is_cut_too() {
         let (pieces, _) = cut(&mut Cutter::default(), 0..5000);
-        assert!(pieces.iter().all(|piece| piece.commands <= 2 * LONG_PIECE && !piece.repeats));
+        assert!(pieces.iter().all(|piece| piece.commands <= *LONGEST_PIECE.end() && !piece.repeats));
     }
 
     #[test]

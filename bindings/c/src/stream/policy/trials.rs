@@ -131,7 +131,7 @@ impl Trials {
     }
 
     /// The launches of an epoch that has a [`Self::way`].
-    pub fn epoch_launches(&self) -> usize {
+    fn epoch_launches(&self) -> usize {
         self.epoch_launches.clamp(*EPOCH_LAUNCHES.start(), *EPOCH_LAUNCHES.end())
     }
 
