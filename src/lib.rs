@@ -40,9 +40,9 @@ pub use device::{
     Addressing, ChannelType, Channels, DeviceInfo, DeviceKind, Filter, Functions, ImageFormat, Sampler, devices,
 };
 pub use engine::{
-    Access, AnyBuffer, Arg, Batch, Buffer, Element, Engine, EngineBuilder, Explanation, Image, Kernel, KernelCheck,
-    LaunchReport, Limit, LoopId, Module, Order, Packed, Parameter, ParameterKind, PendingRead, Pinned, Plan, Region,
-    Repeat, SoloTask, Source, Task, TaskId, TaskReport, Trial, Wait,
+    Access, AnyBuffer, Arg, Batch, Buffer, CompiledReport, Element, Engine, EngineBuilder, Explanation, Image, Kernel,
+    KernelCheck, LaunchReport, Limit, LoopId, Module, Order, Packed, Parameter, ParameterKind, PendingRead, Pinned,
+    Plan, Region, Repeat, SoloTask, Source, Task, TaskId, TaskReport, Trial, Wait,
 };
 pub use error::{Error, Result};
 pub use schedule::Strategy;

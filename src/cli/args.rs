@@ -24,6 +24,7 @@ Examples:
   uberkernel bench job.json               compare its speed with plain launches
   uberkernel check kernels/*.cl           see which kernels can be stitched
   uberkernel trace -- python solver.py    see whether a program would get faster
+  uberkernel selftest                     check a device before its first use
 
 Exit status: 0 for success, 1 when results differ or the device fails, 2 for bad input."
 )]
@@ -104,6 +105,12 @@ Examples:
 The exit status is that of the program.")]
     #[cfg(target_os = "linux")]
     Trace(Trace),
+    /// Check that a device does all that uberkernel counts on, and print a report
+    #[command(after_help = "\
+Examples:
+  uberkernel selftest
+  uberkernel selftest --device gpu --only ordering --json")]
+    Selftest(Selftest),
     /// List the OpenCL devices and their limits
     #[command(after_help = "Example:\n  uberkernel devices --json")]
     Devices,
@@ -138,7 +145,7 @@ pub struct Planning {
     /// How tasks become launches: `auto` aims for speed, `stitched` makes the fewest launches, and `separate` makes one
     /// for each task. The others are the candidates that `auto` chooses from
     #[arg(long, default_value = "auto")]
-    #[arg(value_parser = PossibleValuesParser::new(["auto", "stitched", "separate", "waves", "pipelines", "links", "mixed", "queues", "chains"]).try_map(|name| name.parse::<Strategy>()))]
+    #[arg(value_parser = PossibleValuesParser::new(["auto", "stitched", "separate", "waves", "pipelines", "links", "mixed", "queues", "chains", "compiled"]).try_map(|name| name.parse::<Strategy>()))]
     pub strategy: Strategy,
 }
 
@@ -260,4 +267,17 @@ pub struct Trace {
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_hint = ValueHint::CommandWithArguments)]
     pub command: Vec<OsString>,
+}
+
+#[derive(Args)]
+pub struct Selftest {
+    /// Run only the checks whose names hold this text
+    #[arg(long, value_name = "TEXT")]
+    pub only: Option<String>,
+    /// Take a check that needs longer than this for a hang
+    #[arg(long, value_name = "SECONDS", default_value_t = 60, value_parser = value_parser!(u64).range(1..))]
+    pub time_limit: u64,
+    /// Run the first of the checks, as a child process does
+    #[arg(long, hide = true)]
+    pub in_this_process: bool,
 }

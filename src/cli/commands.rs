@@ -4,7 +4,7 @@ use std::path::Path;
 
 use crate::harness::{self, BenchOptions, VerifyOptions};
 use crate::manifest::{self, Loader, Manifest};
-use crate::{DeviceInfo, Engine, Explanation, KernelCheck, Plan, Result, SoloTask, Source, Strategy};
+use crate::{DeviceInfo, Engine, EngineBuilder, Explanation, KernelCheck, Plan, Result, SoloTask, Source, Strategy};
 use clap::CommandFactory;
 use indicatif::HumanBytes;
 use serde::Serialize;
@@ -15,6 +15,7 @@ use crate::cli::console::{self, Console, counted};
 use crate::cli::driver_talk;
 use crate::cli::loops::{self, LoopReport};
 use crate::cli::progress::{self, Stage};
+use crate::cli::selftest::selftest;
 use crate::cli::signals::Signals;
 use crate::cli::status::Status;
 use crate::cli::svg;
@@ -37,6 +38,7 @@ pub fn execute(Cli { command, options }: Cli) -> Result<u8> {
         Command::Exec(args) => return exec(&args, &options.host),
         #[cfg(target_os = "linux")]
         Command::Trace(args) => return trace(&args, &options.host, options.json, console),
+        Command::Selftest(args) => return Ok(selftest(&args, &options, console)? as u8),
         Command::Devices => {
             let devices = crate::devices()?;
             console
@@ -52,7 +54,7 @@ pub fn execute(Cli { command, options }: Cli) -> Result<u8> {
     Ok(Status::Success as u8)
 }
 
-fn engine(options: &Options) -> Result<Engine> {
+pub(super) fn builder(options: &Options) -> Result<EngineBuilder> {
     let mut builder = Engine::builder();
     if let Some(functions) = options.host.functions {
         builder = builder.functions(functions()?);
@@ -63,11 +65,11 @@ fn engine(options: &Options) -> Result<Engine> {
     if let Some(warp) = options.warp {
         builder = builder.warp(warp);
     }
-    builder.build()
+    Ok(builder)
 }
 
 fn load(job: &Job, options: &Options) -> Result<(Engine, Manifest)> {
-    let engine = engine(options)?;
+    let engine = builder(options)?.build()?;
     let loader = job.overrides.iter().fold(Loader::new(), |loader, (name, value)| loader.set(name, value));
     let stage = Stage::begin(format!("loading {}", job.manifest.display()));
     let manifest = driver_talk::held_back(|| match job.manifest.to_str() {
@@ -221,7 +223,7 @@ fn explain(args: &Explain, options: &Options, console: &mut Console) -> Result<(
 }
 
 fn check(args: &Check, options: &Options, console: &mut Console) -> Result<Status> {
-    let engine = engine(options)?;
+    let engine = builder(options)?.build()?;
     let (mut modules, mut errors, mut status) = (Vec::new(), Vec::new(), Status::Success);
     let stage = Stage::begin("checking".into());
     for (done, file) in args.files.iter().enumerate() {
@@ -270,7 +272,7 @@ fn describe_kernel(KernelCheck { file, name, stitchable, reason, .. }: &KernelCh
     format!("{file}: {name} {verdict}{}", reason.as_ref().map_or(String::new(), |reason| format!(": {reason}")))
 }
 
-fn describe_device(device: &DeviceInfo) -> String {
+pub(super) fn describe_device(device: &DeviceInfo) -> String {
     let DeviceInfo { index, name, kind, platform, driver, compute_units, warp, max_group_size, .. } = device;
     format!(
         "{index}: {name} ({kind})\n   {platform}, driver {driver}\n   \

@@ -10,6 +10,7 @@ mod loops;
 #[cfg(target_os = "linux")]
 mod program;
 mod progress;
+mod selftest;
 mod signals;
 mod status;
 mod svg;
@@ -34,6 +35,8 @@ pub struct Host {
     pub functions: Option<fn() -> Result<&'static Functions>>,
     /// The capture library, if it is not installed beside the program.
     pub library: Option<PathBuf>,
+    /// The words that start the command anew, if it is not a program of its own.
+    pub command: Vec<OsString>,
 }
 
 /// Runs a command line, whose first word is the program's name, and gives the exit status. Bad usage ends the process.

@@ -35,7 +35,7 @@ pub(crate) use execute::bound::MAX_LAUNCHES_AHEAD;
 pub(crate) use execute::host_reads::is_zero;
 pub(crate) use execute::solo::{Preparer, SoloLaunch};
 pub(crate) use explain::advice::log_overruns;
-pub use explain::report::{Explanation, LaunchReport, Limit, Order, SoloTask, TaskReport, Wait};
+pub use explain::report::{CompiledReport, Explanation, LaunchReport, Limit, Order, SoloTask, TaskReport, Wait};
 pub use facade::Engine;
 #[cfg(feature = "manifest")]
 pub(crate) use memory::RecordField;

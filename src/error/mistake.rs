@@ -22,7 +22,9 @@ pub(crate) enum Mistake {
     NoAtomicsForLinks(String),
     #[error("{variable} must be `on` or `off`, not `{given}`")]
     Switch { variable: &'static str, given: String },
-    #[error("`{0}` is not a strategy; use auto, stitched, separate, waves, pipelines, links, mixed, queues or chains")]
+    #[error(
+        "`{0}` is not a strategy; use auto, stitched, separate, waves, pipelines, links, mixed, queues, chains or compiled"
+    )]
     NoSuchStrategy(String),
     #[error("a change needs a new program, and a pinned plan compiles nothing in a run; call `update` first")]
     PinnedPlanMustBuild,

@@ -45,8 +45,10 @@ pub(super) unsafe fn settled_plan(
     let first_run_us = time_us(|| unsafe { plan.run() })?;
     // After a first run, a launch that the driver rejects has been planned round.
     plan.update()?;
-    for _ in 1..Plan::MAX_RUNS_TO_SETTLE {
+    // One more run starts the build of a compiled loop.
+    for _ in 0..Plan::MAX_RUNS_TO_SETTLE {
         if !plan.is_settled() {
+            plan.wait_for_builds();
             reset()?;
             // SAFETY: the caller's promise.
             unsafe { plan.run()? };

@@ -4,12 +4,19 @@ use std::hash::{Hash, Hasher};
 
 use rustc_hash::FxHasher;
 
+use super::Schedule;
 use super::command::Command;
 use super::cost;
 use super::graph::levels::Levels;
 use super::problem::Problem;
 use super::strategy::Strategy;
 use crate::work::Work;
+
+/// With fewer dependency levels, or longer ones, a compiled loop saves too little to be worth its build.
+const LEAST_COMPILED_LEVELS: u64 = 4;
+const MAX_COMPILED_LEVEL_US: f32 = 30.0;
+/// One work-group alone does not try a loop that has a task of more items than this.
+const MAX_WALKED_ITEMS: u64 = 1 << 16;
 
 /// The rough size of some work. Which strategy is fastest for the same kernels goes by this.
 #[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
@@ -39,17 +46,14 @@ impl Scale {
 }
 
 /// It leaves out what it can tell without scheduling.
-pub(super) fn list(
-    problem: Problem<'_>,
-    own: Strategy,
-    commands: &[Command],
-    scale: Scale,
-    time_us: f32,
-) -> Vec<Strategy> {
+pub(super) fn list(problem: Problem<'_>, schedule: &Schedule, time_us: f32) -> Vec<Strategy> {
     let (tasks, costs) = (problem.work.tasks(), &problem.profile.costs);
     let running = tasks.iter().filter(|task| task.range.items() > 0).count();
     let long = tasks.iter().filter(|task| cost::may_be_long(problem, task)).count();
     let may_win = |launches: usize| costs.launch_us + launches as f32 * costs.least_launch_us < time_us;
+    let (scale, may_compile) =
+        (schedule.scale, !problem.profile.compiles_at_first_launch && !problem.profile.loops_over_items);
+    let levels = tasks.len() as u64 / scale.tasks_per_level.max(1);
     let candidates = [
         (Strategy::Separate, may_win(running)),
         (Strategy::Queues, may_win(running) && running > 1),
@@ -58,12 +62,23 @@ pub(super) fn list(
         (Strategy::Pipelines, scale.has_waits),
         (Strategy::Waves, true),
         (Strategy::Mixed, (1..running).contains(&long) && may_win(long + 1)),
-        (Strategy::Stitched, commands.len() > 1),
+        (Strategy::Stitched, schedule.commands.len() > 1),
+        (
+            Strategy::Compiled,
+            may_compile && levels >= LEAST_COMPILED_LEVELS && time_us / (levels as f32) < MAX_COMPILED_LEVEL_US,
+        ),
     ];
-    candidates
-        .into_iter()
-        .filter(|&(strategy, is_plausible)| is_plausible && strategy != own)
-        .map(|(strategy, _)| strategy)
+    let with_control = [
+        (Strategy::Stitched, true),
+        (Strategy::Links, problem.profile.links.is_some()),
+        (Strategy::Pipelines, tasks.iter().all(|task| task.range.items() <= MAX_WALKED_ITEMS)),
+        (Strategy::Waves, true),
+        (Strategy::Compiled, may_compile),
+    ];
+    let all = if schedule.flow.is_some() { &with_control[..] } else { &candidates };
+    all.iter()
+        .filter(|&&(strategy, is_plausible)| is_plausible && strategy != schedule.strategy)
+        .map(|&(strategy, _)| strategy)
         .collect()
 }
 
@@ -77,7 +92,8 @@ fn fingerprint_of_one(command: &Command) -> u64 {
     match command {
         Command::Solo(solo) => (true, solo.task).hash(&mut hasher),
         Command::Stitched(launch) => {
-            (launch.group, launch.links.is_some()).hash(&mut hasher);
+            (launch.group, launch.links.is_some(), launch.compiled.is_some()).hash(&mut hasher);
+            launch.grids.iter().flatten().for_each(|grid| grid.workers.hash(&mut hasher));
             launch.places.iter().for_each(|place| (place.task, place.width, place.continues).hash(&mut hasher));
         }
     }

@@ -94,7 +94,8 @@ fn check_limits(schedule: &Schedule, problem: Problem<'_>, launch: &Stitched) ->
         && launch.pool_bytes <= profile.local_bytes;
     ensure(fits, || "a launch passes a limit of the device".into())?;
     for (steps, place) in launch.pipelines().flat_map(|steps| steps.iter().map(move |place| (steps.len(), place))) {
-        let (task, is_alone) = (problem.work.task(place.task), steps == 1 && launch.grids.is_none());
+        let (task, is_alone) =
+            (problem.work.task(place.task), steps == 1 && launch.grids.is_none() && launch.compiled.is_none());
         let (size, is_cooperative) = (task.range.group_size(), problem.case(task).is_cooperative());
         let has_its_groups = launch.group == size || (profile.spare_items_may_exit && is_alone && launch.group > size);
         let unit = if is_cooperative {
@@ -127,6 +128,9 @@ fn check_limits(schedule: &Schedule, problem: Problem<'_>, launch: &Stitched) ->
 fn supersteps(launch: &Stitched) -> Vec<Vec<(Range<usize>, u32)>> {
     match &launch.grids {
         Some(grids) => grids.iter().map(|grid| grid.supersteps.concat()).collect(),
+        None if launch.compiled.is_some() => {
+            vec![(0..launch.places.len()).map(|at| (at..at + 1, launch.work_items)).collect()]
+        }
         None => vec![vec![(0..launch.places.len(), launch.work_items)]],
     }
 }

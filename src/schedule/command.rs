@@ -5,6 +5,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+use super::compiled::Compiled;
 use super::control::Grids;
 use super::fusion::Chain;
 use super::launch::kernel_sets::KernelSet;
@@ -99,6 +100,8 @@ pub(crate) struct Stitched {
     pub links: Option<Links>,
     /// Where it is set, each place is in a superstep of a grid, and its range is one of that superstep.
     pub grids: Option<Grids>,
+    /// Where it is set, the places are its tasks in order, and each has the whole launch.
+    pub compiled: Option<Compiled>,
 }
 
 /// The local memory that a linked launch keeps for itself, with room to align the pool.
@@ -142,12 +145,13 @@ impl Stitched {
             has_pipelines: false,
             links: None,
             grids: None,
+            compiled: None,
         }
     }
 
     /// Whether it takes the buffer of counters.
     pub fn has_counters(&self) -> bool {
-        self.links.is_some() || self.grids.is_some()
+        self.links.is_some() || self.grids.is_some() || self.compiled.is_some()
     }
 
     /// That of each chain that has one, in the order of the places.

@@ -10,6 +10,8 @@ use crate::work::Task;
 const ROUND_US: f32 = 1.0;
 /// The least that such a round has been seen to take.
 pub(crate) const LEAST_ROUND_US: f32 = 0.1;
+/// The least that a step of a compiled loop takes.
+const LEAST_COMPILED_STEP_US: f32 = 0.03;
 /// The time of a read by the host, in launches.
 pub(crate) const READ_LAUNCHES: f32 = 3.0;
 /// A loop's length is not known, so it is taken to be long enough to matter.
@@ -74,7 +76,10 @@ pub(super) fn least_us(problem: Problem<'_>, commands: &[Command]) -> f32 {
     let inside_us = |launch: &Stitched| {
         let pipelines = launch.pipelines().filter(|steps| steps.len() > 1);
         let longest_us = pipelines.map(|steps| steps.iter().map(step_us).sum()).fold(0.0, f32::max);
-        longest_us.max(launch.links.as_ref().map_or(0.0, |links| links.levels.len() as f32 * costs.link_us))
+        let compiled_us = launch.compiled.as_ref().map_or(0.0, |_| launch.places.len() as f32 * LEAST_COMPILED_STEP_US);
+        longest_us
+            .max(compiled_us)
+            .max(launch.links.as_ref().map_or(0.0, |links| links.levels.len() as f32 * costs.link_us))
     };
     let device_us: f32 = commands.iter().filter_map(Command::stitched).map(inside_us).sum();
     costs.launch_us + device_us.max(commands.len() as f32 * costs.least_launch_us)

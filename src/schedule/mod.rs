@@ -5,18 +5,20 @@
 //! order into commands, and `layout` gives each task of a command its work-items. `links` instead
 //! keeps such an order in few launches. `watchdog` bounds their length, and `order` picks among all these by their `cost`.
 //! `queues` deals solo launches out to several queues. Where the work has conditions or loops, `control` takes the lead.
+//! `compiled` gives one sequence a kernel of its own.
 //! `why` says afterwards what kept two tasks in different launches, and `candidates` which other strategies are worth a run.
 //!
 //! A [`Schedule`] keeps these invariants:
 //!
 //! - Every task with a range that is not empty is in exactly one command, unless its loop has no rounds.
 //! - Of two tasks that conflict, the earlier one is in an earlier command of the same queue, earlier in the same
-//!   chain or pipeline, in an earlier superstep of the same grid, or before a path of links to the later one.
+//!   chain or pipeline, in an earlier superstep of the same grid, earlier in the same compiled loop, or before a path of links to the later one.
 //! - A stitched command is within every limit of the profile and of its cases.
 
 mod candidates;
 mod check;
 mod command;
+mod compiled;
 mod control;
 mod cost;
 mod fusion;
@@ -34,10 +36,12 @@ pub(crate) use candidates::Scale;
 pub(crate) use command::{
     Bindings, Command, ConstantEntry, Counter, GRID_COPY_WORDS, LINK_LOCAL_BYTES, Link, Place, Reason, Solo, Stitched,
 };
+pub(crate) use compiled::{Compiled, NEAR_WORDS, Operand};
 pub(crate) use control::{Check, Flow, Grid, HostBlock, HostReason, Op};
 pub(crate) use cost::{LEAST_ROUND_US, READ_LAUNCHES};
 pub(crate) use fusion::{
     Break, Chain, Clash, Correction, Fusion, Overrun, Promise, Scratch, ScratchLayout, Surveyor, overruns, review,
+    review_all,
 };
 pub(crate) use graph::dependencies::Graph;
 pub(crate) use graph::levels::{Levels, LongestWait};
@@ -52,8 +56,9 @@ use std::sync::Arc;
 
 use self::order::Order;
 use crate::error::Result;
+use crate::work::{Id, Task};
 
-/// What to launch, in order. Only its fusion depends on scalars, and it depends on no address but for its alignment.
+/// What to launch, in order. Only its fusion and the waits of a compiled loop depend on scalars, and it depends on no address but for its alignment.
 pub(crate) struct Schedule {
     graph: Graph,
     kernel_sets: KernelSets,
@@ -72,11 +77,13 @@ impl Schedule {
         let levels = Levels::of(&graph);
         let can_link = levels.has_waits() && problem.profile.links.is_some();
         let kernel_sets = KernelSets::new(problem, can_link.then_some(&levels));
-        let (fusion, scale) = (Fusion::new(problem, &graph, &kernel_sets), Scale::of(problem.work, &levels));
-        let order = if fusion.is_empty() {
-            Order::new(problem, &graph, &levels, &kernel_sets)?
-        } else {
-            Order::of_fused(problem, &kernel_sets, &fusion)?
+        let scale = Scale::of(problem.work, &levels);
+        let (fusion, order) = match Self::compiled(problem, &graph, &kernel_sets)? {
+            Some(compiled) => compiled,
+            None => match Fusion::new(problem, &graph, &kernel_sets, problem.options().fuses) {
+                fusion if fusion.is_empty() => (fusion, Order::new(problem, &graph, &levels, &kernel_sets)?),
+                fusion => Order::of_fused(problem, &kernel_sets, &fusion).map(|order| (fusion, order))?,
+            },
         };
         let strategy = match problem.strategy {
             Strategy::Auto if fusion.has_chains() => Strategy::Chains,
@@ -99,6 +106,28 @@ impl Schedule {
             schedule.check(problem)?;
         }
         Ok(schedule)
+    }
+
+    /// `None` unless the strategy asks for a compiled loop, and the work can have one.
+    fn compiled(problem: Problem<'_>, graph: &Graph, kernel_sets: &KernelSets) -> Result<Option<(Fusion, Order)>> {
+        if problem.strategy != Strategy::Compiled {
+            return Ok(None);
+        }
+        let fusion = Fusion::new(problem, graph, kernel_sets, false);
+        let placed = (!fusion.scratch.is_empty()).then(|| fusion.scratch.placed(problem.work));
+        let order = compiled::order(Problem { work: placed.as_ref().unwrap_or(problem.work), ..problem }, kernel_sets)?;
+        Ok(order.map(|order| (fusion, order)))
+    }
+
+    /// Whether it is still right, now that some scalars of these tasks may have changed.
+    pub fn survives(&self, problem: Problem<'_>, changed: impl Iterator<Item = Id<Task>> + Clone) -> bool {
+        self.compiled_loop().is_none_or(|compiled| compiled.survives(problem, changed.clone()))
+            && self.fusion.survives(problem, changed)
+    }
+
+    pub fn compiled_loop(&self) -> Option<&Compiled> {
+        let may_have_one = if self.strategy == Strategy::Compiled { &self.commands[..] } else { &[] };
+        may_have_one.iter().find_map(|command| command.stitched()?.compiled.as_ref())
     }
 
     /// An [`Error::Internal`](crate::Error::Internal) if it breaks an invariant.
@@ -141,11 +170,7 @@ impl Schedule {
 
     /// The other strategies that may give another schedule and beat this time, the safest first.
     pub fn candidates(&self, problem: Problem<'_>, time_us: f32) -> Vec<Strategy> {
-        // Runs with conditions or loops differ in length, so their times say nothing of their strategies.
-        if self.flow.is_some() {
-            return Vec::new();
-        }
-        candidates::list(problem, self.strategy, &self.commands, self.scale, time_us)
+        candidates::list(problem, self, time_us)
     }
 
     /// A time that it cannot beat.

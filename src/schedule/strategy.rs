@@ -29,10 +29,12 @@ pub enum Strategy {
     Queues,
     /// Element-wise tasks are fused, and the rest as the cost model says.
     Chains,
+    /// A persistent kernel is generated for just this sequence of kernels and ranges. What it cannot take is as under `Stitched`.
+    Compiled,
 }
 
 impl Strategy {
-    pub(crate) const NAMES: [(Self, &str); 9] = [
+    pub(crate) const NAMES: [(Self, &str); 10] = [
         (Self::Auto, "auto"),
         (Self::Stitched, "stitched"),
         (Self::Separate, "separate"),
@@ -42,6 +44,7 @@ impl Strategy {
         (Self::Mixed, "mixed"),
         (Self::Queues, "queues"),
         (Self::Chains, "chains"),
+        (Self::Compiled, "compiled"),
     ];
 
     pub(crate) const fn options(self) -> Options {
@@ -67,7 +70,7 @@ impl Strategy {
         };
         match self {
             Self::Auto | Self::Chains => ALL,
-            Self::Stitched => {
+            Self::Stitched | Self::Compiled => {
                 Options { weighs_costs: false, long_tasks: LongTasks::Shared, loops: Loops::OnDevice, ..ALL }
             }
             Self::Mixed => Options { long_tasks: LongTasks::Solo, ..ALL },

@@ -28,7 +28,9 @@ mod unit;
 
 pub(crate) use builtins::Uses;
 pub(crate) use entity::EntityId;
-pub(crate) use indexing::{Access, Affine, Evaluator, Excess, Indexing, Invocation, Reached, Site, TokenAt};
+pub(crate) use indexing::{
+    Access, Affine, Evaluator, Excess, Indexing, Invocation, NO_BYTES, Reached, Site, TokenAt, hull,
+};
 pub use kernel::ImageKind;
 pub(crate) use kernel::{ImageAccess, ImageType, KernelInfo, Param, ParamKind, Space, ValueType};
 #[cfg(feature = "manifest")]

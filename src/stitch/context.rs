@@ -29,6 +29,8 @@ pub(super) struct Program {
     pub links: Option<Links>,
     #[serde(flatten)]
     pub grids: Option<Grids>,
+    #[serde(flatten)]
+    pub compiled: Option<Compiled>,
 }
 
 #[derive(Serialize)]
@@ -37,6 +39,10 @@ pub(super) struct Counters {
     /// `None` where links are off.
     pub atomics: Option<&'static str>,
     pub delay: Option<Delay>,
+    /// How often the first worker looks for the others, before it goes on without them.
+    pub discovery_polls: u32,
+    /// No group works beside one that waits, so it loses nothing by emptying their cache.
+    pub polls_by_acquiring: bool,
 }
 
 #[derive(Serialize)]
@@ -46,8 +52,81 @@ pub(super) struct Grids {
     pub max_depth: usize,
     /// The room for a copy of a grid's part of the table, or 0 if it is read in place.
     pub grid_copy_words: usize,
-    /// How often a grid's first group looks for the others, before it goes on without them.
-    pub discovery_polls: u32,
+}
+
+#[derive(Serialize)]
+pub(super) struct Compiled {
+    pub group: u32,
+    pub workers: u32,
+    /// By case.
+    pub calls: Vec<Case>,
+    pub lines: Vec<Line>,
+    /// The room in local memory for the fixed part of the table, and for the next rounds.
+    pub fixed_words: usize,
+    pub window_words: usize,
+    /// How many work-items each wait for a neighbour.
+    pub pollers: u32,
+}
+
+/// A step, or the start or the end of a block. `at` is the position of its operand, and `depth` counts the loops round it.
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(super) enum Line {
+    Step(CompiledStep),
+    /// With the words of one round.
+    Rounds {
+        at: usize,
+        words: usize,
+    },
+    EndRounds,
+    When {
+        test: FlagTest,
+    },
+    EndWhen,
+    Loop {
+        depth: usize,
+    },
+    EndRound {
+        at: usize,
+        depth: usize,
+        test: Option<FlagTest>,
+    },
+    EndLoop {
+        at: usize,
+        depth: usize,
+    },
+}
+
+#[derive(Serialize)]
+pub(super) struct CompiledStep {
+    /// An expression.
+    pub at: String,
+    pub wait: Wait,
+    pub call: usize,
+    pub is_cooperative: bool,
+    /// As `UK_SET_RANGE` takes it.
+    pub range: String,
+    /// The items or the work-groups of one worker, and of all.
+    pub band: u64,
+    pub count: u64,
+    /// For a free step: the items of one work-item, and whether some have fewer.
+    pub turns: u64,
+    pub is_padded: bool,
+}
+
+#[derive(Serialize)]
+pub(super) struct FlagTest {
+    pub at: usize,
+    pub wait: Wait,
+    pub bytes: u64,
+    pub stops_if_zero: bool,
+}
+
+/// Its two halves, as statements.
+#[derive(Serialize)]
+pub(super) struct Wait {
+    pub arrive: String,
+    pub wait: String,
 }
 
 #[derive(Serialize)]

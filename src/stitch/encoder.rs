@@ -40,10 +40,10 @@ fn pointer_words(problem: Problem<'_>, slots: &By<Root, u32>, span: Span) -> [u3
 }
 
 pub(crate) struct Encoder<'a> {
-    problem: Problem<'a>,
+    pub(super) problem: Problem<'a>,
     pub(super) table: Table,
     pub(super) most_words_of_a_grid: usize,
-    layouts: By<Case, RecordLayout>,
+    pub(super) layouts: By<Case, RecordLayout>,
     /// For the launch being written: each root's slot, and each constant's offset in the arena.
     slots: By<Root, u32>,
     constants: FxHashMap<(Id<Resource>, u64, u64), u32>,
@@ -97,13 +97,16 @@ impl<'a> Encoder<'a> {
             self.constants.insert((entry.resource, entry.start, entry.bytes), entry.offset as u32);
         }
         let (map, tickets) = (self.table.words.len() as u32, self.table.counters);
-        let Some(grids) = &launch.grids else {
-            self.map_and_records(launch, &launch.places, launch.work_items / launch.group, numbers)?;
-            self.table.counters += launch.links.as_ref().map_or(0, |links| 1 + links.targets.len() as u32);
-            return Ok(Origin { map, tickets, counters_to_zero: 0 });
+        let counters_to_zero = match (&launch.grids, &launch.compiled) {
+            (Some(grids), _) => self.grids(launch, grids, numbers)?,
+            (_, Some(compiled)) => self.compiled(launch, compiled)?,
+            (None, None) => {
+                self.map_and_records(launch, &launch.places, launch.work_items / launch.group, numbers)?;
+                self.table.counters += launch.links.as_ref().map_or(0, |links| 1 + links.targets.len() as u32);
+                return Ok(Origin { map, tickets, counters_to_zero: 0 });
+            }
         };
-        let counters_to_zero = self.grids(launch, grids, numbers)?;
-        // Its uber-kernel takes the buffer of counters, even if no grid uses any.
+        // Its uber-kernel takes the buffer of counters, even if it uses none.
         self.table.counters += counters_to_zero.max(1);
         Ok(Origin { map, tickets, counters_to_zero })
     }
@@ -210,7 +213,13 @@ impl<'a> Encoder<'a> {
 
     /// Writes a task's global pointers as if its record were at `pointer_origin`, and the rest as if at `origin`.
     #[inline(always)]
-    fn arguments(&mut self, launch: &Stitched, id: Id<Task>, origin: usize, pointer_origin: usize) -> Result<()> {
+    pub(super) fn arguments(
+        &mut self,
+        launch: &Stitched,
+        id: Id<Task>,
+        origin: usize,
+        pointer_origin: usize,
+    ) -> Result<()> {
         let work = self.problem.work;
         let task = work.task(id);
         let (kernel, layout) = (&self.problem.case(task).kernel, &self.layouts[task.case]);

@@ -4,11 +4,13 @@
 //! A [`Variant`] is all else that the text depends on, and its [`Signature`] orders the parameters for the text and
 //! for the launch alike. `record` says where a task's words lie, for the templates and for the `encoder` of the
 //! `table`. The `fused_kernel` of a chain has a copy of each step's functions, with `edits` that keep temporaries in registers.
+//! `grids` and `compiled` have what is special to those two kinds of persistent kernel.
 //!
 //! Everything that we add is named `uk_...` or `UK_...`. A name at program scope in the n-th source
 //! becomes `ukN_name`, and a user's name that looks like any of these gets `uk_user_` before it. So
 //! no two names clash, whatever the sources hold.
 
+mod compiled;
 mod context;
 mod edits;
 mod encoder;

@@ -1,5 +1,6 @@
 //! Describes a set of cases to the templates.
 
+use super::compiled;
 use super::context::{self, Argument, ArgumentKind, Field};
 use super::fused_kernel::{self, Shared};
 use super::grids::{GRID_FIELDS, OP_FIELDS};
@@ -68,6 +69,9 @@ pub(crate) fn render(
     let has_constants = parameters.any(|param| matches!(param.kind, ParamKind::Pointer { space: Space::Constant, .. }));
     let samplers = cases.iter().flat_map(|case| &case.samplers).max().map_or(0, |last| last + 1);
     let signature = Signature::new(variant, has_pool, has_constants, samplers);
+    let calls = || -> Result<_> {
+        cases.iter().zip(&numbers).enumerate().map(|(number, (case, &source))| describe(number, case, source)).collect()
+    };
     let program = context::Program {
         entry: ENTRY,
         parameters: signature.declarations(),
@@ -82,15 +86,20 @@ pub(crate) fn render(
         style: context::Style {
             warp: profile.warp,
             loops_over_items: profile.loops_over_items,
-            marks_cases: profile.needs_case_markers && !cooperative.is_empty(),
+            marks_cases: profile.needs_case_markers && (!cooperative.is_empty() || variant.mode == Mode::Compiled),
             spare_items_may_exit: profile.spare_items_may_exit,
             walks_groups: variant.mode != Mode::Plain,
             prefetches_records: !profile.loops_over_items && !variant.is_inline,
             waits_in_cases: variant.mode.has_counters() && profile.spare_items_may_exit,
         },
-        counters: variant.mode.has_counters().then(|| counters(profile)),
+        counters: variant.mode.has_counters().then(|| counters(variant, profile)),
         links: (variant.mode == Mode::Links).then(|| links(cases, profile)).transpose()?,
-        grids: (variant.mode == Mode::Grids).then(|| grids(variant, profile)),
+        grids: (variant.mode == Mode::Grids).then(|| grids(variant)),
+        compiled: variant
+            .compiled
+            .as_ref()
+            .map(|code| compiled::describe(code, cases, calls()?, profile))
+            .transpose()?,
         cooperative,
         free,
     };
@@ -144,16 +153,24 @@ fn table(
     }
 }
 
-fn counters(profile: &Profile) -> context::Counters {
+fn counters(variant: &Variant, profile: &Profile) -> context::Counters {
     let atomics = profile.links.map(|atomics| match atomics {
         Atomics::Ptx => "ptx",
         Atomics::Coherent => "coherent",
         Atomics::Scoped(_) => "scoped",
     });
-    context::Counters { counter_words: COUNTER_WORDS, atomics, delay: profile.delay }
+    // Either is about 0.1 ms. A test that delays groups wants them all, even on a busy machine.
+    let polls = if profile.loops_over_items { 20_000 } else { 300 };
+    context::Counters {
+        counter_words: COUNTER_WORDS,
+        atomics,
+        delay: profile.delay,
+        discovery_polls: if profile.delay.is_some() { 50 * polls } else { polls },
+        polls_by_acquiring: variant.mode == Mode::Compiled,
+    }
 }
 
-fn grids(variant: &Variant, profile: &Profile) -> context::Grids {
+fn grids(variant: &Variant) -> context::Grids {
     let numbered =
         |names: &[&'static str], first| names.iter().zip(first..).map(|(&name, at)| Field { name, at }).collect();
     context::Grids {
@@ -161,8 +178,6 @@ fn grids(variant: &Variant, profile: &Profile) -> context::Grids {
         op_fields: numbered(&OP_FIELDS, 1),
         max_depth: MAX_DEPTH,
         grid_copy_words: if variant.copies_grids { GRID_COPY_WORDS } else { 0 },
-        // Either is about 0.1 ms.
-        discovery_polls: if profile.loops_over_items { 20_000 } else { 300 },
     }
 }
 

@@ -13,7 +13,7 @@ pub(crate) struct Table {
     pub(super) words: Vec<u32>,
     /// Where each task's record is; 0 if it has none. For a step of a fused kernel, where it would be for its values to lie as they do.
     pub(super) records: By<Task, u32>,
-    /// How many counters its loops, links and grids have together.
+    /// How many counters its loops and launches have together.
     pub(super) counters: u32,
 }
 
@@ -47,6 +47,7 @@ impl Table {
             Mode::Links => (after_map + room as u32, [vec![0; room], vec![NO_CASE], vec![0; room]].concat()),
             // A grid of one with no operation.
             Mode::Grids => (after_map, vec![1, 0, 0, after_map + GRID_FIELDS.len() as u32]),
+            Mode::Compiled => (0, Vec::new()),
         };
         let words = [vec![after_map + rest.len() as u32], vec![entry; groups as usize], rest].concat();
         let table = Self { words, counters: mode.has_counters().into(), ..Self::default() };

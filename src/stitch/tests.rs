@@ -2,7 +2,9 @@
 
 use super::{CaseSource, FEW_SLOTS, Mode, Variant, render};
 use crate::source::{ImageAccess, ImageKind, ImageType, ParamKind, ScalarType, analyse_text};
-use crate::work::{Atomics, Edit, FusedKernel, FusedKernelStep, Held, Profile};
+use crate::work::{
+    Atomics, CompiledLoop, Edit, FlagTest, FusedKernel, FusedKernelStep, Held, NdRange, Profile, Statement, Step, Wait,
+};
 
 const FREE: &str = "#define SCALE 3
 typedef struct { int gain; float bias; } settings;
@@ -67,6 +69,18 @@ fn grids_on_nvidia() {
     let profile = Profile { spare_items_may_exit: true, links: Some(Atomics::Ptx), ..Profile::portable() };
     let variant = Variant { mode: Mode::Grids, copies_grids: true, ..few_slots() };
     insta::assert_snapshot!(stitched(&[("free", FREE), ("tiled", COOPERATIVE)], &variant, &profile));
+}
+
+#[test]
+fn a_compiled_loop_on_nvidia() {
+    let profile = Profile { spare_items_may_exit: true, links: Some(Atomics::Ptx), ..Profile::portable() };
+    let range = NdRange { global: [4000, 1, 1], offset: [0; 3], local: None, dimensions: 1 };
+    let rounds = Statement::Rounds([Wait::Within(1), Wait::All].map(|wait| Step { wait, case: 0, range }).into());
+    let stop = FlagTest { wait: Wait::All, bytes: 4, stops_if_zero: false };
+    let code =
+        CompiledLoop { group: 256, workers: 8, statements: vec![Statement::Loop(vec![(vec![rounds], Some(stop))])] };
+    let variant = Variant { mode: Mode::Compiled, compiled: Some(code.into()), ..few_slots() };
+    insta::assert_snapshot!(stitched(&[("free", FREE)], &variant, &profile));
 }
 
 #[test]

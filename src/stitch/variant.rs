@@ -1,7 +1,9 @@
 //! All that an uber-kernel's text depends on, apart from its cases and the device.
 
+use std::sync::Arc;
+
 use crate::source::ImageType;
-use crate::work::Profile;
+use crate::work::{CompiledLoop, Profile};
 
 /// The smallest class of buffer slots, which the engine's arenas rarely outgrow.
 pub(crate) const FEW_SLOTS: u32 = 4;
@@ -18,6 +20,8 @@ pub(crate) struct Variant {
     pub has_chains: bool,
     /// Each group of a grid copies the grid's part of the table to local memory.
     pub copies_grids: bool,
+    /// It is set for [`Mode::Compiled`].
+    pub compiled: Option<Arc<CompiledLoop>>,
 }
 
 impl Variant {
@@ -38,6 +42,8 @@ pub(crate) enum Mode {
     Links,
     /// As supersteps of grids, under conditions and in loops.
     Grids,
+    /// As the steps of one sequence, for which it has code of its own.
+    Compiled,
 }
 
 impl Mode {
@@ -48,7 +54,7 @@ impl Mode {
 
     /// Whether its programs take the buffer of counters, and wait on them where links are on.
     pub fn has_counters(self) -> bool {
-        matches!(self, Self::Links | Self::Grids)
+        matches!(self, Self::Links | Self::Grids | Self::Compiled)
     }
 
     pub(super) fn template(self) -> &'static str {
@@ -57,6 +63,7 @@ impl Mode {
             Self::Pipelines => "entry/pipelines",
             Self::Links => "entry/links",
             Self::Grids => "entry/grids",
+            Self::Compiled => "entry/compiled",
         }
     }
 }

@@ -130,7 +130,7 @@ impl Value {
 }
 
 /// Bytes of a resource, and what a task does to them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 // With `margins` first, as Rust would have it, to record an argument stalls the processor.
 #[repr(C)]
 pub(crate) struct Span {
@@ -138,9 +138,11 @@ pub(crate) struct Span {
     pub touch: Touch,
     /// The kernel's source shows the promise of `margins` to be false, so it counts for nothing.
     pub is_refuted: bool,
+    /// Nobody promised `margins`: the kernel's indices prove them, for the task's present range and scalars.
+    pub is_proven: bool,
     pub start: u64,
     pub bytes: u64,
-    /// How many bytes at its start and at its end the task has promised not to touch.
+    /// How many bytes at its start and at its end the task does not touch, as a promise or a proof says.
     pub margins: [u64; 2],
     /// How many bytes of its resource before and after it the kernel's indices reach. `u32::MAX` stands for all.
     pub halo: [u32; 2],
@@ -149,13 +151,13 @@ pub(crate) struct Span {
 impl Span {
     #[inline(always)]
     pub fn new(resource: Id<Resource>, touch: Touch, start: u64, bytes: u64) -> Self {
-        Self { resource, touch, start, bytes, margins: [0; 2], halo: [0; 2], is_refuted: false }
+        Self { resource, touch, start, bytes, margins: [0; 2], halo: [0; 2], is_refuted: false, is_proven: false }
     }
 
     /// The bytes that the task has promised to stay in, counted from its start. `None` if that is all of them.
     #[inline]
     pub fn promised(self) -> Option<Range<u64>> {
-        (self.margins != [0; 2]).then(|| self.margins[0]..self.bytes - self.margins[1])
+        (self.margins != [0; 2] && !self.is_proven).then(|| self.margins[0]..self.bytes - self.margins[1])
     }
 
     /// The part that puts its task in order with others. The kernel's pointer is still to the whole.
@@ -168,7 +170,7 @@ impl Span {
         self.with_halo()
     }
 
-    /// Whether it has a promise that counts.
+    /// Whether its margins count.
     #[inline]
     pub fn is_trusted(self) -> bool {
         self.margins != [0; 2] && !self.is_refuted
@@ -196,7 +198,7 @@ impl Span {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Touch {
     Read,
     /// A write that needs no order among its own kind.

@@ -10,6 +10,8 @@ use crate::source::{KernelInfo, Uses};
 #[derive(Clone, Debug)]
 pub(crate) struct Case {
     pub kernel: Arc<KernelInfo>,
+    /// It tells kernels apart in the same way in every batch and every process.
+    pub identity: u64,
     /// Only cases of one family can share a program. With `None` it can join any.
     pub family: Option<u64>,
     pub has_obstacle: bool,
@@ -20,7 +22,7 @@ pub(crate) struct Case {
     pub linked_registers: u32,
     /// One bit for each distinct sampler value.
     pub samplers: u32,
-    /// A copy of its text may be a step of a [`FusedKernel`](super::Fused kernel).
+    /// A copy of its text may be a step of a fused kernel or of a compiled loop.
     pub can_be_fused: bool,
     /// More than 1 where it stands for a chain of so many tasks.
     pub steps: u32,
@@ -32,6 +34,7 @@ impl PartialEq for Case {
     fn eq(&self, other: &Self) -> bool {
         let facts = |&Self {
                          kernel: _,
+                         identity: _,
                          family,
                          has_obstacle,
                          max_group,
@@ -113,6 +116,7 @@ impl Case {
     pub fn light(kernel: Arc<KernelInfo>) -> Self {
         Self {
             kernel,
+            identity: 0,
             family: Some(0),
             has_obstacle: false,
             max_group: 1024,

@@ -1,4 +1,4 @@
-//! The code of a chain that holds temporaries in registers.
+//! The code of a chain that holds temporaries in registers, or whose stride loops take turns.
 
 use super::argument::Pixel;
 use super::case::Case;

@@ -105,7 +105,7 @@ impl<Of, T> By<Of, T> {
         self.0.get(id.index())
     }
 
-    pub fn ids(&self) -> impl DoubleEndedIterator<Item = Id<Of>> + ExactSizeIterator + use<Of, T> {
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = Id<Of>> + ExactSizeIterator + Clone + use<Of, T> {
         (0..self.0.len()).map(Id::new)
     }
 

@@ -4,10 +4,11 @@
 //! A pointer argument is a [`Span`] of a [`Resource`], which lies in a [`Root`]. They refer to each other
 //! by [`Id`], and a list that has something for each is a [`By`]. The [`Profile`] describes the device, and a
 //! [`FusedKernel`] the code of a chain that leaves temporaries unstored. Its [`Control`] marks the conditions and loops,
-//! which an `outline` gives as a tree.
+//! which an `outline` gives as a tree. A [`CompiledLoop`] is the code of a kernel for one sequence of tasks.
 
 mod argument;
 mod case;
+mod compiled_loop;
 mod control;
 mod fused_kernel;
 mod ids;
@@ -20,6 +21,7 @@ mod tasks;
 
 pub(crate) use argument::{Argument, Forbidden, Image, Pixel, Resource, Root, Span, Touch, Value};
 pub(crate) use case::{Case, are_related, carve};
+pub(crate) use compiled_loop::{CompiledLoop, FlagTest, Statement, Step, Wait};
 pub(crate) use control::{Control, Flag, Loop, MAX_DEPTH, Mark, MarkKind};
 pub(crate) use fused_kernel::{Edit, FusedKernel, FusedKernelStep, Held};
 pub(crate) use ids::{By, Id};

@@ -33,6 +33,10 @@ impl Item {
         if let Self::Block(block) = self { Some(block) } else { None }
     }
 
+    pub fn task(&self) -> Option<Id<Task>> {
+        if let Self::Task(task) = self { Some(*task) } else { None }
+    }
+
     /// All that may happen in it, in the order written.
     pub fn visit(&self, see: &mut impl FnMut(Leaf)) {
         match self {

@@ -183,6 +183,7 @@ struct Seen {
     grids_of_several_groups: usize,
     launches_of_several_grids: usize,
     host_loops: usize,
+    compiled_loops: usize,
     stitched_fetches: usize,
     loops_ended_by_flags: usize,
 }
@@ -204,9 +205,10 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
             Strategy::Links,
             Strategy::Waves,
             Strategy::Separate,
+            Strategy::Compiled,
         ];
         let strategy = if number % 2 == 1 { others[number as usize / 2 % others.len()] } else { Strategy::Stitched };
-        let mut plan = engine.plan_with(&batch, strategy).unwrap();
+        let mut plan = engine.plan_with(&batch, crate::forced_strategy().unwrap_or(strategy)).unwrap();
         for changes in [0, 0, 4] {
             for _ in 0..changes {
                 if let Some(buffers) = generator.change(&subject, &mut plan, &ids, &mut program.tasks) {
@@ -230,6 +232,7 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
         seen.host_loops += explanation.limits.iter().filter(|limit| limit.order == uberkernel::Order::Read).count();
         for launch in explanation.launches.iter().filter(|launch| launch.stitched) {
             seen.grids += launch.teams.len();
+            seen.compiled_loops += usize::from(launch.compiled.is_some());
             seen.grids_of_several_groups += launch.teams.iter().filter(|&&groups| groups > 1).count();
             seen.launches_of_several_grids += usize::from(launch.teams.len() > 1);
             seen.stitched_fetches +=

@@ -3,10 +3,11 @@
 //! `UBERKERNEL_BATCHES` sets how many, `UBERKERNEL_BATCHES_PER_SOURCE` how many share their kernels
 //! and group sizes (building dominates on a CPU), and `UBERKERNEL_SEED` the first source's seed. `chains` has
 //! batches of its own, of which `UBERKERNEL_BATCHES_PER_RECIPE` with temporaries share their kernels. `control` adds
-//! conditions, loops and scalars from the device.
+//! conditions, loops and scalars from the device. `compiled` makes `UBERKERNEL_LOOPS` loops of stencils.
 
 mod batches;
 mod chains;
+mod compiled;
 mod control;
 mod kernels;
 #[path = "../support/mod.rs"]
@@ -20,6 +21,11 @@ use world::{Step, Task, World};
 
 fn setting(name: &str, default: u64) -> u64 {
     std::env::var(name).map_or(default, |value| value.parse().unwrap())
+}
+
+/// `UBERKERNEL_STRATEGY` names one for all batches.
+fn forced_strategy() -> Option<Strategy> {
+    std::env::var("UBERKERNEL_STRATEGY").ok().map(|name| name.parse().unwrap())
 }
 
 /// The default seed must reach every kind of case, or the generator has gone blunt. Another seed may miss some.
@@ -36,6 +42,7 @@ struct Seen {
     image_tasks: usize,
     tasks_with_touches: usize,
     linked_tasks: usize,
+    compiled_tasks: usize,
     /// Linked tasks of more items than one group would walk, and those that wait on several counters.
     wide_steps: usize,
     fan_ins: usize,
@@ -87,8 +94,10 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
             Strategy::Links,
             Strategy::Mixed,
             Strategy::Queues,
+            Strategy::Compiled,
         ];
         let strategy = if number % 4 == 3 { others[number as usize / 4 % others.len()] } else { Strategy::Stitched };
+        let strategy = forced_strategy().unwrap_or(strategy);
         let mut plan = engine.plan_with(&batch, strategy).unwrap();
         // `auto` gets the runs to try other strategies.
         for round in 0..if strategy == Strategy::Auto { 9 } else { 3 } {
@@ -116,6 +125,8 @@ fn compare_one_source(seed: u64, batches: u64, seen: &mut Seen) {
             seen.pipeline_steps += usize::from(task.pipeline.is_some());
             seen.image_tasks += usize::from(matches!(tasks[task.task].step, Step::Kernel(8 | 9)));
         }
+        let compiled = explanation.launches.iter().filter(|launch| launch.compiled.is_some());
+        seen.compiled_tasks += compiled.map(|launch| launch.tasks.len()).sum::<usize>();
         seen.batches += 1;
     }
     println!("seed {seed} on {}, {} builds: {seen:?}", engine.device().name, engine.builds());

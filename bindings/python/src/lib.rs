@@ -23,13 +23,17 @@ extern "C" fn ukPyStopHolding() {
     uberkernel_c::stop_holding();
 }
 
-/// The `uberkernel` command. It gives the exit status.
+/// The `uberkernel` command. The first word is the path of Python. It gives the exit status.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn ukPyCommand(count: usize, words: *const *const c_char) -> u8 {
     /// What a Rust program gives after a panic.
     const PANICKED: u8 = 101;
     let word = |index| OsStr::from_bytes(unsafe { CStr::from_ptr(*words.add(index)) }.to_bytes()).to_owned();
     let unobserved = || functions().map_err(|failure| Error::NoDevice(failure.to_string()));
-    let host = Host { functions: Some(unobserved), library: own_path() };
-    std::panic::catch_unwind(|| cli::main((0..count).map(word), host)).unwrap_or(PANICKED)
+    let host = Host {
+        functions: Some(unobserved),
+        library: own_path(),
+        command: vec![word(0), "-m".into(), "uberkernel".into()],
+    };
+    std::panic::catch_unwind(|| cli::main((1..count).map(word), host)).unwrap_or(PANICKED)
 }

@@ -14,7 +14,7 @@ def main() -> int:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
     # A program that `exec` runs would inherit that Python ignores it.
     signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-    words = [ffi.new("char[]", os.fsencode(word)) for word in ["uberkernel", *sys.argv[1:]]]
+    words = [ffi.new("char[]", os.fsencode(word)) for word in [sys.executable, "uberkernel", *sys.argv[1:]]]
     return int(library.ukPyCommand(len(words), words))
 
 

@@ -11,6 +11,11 @@ use crate::error::Result;
 
 /// Notes on the kernels of a request that the driver has rejected what the next schedule must avoid.
 pub(super) fn find_fault(builder: &Builder, request: &Request, log: &str) -> Result<()> {
+    if request.variant.compiled.is_some() {
+        log::warn!("a loop is not compiled, since the driver rejects its kernel: {}", first_error(log));
+        request.cases.iter().for_each(|case| case.kernel.stop_fusing());
+        return Ok(());
+    }
     if request.fused_kernels.is_empty() {
         return set_apart(builder, &request.cases, request, log);
     }

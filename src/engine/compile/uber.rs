@@ -130,6 +130,8 @@ impl Uber {
             && self.constant_room >= request.constant_bytes;
         (own.is_inline, own.has_chains, own.copies_grids) == (asked.is_inline, asked.has_chains, asked.copies_grids)
             && own.mode.covers(asked.mode)
+            && own.compiled == asked.compiled
+            && (own.compiled.is_none() || self.cases == request.cases)
             && has_room
             && (is_exact || suits)
             && request.cases.iter().all(|case| self.cases.contains(case))
@@ -161,6 +163,7 @@ impl Uber {
         };
         let overlaps = all.len() < self.cases.len() + request.cases.len();
         let grows = (request.cases.len() + 1..=MAX_GROWN).contains(&all.len());
-        (overlaps && grows && self.variant == request.variant && all.iter().all(is_plain)).then_some(all)
+        let is_alike = self.variant == request.variant && self.variant.compiled.is_none();
+        (overlaps && grows && is_alike && all.iter().all(is_plain)).then_some(all)
     }
 }

@@ -7,12 +7,13 @@ use super::driver_call;
 use super::host_reads;
 use super::programs::Programs;
 use super::resident::Resident;
+use super::rounds::Rounds;
 use super::solo::{Preparer, SoloLaunch};
 use super::stitched::{StitchedLaunch, TableArgument};
 use crate::device::Queue;
 use crate::engine::compile::Uber;
 use crate::engine::memory::Heap;
-use crate::engine::module::limit_groups;
+use crate::engine::module::{Kernel, limit_groups};
 use crate::engine::record::Recording;
 use crate::engine::session::QueueAccess;
 use crate::error::{Error, Invariant, Mistake, Result};
@@ -244,6 +245,14 @@ impl Bound {
         Ok(by_host + u64::from_ne_bytes(by_grids))
     }
 
+    /// The same for all loops together, with no wait.
+    pub fn all_rounds(&self, heap: &Heap, queue: &mut Queue, resident: &Resident) -> Result<Rounds> {
+        match self.last_run.as_ref().filter(|run| !run.rounds.is_empty()).zip(resident.counters()) {
+            Some((run, counters)) => Rounds::read(heap, queue, &run.rounds, counters),
+            None => Ok(Rounds::default()),
+        }
+    }
+
     unsafe fn enqueue_on_several_queues(&self, heap: &Heap, recording: &Recording, queue: &mut Queue) -> Result<()> {
         let count = usize::from(self.queue_numbers.iter().copied().fold(0, u8::max)) + 1;
         heap.session().extra_queues().beside(heap.device(), queue, count, |queues| {
@@ -293,7 +302,11 @@ impl Bound {
 
 /// So that the next plan does not make the same launch.
 fn lower_limits(rejected: &StitchedLaunch) {
-    limit_groups(rejected.uber.cases().iter().map(|case| &case.kernel), rejected.command.group / 2);
+    let kernels = rejected.uber.cases().iter().map(|case| &case.kernel);
+    match rejected.command.compiled {
+        Some(_) => kernels.for_each(Kernel::stop_fusing),
+        None => limit_groups(kernels, rejected.command.group / 2),
+    }
 }
 
 /// A solo launch for each task of a rejected one.

@@ -11,6 +11,7 @@ mod driver_call;
 pub(super) mod host_reads;
 pub(super) mod programs;
 pub(super) mod resident;
+pub(super) mod rounds;
 pub(super) mod scratch;
 pub(super) mod solo;
 mod staged;

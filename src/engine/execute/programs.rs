@@ -31,6 +31,7 @@ struct Kind {
     goes_light: bool,
     is_linked: bool,
     has_grids: bool,
+    is_compiled: bool,
 }
 
 impl Kind {
@@ -40,6 +41,7 @@ impl Kind {
             goes_light: is_light(command) && !costs.slots_are_cheap(),
             is_linked: command.links.is_some(),
             has_grids: command.grids.is_some(),
+            is_compiled: command.compiled.is_some(),
         }
     }
 }
@@ -87,7 +89,10 @@ impl Programs {
             };
             if uber.max_group() < request.group {
                 log::info!("an uber-kernel is planned again, since it cannot run groups of {}", request.group);
-                limit_groups(request.cases.iter().map(|case| &case.kernel), uber.max_group());
+                match request.variant.mode {
+                    Mode::Compiled => request.cases.iter().for_each(|case| case.kernel.stop_fusing()),
+                    _ => limit_groups(request.cases.iter().map(|case| &case.kernel), uber.max_group()),
+                }
                 return Ok(Answer::ScheduleAgain);
             }
             // How many groups run at once decides the layout of links, and is known only now.
@@ -137,10 +142,15 @@ fn request(
         }
     }
     let roots = most(&|command| command.bindings.roots.len());
+    // A schedule has at most one.
+    let compiled = commands[0].compiled.as_ref();
+    let cases = compiled.map_or(&kernel_set.cases, |compiled| &compiled.cases);
     let (mode, taken_slots) = if commands[0].links.is_some() {
         (Mode::Links, LINK_PARAMETERS)
     } else if commands[0].grids.is_some() {
         (Mode::Grids, LINK_PARAMETERS)
+    } else if compiled.is_some() {
+        (Mode::Compiled, LINK_PARAMETERS)
     } else if commands.iter().any(|command| command.has_pipelines) {
         (Mode::Pipelines, 0)
     } else {
@@ -149,10 +159,11 @@ fn request(
     let buffer_slots = slot_class(roots, FEW_SLOTS, kernel_set.max_buffer_slots - taken_slots, costs);
     let has_chains = commands.iter().any(|command| command.chains.values().any(|chain| chain.fused_kernel.is_none()));
     let copies_grids = mode == Mode::Grids && grids_fit_local_memory(problem, commands)?;
+    let compiled = compiled.map(|compiled| compiled.code.clone());
     Ok(Request {
-        cases: kernel_set.cases.iter().map(|&case| recording.case_kernels()[case].clone()).collect(),
+        cases: cases.iter().map(|&case| recording.case_kernels()[case].clone()).collect(),
         fused_kernels: Vec::new(),
-        variant: Variant { mode, buffer_slots, image_slots, is_inline, has_chains, copies_grids },
+        variant: Variant { mode, buffer_slots, image_slots, is_inline, has_chains, copies_grids, compiled },
         group: most(&|command| command.group as usize) as u32,
         constant_bytes: most(&|command| command.bindings.constant_bytes() as usize) as u64,
         max_weight: if kernel_set.is_weighed { kernel_set.weight } else { u32::MAX },

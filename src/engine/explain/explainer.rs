@@ -1,6 +1,6 @@
 //! Works out why a plan is as it is.
 
-use super::report::{LaunchReport, Order, SoloTask, TaskReport, Wait};
+use super::report::{CompiledReport, LaunchReport, Order, SoloTask, TaskReport, Wait};
 use super::wording::{Dependency, Wording};
 use crate::engine::execute::bound::Launch;
 use crate::engine::record::Recording;
@@ -8,7 +8,7 @@ use crate::schedule::{
     Graph, Inquiry, KernelSets, LevelCause, Levels, LongestWait, Need, Place, Position, Problem, Reason, Solo,
     Stitched, Surveyor,
 };
-use crate::work::{By, Id, Task};
+use crate::work::{self, By, CompiledLoop, Id, Task};
 
 pub(crate) fn solo_task(wording: Wording<'_>, solo: &Solo) -> SoloTask {
     let name = wording.recording.task_name(solo.task);
@@ -63,16 +63,30 @@ fn positions(problem: Problem<'_>, kernel_sets: &KernelSets, launches: &[Launch]
                 }
             }
         }
-        // A grid of one group needs only barriers, so all its tasks are as one pipeline.
-        for grid in command.grids.iter().flatten().filter(|grid| grid.workers == 1) {
-            let places = grid.supersteps.iter().flatten().flat_map(|(places, _)| &command.places[places.clone()]);
+        // One worker needs only barriers, so all its tasks are as one pipeline.
+        let lone_grids = command.grids.iter().flatten().filter(|grid| grid.workers == 1).map(|grid| {
+            Vec::from_iter(grid.supersteps.iter().flatten().flat_map(|(places, _)| &command.places[places.clone()]))
+        });
+        let lone_loop = command.compiled.iter().filter(|compiled| compiled.code.workers == 1);
+        for places in lone_grids.chain(lone_loop.map(|_| Vec::from_iter(&command.places))) {
             let mut leader = None;
-            for &task in places.flat_map(|place| command.tasks_at(place)) {
+            for &task in places.into_iter().flat_map(|place| command.tasks_at(place)) {
                 positions[task].iter_mut().for_each(|position| position.leader = *leader.get_or_insert(task));
             }
         }
     }
     positions
+}
+
+fn describe_compiled(code: &CompiledLoop) -> CompiledReport {
+    let (steps, workers) = (code.steps(), code.workers);
+    let count = |is: fn(work::Wait) -> bool| steps.iter().filter(|step| workers > 1 && is(step.wait)).count();
+    CompiledReport {
+        workers,
+        steps: steps.len(),
+        full_waits: count(|wait| wait == work::Wait::All),
+        partial_waits: count(|wait| matches!(wait, work::Wait::Within(1..))),
+    }
 }
 
 impl<'a> Explainer<'a> {
@@ -107,6 +121,7 @@ impl<'a> Explainer<'a> {
             stitched: false,
             linked: false,
             teams: Vec::new(),
+            compiled: None,
             wave: solo.level as usize,
             work_items: self.wording.recording.work().task(solo.task).range.items(),
             group_size,
@@ -138,6 +153,7 @@ impl<'a> Explainer<'a> {
             stitched: true,
             linked: command.links.is_some(),
             teams: command.grids.iter().flatten().map(|grid| grid.workers).collect(),
+            compiled: command.compiled.as_ref().map(|compiled| describe_compiled(&compiled.code)),
             wave: command.level as usize,
             work_items: command.work_items.into(),
             group_size: command.group.into(),

@@ -67,6 +67,8 @@ pub struct LaunchReport {
     pub linked: bool,
     /// For each persistent grid that runs conditions or loops in it, the number of its work-groups.
     pub teams: Vec<u32>,
+    /// Set if it is a compiled loop.
+    pub compiled: Option<CompiledReport>,
     /// Its dependency level. Launches of one level do not depend on each other.
     pub wave: usize,
     /// Its physical work-items.
@@ -77,6 +79,20 @@ pub struct LaunchReport {
     pub reason: Option<String>,
     /// Its tasks.
     pub tasks: Vec<TaskReport>,
+}
+
+/// A persistent kernel that was generated for one sequence of tasks.
+#[derive(Clone, Debug, Serialize)]
+#[non_exhaustive]
+pub struct CompiledReport {
+    /// The number of its work-groups.
+    pub workers: u32,
+    /// The steps in its code, which has those of a round once.
+    pub steps: usize,
+    /// Before how many of those all its work-groups wait for each other.
+    pub full_waits: usize,
+    /// Before how many each waits only for its neighbours.
+    pub partial_waits: usize,
 }
 
 /// One task of a launch.

@@ -5,7 +5,7 @@ use std::fmt;
 use rustc_hash::FxHashSet;
 
 use super::fold::fold;
-use super::report::{Explanation, LaunchReport, Limit, Order, TaskReport, Wait};
+use super::report::{CompiledReport, Explanation, LaunchReport, Limit, Order, TaskReport, Wait};
 use crate::engine::tune::trials::Trial;
 
 const SCREEN_LINES: usize = 60;
@@ -46,6 +46,18 @@ impl fmt::Display for Trial {
     }
 }
 
+impl fmt::Display for CompiledReport {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} of {}", count(self.steps, "step", "steps"), count(self.workers, "work-group", "work-groups"))?;
+        match (self.full_waits, self.partial_waits) {
+            (0, 0) => Ok(()),
+            (full, partial) => {
+                write!(f, ", with {} for all and {partial} for neighbours", count(full, "wait", "waits"))
+            }
+        }
+    }
+}
+
 impl Wait {
     /// Why no cheaper way keeps the order.
     pub(super) fn reasons(&self) -> impl Iterator<Item = String> {
@@ -79,7 +91,8 @@ impl Explanation {
             lines.push(format!("the host runs {loops}, whose launches count once here, and are made in every round"));
         }
         let listed: usize = self.launches.iter().map(|launch| launch.tasks.len()).sum();
-        let has_loops = self.host_loops > 0 || self.launches.iter().any(|launch| !launch.teams.is_empty());
+        let has_loops = self.host_loops > 0
+            || self.launches.iter().any(|launch| !launch.teams.is_empty() || launch.compiled.is_some());
         if has_loops && listed < self.tasks {
             lines.push(format!("the launches below list {}, which loops repeat", count(listed, "task", "tasks")));
         }
@@ -157,7 +170,7 @@ impl Explanation {
             let mut kernels: Vec<_> = launch.tasks.iter().map(|task| &task.kernel).collect();
             kernels.sort_unstable();
             kernels.dedup();
-            (launch.stitched, launch.linked, launch.teams.is_empty(), kernels)
+            (launch.stitched, launch.linked, launch.teams.is_empty(), launch.compiled.is_some(), kernels)
         });
         let (mut lines, mut hidden) = (Vec::new(), self.launches.len());
         for alike in kinds {
@@ -213,7 +226,9 @@ fn describe_launches(launches: &[&LaunchReport]) -> String {
             )
         }
         None if launches[0].linked => format!("stitched, {tasks} with waits on counters"),
-        None => format!("stitched, {tasks}"),
+        None => {
+            launches[0].compiled.as_ref().map_or(format!("stitched, {tasks}"), |it| format!("{tasks} compiled as {it}"))
+        }
     };
     let work_items = count(each(|launch| launch.work_items), "work-item", "work-items");
     format!("{kind}; {work_items} in work-groups of {}", each(|launch| launch.group_size))

@@ -233,6 +233,7 @@ impl Kernel {
         let limits = lock(&self.state().limits);
         Case {
             kernel: self.text().info.clone(),
+            identity: bytemuck::pod_read_unaligned::<u64>(&self.digest().0.as_bytes()[..8]) ^ self.index as u64,
             family: if limits.build_set == 0 { self.module.0.text.family } else { Some(limits.build_set) },
             has_obstacle: limits.obstacle.is_some(),
             max_group: limits.max_group,

@@ -2,6 +2,7 @@
 
 use std::sync::Mutex;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use crate::device::InDriver;
 use crate::engine::session::lock;
@@ -13,6 +14,12 @@ pub(super) struct Background(Mutex<Option<JoinHandle<Result<()>>>>);
 impl Background {
     pub fn is_busy(&self) -> bool {
         lock(&self.0).as_ref().is_some_and(|thread| !thread.is_finished())
+    }
+
+    pub fn wait(&self) {
+        while self.is_busy() {
+            std::thread::sleep(Duration::from_millis(1));
+        }
     }
 
     /// Does nothing while it is busy, or once the process is ending. False if the last job failed or this one cannot

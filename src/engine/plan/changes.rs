@@ -8,7 +8,7 @@ use crate::engine::explain::advice::log_refuted_promises;
 use crate::engine::memory::{Memory, Region};
 use crate::engine::record::{Arg, ArgumentChange, Recording, Stale, TaskId};
 use crate::error::{Result, Subject};
-use crate::schedule::review;
+use crate::schedule::{review, review_all};
 use crate::work::Dims;
 
 impl Plan {
@@ -113,8 +113,8 @@ impl Plan {
         let cases = self.recording.cases();
         let (problem, reindexed) = (self.problem(&cases), || self.reindexed.iter().copied());
         let (corrections, survives) = match self.stale >= Stale::Schedule {
-            true => (review(problem, problem.work.tasks().ids()), false),
-            false => (review(problem, reindexed()), self.current.schedule.fusion().survives(problem, reindexed())),
+            true => (review_all(problem), false),
+            false => (review(problem, reindexed()), self.current.schedule.survives(problem, reindexed())),
         };
         if Recording::correct(&mut self.recording, &corrections) || !survives {
             self.stale = self.stale.max(Stale::Schedule);

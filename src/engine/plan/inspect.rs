@@ -78,7 +78,7 @@ impl Plan {
             strategy: self.tuner.asked(),
             running: self.current.schedule.strategy(),
             settled: self.is_settled(),
-            trials: self.trials(),
+            trials: self.tuner.report(),
             tasks: self.recording.work().unrolled_len(),
             limits: limits(&mut explainer, &launches, &self.current.schedule),
             launches,
@@ -99,12 +99,7 @@ impl Plan {
 
     /// The strategy of its launches, and the trials that led to it.
     pub(crate) fn standing(&self) -> (Strategy, Vec<crate::Trial>) {
-        (self.current.schedule.strategy(), self.trials())
-    }
-
-    /// A plan with conditions or loops has no candidates.
-    fn trials(&self) -> Vec<crate::Trial> {
-        if self.current.schedule.flow().is_some() { Vec::new() } else { self.tuner.report() }
+        (self.current.schedule.strategy(), self.tuner.report())
     }
 
     /// The time to build its uber-kernels past every cache, and to load them from ours; `None` if it has none.

@@ -138,8 +138,14 @@ impl Plan {
         // SAFETY: the caller's promise.
         unsafe { self.enqueue_on(&mut held, false)? };
         held.wait()?;
-        if let Some(start) = start {
-            self.tuner.with_trials(|trials| trials.note(self.current.strategy, (session.clock)() - start));
+        drop(held);
+        if let Some(time) = start.map(|start| (session.clock)() - start) {
+            let mut held = session.hold_queue();
+            let rounds = self.current.bound.all_rounds(&heap, held.queue(), &self.current.resident)?;
+            if !rounds.have_come() {
+                held.wait()?;
+            }
+            self.tuner.with_trials(|trials| trials.note(self.current.strategy, time, rounds.total()));
         }
         Ok(())
     }
@@ -200,8 +206,10 @@ impl Plan {
             let outcome = then(held.queue())?;
             if let Some((start, host_start)) = begun {
                 let (strategy, host_time) = (self.current.strategy, (session.clock)() - host_start);
-                if let Ok(end) = session.end_of(held.queue()) {
-                    self.tuner.note_later(TimedRun { strategy, start, end, host_time });
+                if let Ok(end) = session.end_of(held.queue())
+                    && let Ok(rounds) = self.current.bound.all_rounds(&heap, held.queue(), &self.current.resident)
+                {
+                    self.tuner.note_later(TimedRun { strategy, start, end, host_time, rounds });
                 }
             }
             Ok(outcome)
@@ -252,6 +260,10 @@ impl Plan {
     /// Whether its launches are the final ones: it has no more strategies to try, and waits for no build.
     pub fn is_settled(&self) -> bool {
         self.tuner.is_settled(&self.current)
+    }
+
+    pub(crate) fn wait_for_builds(&self) {
+        self.planner.background.wait();
     }
 
     pub(super) fn problem<'a>(&'a self, cases: &'a By<Case>) -> Problem<'a> {

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use crate::engine::session::lock;
 use crate::engine::tune::timing::RunsInFlight;
 use crate::engine::tune::trials::Trials;
-use crate::schedule::{Correction, Problem, Schedule, Strategy, review};
+use crate::schedule::{Correction, Problem, Schedule, Strategy, review_all};
 use crate::work::{By, Case, Shape};
 
 const MAX_SHAPES: usize = 64;
@@ -41,15 +41,12 @@ pub(super) struct ShapeMemory {
 }
 
 impl ShapeMemory {
-    /// It looks only at tasks whose indices have changed, where it can.
     pub fn review(&mut self, problem: Problem<'_>) -> Vec<Correction> {
-        let (work, tasks) = (problem.work, problem.work.tasks().ids());
+        let work = problem.work;
+        let has_same_indices = |values| !work.tasks().ids().any(|task| problem.has_new_index(task, values));
         let corrections = match &self.review {
-            Some((values, known)) if values == work.values() => return known.clone(),
-            Some((values, known)) if known.is_empty() => {
-                review(problem, tasks.filter(|&task| problem.has_new_index(task, values)))
-            }
-            _ => review(problem, tasks),
+            Some((values, known)) if values == work.values() || has_same_indices(values) => return known.clone(),
+            _ => review_all(problem),
         };
         self.review = Some((work.values().to_vec(), corrections.clone()));
         corrections
@@ -58,7 +55,7 @@ impl ShapeMemory {
     pub fn schedule_for(&self, problem: Problem<'_>) -> Option<Arc<Schedule>> {
         let (strategy, cases, schedule) = self.schedule.as_ref()?;
         let holds = *strategy == problem.strategy && **cases == **problem.cases;
-        (holds && schedule.fusion().survives(problem, problem.work.tasks().ids())).then(|| schedule.clone())
+        (holds && schedule.survives(problem, problem.work.tasks().ids())).then(|| schedule.clone())
     }
 
     pub fn keep(&mut self, problem: Problem<'_>, schedule: &Arc<Schedule>) {

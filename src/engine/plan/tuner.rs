@@ -130,6 +130,12 @@ impl Tuner {
         let Parts { planner, recording, current } = parts;
         self.has_shape = false;
         let mut strategy = current.strategy;
+        if kept.is_none()
+            && strategy == Strategy::Compiled
+            && let Some(next_best) = self.give_up_compiled_loop()
+        {
+            strategy = next_best;
+        }
         if kept.is_none() && self.asked == Strategy::Auto {
             let schedule = self.schedule(planner, recording, strategy)?;
             if self.with_trials(|trials| trials.scale.is_like(schedule.scale())) == Some(true) {
@@ -156,12 +162,28 @@ impl Tuner {
         Ok(())
     }
 
+    /// Work whose shape changes would be compiled again and again. `None` if the caller asked for that.
+    fn give_up_compiled_loop(&mut self) -> Option<Strategy> {
+        let next_best = self.with_trials(|trials| {
+            trials.withdraw(Strategy::Compiled);
+            trials.best()
+        })?;
+        if self.is_pinned {
+            self.asked = next_best;
+        }
+        Some(next_best)
+    }
+
     /// Makes the best launches so far the final ones.
     pub fn pin(&mut self, Parts { planner, recording, current }: Parts<'_>) -> Result<Strategy> {
         let best = if self.asked == Strategy::Auto { self.with_trials(|trials| trials.best()) } else { None };
         let strategy = best.unwrap_or(self.asked);
         if strategy != current.strategy {
-            current.replace(planner, planner.plan(self.job(recording, strategy), None)?);
+            let planned = planner.plan(self.job(recording, strategy), None)?;
+            // Its loops' rounds can still be asked for.
+            let last_run = current.bound.last_run.take();
+            current.replace(planner, planned);
+            current.bound.last_run = last_run;
         }
         current.strategy = current.schedule.strategy();
         (self.asked, self.is_pinned, self.is_steady) = (current.strategy, true, true);
@@ -194,7 +216,8 @@ impl Tuner {
         if has_switched && matches!(turn, Turn::Settled(_)) {
             self.is_steady = true;
             if !std::mem::replace(&mut lock(&self.memory).has_told_cache, true) {
-                planner.tuning.keep(planner.heap().device(), recording, current.schedule.scale(), strategy);
+                let start = self.with_trials(|trials| trials.best_for_other_work()).unwrap_or(strategy);
+                planner.tuning.keep(planner.heap().device(), recording, current.schedule.scale(), start);
             }
         } else if !has_switched && let Some(best) = self.with_trials(|trials| trials.best()) {
             // The runs during a build are not to be left with the last candidate, which may have lost.
@@ -231,7 +254,10 @@ impl Tuner {
                     let schedule = job.schedule(problem)?;
                     let scratch_bytes = |schedule: &Schedule| schedule.fusion().scratch.layout.bytes();
                     let fits = scratch_bytes(&schedule) <= scratch_bytes(&current.schedule) + MAX_EXTRA_SCRATCH_BYTES;
-                    if fits && schedule.least_us(problem) < time_us {
+                    let suits = !schedule.may_wait_for_host(problem)
+                        || self.with_trials(|trials| trials.may_wait_for_host) == Some(true);
+                    let is_itself = candidate != Strategy::Compiled || schedule.compiled_loop().is_some();
+                    if fits && suits && is_itself && schedule.least_us(problem) < time_us {
                         let mut entry = Entry::new(candidate, candidate, schedule.commands().len());
                         entry.fingerprint = Some(schedule.fingerprint());
                         self.with_trials(|trials| trials.enter(entry));
@@ -253,13 +279,14 @@ impl Tuner {
             return Ok(true);
         }
         let job = self.job(recording, to);
-        let planned = if may_wait && self.builds == Builds::Here {
-            Some(planner.plan(job, kept)?)
-        } else if planner.background.is_busy() {
-            None
-        } else {
-            planner.plan_without_waiting(job, kept)?
-        };
+        let planned =
+            if may_wait && self.builds == Builds::Here && !(to == Strategy::Compiled && self.asked == Strategy::Auto) {
+                Some(planner.plan(job, kept)?)
+            } else if planner.background.is_busy() {
+                None
+            } else {
+                planner.plan_without_waiting(job, kept)?
+            };
         Ok(planned.map(|planned| current.replace(planner, planned)).is_some())
     }
 
@@ -281,12 +308,18 @@ impl Tuner {
         recording: &Arc<Recording>,
         by_model: Arc<Schedule>,
     ) -> Result<(Strategy, Option<Arc<Schedule>>)> {
-        let (strategy, schedule) = match planner.tuning.winner(planner.heap().device(), recording, by_model.scale()) {
-            Some(winner) => (winner, self.schedule(planner, recording, winner)?),
-            None => (Strategy::Auto, by_model),
-        };
+        let (job, cases) = (self.job(recording, Strategy::Auto), recording.cases());
+        let waits = |schedule: &Schedule| schedule.may_wait_for_host(job.problem(planner.heap(), &cases));
+        let may_wait_for_host = waits(&by_model);
+        let winner = planner.tuning.winner(planner.heap().device(), recording, by_model.scale());
+        let (strategy, schedule) = winner
+            .map(|winner| self.schedule(planner, recording, winner).map(|schedule| (winner, schedule)))
+            .transpose()?
+            .filter(|(_, schedule)| may_wait_for_host || !waits(schedule))
+            .unwrap_or((Strategy::Auto, by_model));
         let first = Entry::new(strategy, schedule.strategy(), schedule.commands().len());
-        lock(&self.memory).trials.get_or_insert_with(|| Trials::new(schedule.scale(), first));
+        lock(&self.memory).trials.get_or_insert_with(|| Trials::new(schedule.scale(), first)).may_wait_for_host =
+            may_wait_for_host;
         Ok((strategy, Some(schedule)))
     }
 

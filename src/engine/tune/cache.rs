@@ -25,11 +25,11 @@ pub(crate) struct TuningCache(Mutex<FxHashMap<Hash, Winners>>);
 
 impl TuningCache {
     pub fn winner(&self, device: &Device, recording: &Recording, scale: Scale) -> Option<Strategy> {
-        self.with_entry(device, key(device, recording)?, |winners| winner_at(winners, scale))
+        self.with_entry(device, key(device, recording), |winners| winner_at(winners, scale))
     }
 
     pub fn keep(&self, device: &Device, recording: &Recording, scale: Scale, fastest: Strategy) {
-        let Some(key) = key(device, recording) else { return };
+        let key = key(device, recording);
         let winner = Some(fastest).filter(|&strategy| strategy != Strategy::Auto);
         let changed = self.with_entry(device, key, |winners| {
             (winner_at(winners, scale) != winner).then_some(())?;
@@ -55,17 +55,18 @@ fn winner_at(winners: &Winners, scale: Scale) -> Option<Strategy> {
     winners.iter().rev().find(|(other, _)| other.is_like(scale)).map(|&(_, strategy)| strategy)
 }
 
-/// `None` for work with conditions or loops, which has no trials that could correct a bad start.
-fn key(device: &Device, recording: &Recording) -> Option<Hash> {
-    recording.work().control().is_empty().then_some(())?;
+fn key(device: &Device, recording: &Recording) -> Hash {
     let digests = recording.case_kernels().iter().map(|case| case.kernel.digest());
     let mut kernels: Vec<_> = digests.map(|(source, index)| (*source.as_bytes(), index)).collect();
     kernels.sort_unstable();
     kernels.dedup();
+    let has_control = !recording.work().control().is_empty();
     let (mut hasher, profile) = (blake3::Hasher::new_derive_key("uberkernel tuning"), device.profile());
-    hasher.update(&[profile.links.is_some().into(), profile.has_chains.into()]).update(&profile.warp.to_le_bytes());
+    hasher
+        .update(&[profile.links.is_some().into(), profile.has_chains.into(), has_control.into()])
+        .update(&profile.warp.to_le_bytes());
     for (source, index) in kernels {
         hasher.update(&source).update(&index.to_le_bytes());
     }
-    Some(hasher.finalize())
+    hasher.finalize()
 }

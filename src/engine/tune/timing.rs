@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use super::trials::Trials;
 use crate::device::Moment;
+use crate::engine::execute::rounds::Rounds;
 use crate::schedule::Strategy;
 
 pub(crate) struct TimedRun {
@@ -12,6 +13,7 @@ pub(crate) struct TimedRun {
     pub end: Moment,
     /// A loop of runs is no faster than the host can enqueue them.
     pub host_time: Duration,
+    pub rounds: Rounds,
 }
 
 /// Oldest first.
@@ -25,10 +27,10 @@ impl RunsInFlight {
 
     /// Tells the trials of those that have ended, and says whether any are left.
     pub fn collect(&mut self, trials: &mut Trials) -> bool {
-        let ended = self.0.iter().take_while(|run| run.end.has_come()).count();
+        let ended = self.0.iter().take_while(|run| run.end.has_come() && run.rounds.have_come()).count();
         for run in self.0.drain(..ended) {
             match run.end.since(&run.start) {
-                Ok(device_time) => trials.note(run.strategy, device_time.max(run.host_time)),
+                Ok(device_time) => trials.note(run.strategy, device_time.max(run.host_time), run.rounds.total()),
                 Err(error) => log::debug!("a run could not be timed: {error}"),
             }
         }

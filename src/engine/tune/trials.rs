@@ -2,7 +2,7 @@
 //!
 //! The first strategy has one run to warm up and two that are timed. Each candidate that could beat the best time
 //! then has two, and those that end near the best have two more. Only a strategy's
-//! least time counts, since whatever disturbs a run makes it longer.
+//! least time counts, since whatever disturbs a run makes it longer. Runs with loops are compared by their time for a round.
 //!
 //! This is a pure state machine: it is told of times, and it answers with a [`Turn`].
 
@@ -20,9 +20,15 @@ const MAX_FINALISTS: usize = 3;
 const NEAR: f32 = 1.3;
 /// A candidate must take less than this share of a time to beat it. Less of a gain may be noise.
 const CLEAR_GAIN: f32 = 0.98;
+/// A run says nothing if it makes this many times as many rounds as the first, or as few, since its fixed costs then weigh otherwise.
+const UNLIKE_ROUNDS: f32 = 4.0;
 
 pub(crate) struct Trials {
     pub scale: Scale,
+    /// The cost model's plan has the host wait within a run. Otherwise no other may, since the caller can count on that.
+    pub may_wait_for_host: bool,
+    /// Those of the first run that was timed.
+    rounds: Option<u64>,
     /// The first is where the plan started.
     entries: Vec<Entry>,
     stage: Stage,
@@ -58,7 +64,7 @@ pub struct Trial {
     pub launches: usize,
     /// How many of its runs were timed.
     pub runs: u32,
-    /// The time of the quickest.
+    /// The time of the quickest. With loops, that is for as many rounds as the first timed run made.
     pub least_us: f64,
 }
 
@@ -87,7 +93,14 @@ impl Entry {
 
 impl Trials {
     pub fn new(scale: Scale, first: Entry) -> Self {
-        Self { scale, entries: vec![first], stage: Stage::First, is_warm: false }
+        Self {
+            scale,
+            may_wait_for_host: false,
+            rounds: None,
+            entries: vec![first],
+            stage: Stage::First,
+            is_warm: false,
+        }
     }
 
     /// While some timed runs are `in_flight`, it decides nothing that their times could change.
@@ -118,6 +131,11 @@ impl Trials {
 
     pub fn best(&self) -> Strategy {
         self.best_entry().strategy
+    }
+
+    /// The same among those whose programs also serve other ranges.
+    pub fn best_for_other_work(&self) -> Strategy {
+        self.best_among(|entry| entry.strategy != Strategy::Compiled).strategy
     }
 
     /// The strategy that the next run is likely to take.
@@ -157,11 +175,15 @@ impl Trials {
         self.update(strategy, |entry| entry.runs_left = entry.runs_left.saturating_sub(1));
     }
 
-    pub fn note(&mut self, strategy: Strategy, time: Duration) {
-        self.update(strategy, |entry| {
-            entry.runs += 1;
-            entry.least_us = Some(entry.time_us().min(time.as_secs_f32() * 1e6));
-        });
+    /// `rounds` counts those of all the run's loops.
+    pub fn note(&mut self, strategy: Strategy, time: Duration, rounds: u64) {
+        let length = (rounds as f32 + 1.0) / (*self.rounds.get_or_insert(rounds) as f32 + 1.0);
+        if length.max(length.recip()) < UNLIKE_ROUNDS {
+            self.update(strategy, |entry| {
+                entry.runs += 1;
+                entry.least_us = Some(entry.time_us().min(time.as_secs_f32() * 1e6 / length));
+            });
+        }
     }
 
     /// Those that have been timed.
@@ -182,8 +204,13 @@ impl Trials {
     }
 
     fn best_entry(&self) -> &Entry {
+        self.best_among(|_| true)
+    }
+
+    fn best_among(&self, counts: impl Fn(&&Entry) -> bool) -> &Entry {
         let first = &self.entries[0];
-        let fastest = self.entries.iter().fold(first, |a, b| if b.time_us() < a.time_us() { b } else { a });
+        let fastest =
+            self.entries.iter().filter(counts).fold(first, |a, b| if b.time_us() < a.time_us() { b } else { a });
         if fastest.time_us() < CLEAR_GAIN * first.time_us() { fastest } else { first }
     }
 
@@ -213,7 +240,7 @@ mod tests {
                 Turn::Run(_) => runs += 1,
                 Turn::Time(strategy) => {
                     trials.start(strategy);
-                    trials.note(strategy, Duration::from_micros(time_us(strategy)));
+                    trials.note(strategy, Duration::from_micros(time_us(strategy)), 0);
                     runs += 1;
                 }
                 Turn::FindCandidates(_) => trials.set_candidates(0, others.to_vec()),
@@ -227,12 +254,13 @@ mod tests {
 
     #[test]
     fn the_fastest_wins_within_the_promised_runs_though_every_other_run_is_disturbed() {
+        // The first strategy is one of the nine that have names, and is no candidate again.
         let all = Strategy::NAMES.map(|(strategy, _)| strategy);
         for seed in 0..500 {
             let mut rng = Rng::with_seed(seed);
             let (mut times, mut runs) = ([100, 104, 108, 112, 116, 120, 200, 400, 800], 0);
             rng.shuffle(&mut times);
-            let (winner, runs) = settle(&all[1..], |strategy| {
+            let (winner, runs) = settle(&all[1..9], |strategy| {
                 runs += 1;
                 times[strategy as usize] + runs % 2 * rng.u64(0..1000)
             });
@@ -244,6 +272,18 @@ mod tests {
     fn a_gain_that_may_be_noise_changes_nothing() {
         let winner = |other_us| settle(&[Strategy::Waves], |it| if it == Strategy::Auto { 100 } else { other_us }).0;
         assert_eq!([winner(99), winner(97)], [Strategy::Auto, Strategy::Waves]);
+    }
+
+    #[test]
+    fn runs_with_loops_count_by_the_round_unless_they_are_far_shorter() {
+        let winner = |(other_us, other_rounds)| {
+            let mut trials = Trials::new(Scale::default(), Entry::new(Strategy::Auto, Strategy::Chains, 1));
+            trials.enter(Entry { fingerprint: Some(1), ..Entry::new(Strategy::Links, Strategy::Links, 1) });
+            trials.note(Strategy::Auto, Duration::from_micros(1000), 100);
+            trials.note(Strategy::Links, Duration::from_micros(other_us), other_rounds);
+            trials.best()
+        };
+        assert_eq!([(1500, 200), (600, 50), (5, 1)].map(winner), [Strategy::Links, Strategy::Auto, Strategy::Auto]);
     }
 
     #[test]

@@ -60,7 +60,12 @@ impl Flow {
         Ok((flow, stretches))
     }
 
-    /// The same for all of a work.
+    /// One that runs so many commands, each once.
+    pub fn through(commands: usize) -> Self {
+        Self { ops: (0..commands).map(Op::Run).collect() }
+    }
+
+    /// All of a work, as it is written.
     pub fn of_work(work: &Work) -> Result<(Self, Vec<Stretch>)> {
         Self::in_order(work, &Vec::from_iter(&work.outline()?))
     }

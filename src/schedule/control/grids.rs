@@ -3,16 +3,17 @@
 use super::Context;
 use super::flow::{Flow, Stretch};
 use super::launches;
+use super::needs::{check_memory, common_need};
 use super::phases::Phases;
 use super::supersteps::{self, Superstep};
 use crate::error::Result;
 use crate::schedule::command::{GRID_LOCAL_BYTES, Reason};
 use crate::schedule::cost;
 use crate::schedule::launch::kernel_sets::KernelSet;
-use crate::schedule::launch::layout::{MAX_LAUNCH_GROUPS, most_groups};
-use crate::schedule::launch::{solo, watchdog};
+use crate::schedule::launch::layout::{MAX_LAUNCH_GROUPS, free_group, most_groups};
+use crate::schedule::launch::watchdog;
 use crate::schedule::strategy::{Loops, Strategy};
-use crate::work::{Argument, Block, Forbidden, Id, Item, Span, Task};
+use crate::work::{Block, Id, Item, Task};
 
 /// A grid runs the conditions and loops within its own one after another. With more than this many that could run side by side, the
 /// host runs the outer block, and each inner one gets a grid.
@@ -54,7 +55,7 @@ pub(crate) enum HostReason {
 }
 
 /// With the task at fault, if one is.
-pub(super) type Refusal = (HostReason, Option<Id<Task>>);
+pub(in crate::schedule) type Refusal = (HostReason, Option<Id<Task>>);
 
 /// A grid that has no launch yet.
 pub(super) struct Draft {
@@ -86,8 +87,9 @@ impl Draft {
     ) -> Result<Self, Refusal> {
         let problem = context.problem;
         let tasks: Vec<Id<Task>> = stretches.iter().flat_map(|stretch| &stretch.tasks).copied().collect();
-        let (kernel_set, group) = common_need(context, &tasks)?;
-        check_memory(context, &tasks, &flow)?;
+        let (kernel_set, group) = common_need(problem, context.kernel_sets, &tasks, GRID_LOCAL_BYTES)?;
+        let group = group.unwrap_or_else(|| free_group(problem, &context.kernel_sets[kernel_set], 0, 0));
+        check_memory(problem.work, &tasks, &flow)?;
         let groups = |&task: &Id<Task>| most_groups(problem, problem.work.task(task), group);
         if !launches::fits_alone(context, kernel_set, &tasks, &flow)
             || tasks.iter().map(groups).sum::<u64>() > MAX_LAUNCH_GROUPS
@@ -112,68 +114,6 @@ impl Draft {
         }
         Ok(Self { kernel_set, group, workers: choice.workers, flow, supersteps: choice.supersteps })
     }
-}
-
-/// The uber-kernel and the group size of all the tasks. A worker's items never leave, so none of them can be spare.
-fn common_need(
-    Context { problem, kernel_sets, .. }: Context<'_>,
-    tasks: &[Id<Task>],
-) -> Result<(Id<KernelSet>, u32), Refusal> {
-    let kernel_set = kernel_sets.of(problem.work.task(*tasks.first().ok_or((HostReason::Empty, None))?).case);
-    let mut group = None;
-    for &id in tasks {
-        let (task, refuse) = (problem.work.task(id), |reason| Err((reason, Some(id))));
-        let (case, size) = (problem.case(task), task.range.group_size());
-        if let Some(reason) = solo::reason(problem, task, &kernel_sets[kernel_sets.of(task.case)]) {
-            return refuse(HostReason::Solo(reason));
-        } else if kernel_sets.of(task.case) != kernel_set {
-            return refuse(HostReason::Programs);
-        } else if case.has_side_effects() {
-            return refuse(HostReason::Output);
-        } else if case.reaches_any_buffer() {
-            return refuse(HostReason::Address);
-        } else if task.hazard.is_some() {
-            return refuse(HostReason::SkipsBarriers);
-        } else if case.pool_bytes(problem.work.arguments_of(task)) + GRID_LOCAL_BYTES > problem.profile.local_bytes {
-            return refuse(HostReason::Full);
-        } else if case.is_cooperative() && *group.get_or_insert(size) != size {
-            return refuse(HostReason::GroupSizes([group.unwrap_or(0), size]));
-        }
-    }
-    Ok((
-        kernel_set,
-        group.unwrap_or_else(|| crate::schedule::launch::layout::free_group(problem, &kernel_sets[kernel_set], 0, 0)),
-    ))
-}
-
-fn check_memory(context: Context<'_>, tasks: &[Id<Task>], flow: &Flow) -> Result<(), Refusal> {
-    let work = context.problem.work;
-    if flow.flags().any(|flag| work.resources()[flag.resource].forbidden.contains(Forbidden::KERNEL_READS)) {
-        return Err((HostReason::UnreadableFlag, None));
-    }
-    let arguments =
-        || tasks.iter().flat_map(|&id| work.arguments_of(work.task(id)).iter().map(move |argument| (id, argument)));
-    let written = arguments().filter_map(|(_, argument)| argument.touched()).filter(|span| span.touch.writes());
-    let mut written: Vec<_> = written.map(|span| (span.resource, span.start, span.end())).collect();
-    written.sort_unstable();
-    // Each then ends where the furthest so far does.
-    for later in 1..written.len() {
-        if written[later - 1].0 == written[later].0 {
-            written[later].2 = written[later].2.max(written[later - 1].2);
-        }
-    }
-    let is_written = |span: Span| {
-        let starting_before_its_end =
-            written.partition_point(|&(resource, start, _)| (resource, start) < (span.resource, span.end()));
-        written[..starting_before_its_end]
-            .last()
-            .is_some_and(|&(resource, _, end)| resource == span.resource && end > span.start)
-    };
-    let stale = arguments().find(|(_, argument)| match **argument {
-        Argument::Constant(span) | Argument::Image { span, .. } => is_written(span),
-        _ => false,
-    });
-    stale.map_or(Ok(()), |(task, _)| Err((HostReason::Cached, Some(task))))
 }
 
 /// Whether some block among the items, at any depth, holds many that do not depend on each other.

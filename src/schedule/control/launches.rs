@@ -8,9 +8,10 @@ use rustc_hash::FxHashMap;
 use super::Context;
 use super::flow::Flow;
 use super::grids::Draft;
+use super::needs::{bind, room_of};
 use crate::error::{Invariant, Result};
 use crate::schedule::command::{Command, Stitched};
-use crate::schedule::launch::kernel_sets::{KernelSet, LINK_PARAMETERS};
+use crate::schedule::launch::kernel_sets::KernelSet;
 use crate::schedule::launch::layout::MAX_LAUNCH_GROUPS;
 use crate::schedule::launch::slots::Filler;
 use crate::work::{Argument, Id, Resource, Span, Task, Work};
@@ -39,28 +40,14 @@ impl Grid {
     }
 }
 
-/// With the slots that the parameters for counters leave.
-fn room_of(context: Context<'_>, kernel_set: Id<KernelSet>) -> KernelSet {
-    let mut room = context.kernel_sets[kernel_set].clone();
-    room.max_buffer_slots = room.max_buffer_slots.saturating_sub(LINK_PARAMETERS);
-    room
-}
-
-/// After a failure some of the grid's memory stays bound, which does no harm.
-fn bind(
-    context: Context<'_>,
-    room: &KernelSet,
-    filler: &mut Filler,
-    mut tasks: impl Iterator<Item = Id<Task>>,
-    flow: &Flow,
-) -> bool {
-    let problem = context.problem;
-    tasks.all(|task| filler.add(problem, room, problem.work.task(task)))
-        && flow.flags().all(|flag| filler.add_flag(problem, room, flag))
-}
-
 pub(super) fn fits_alone(context: Context<'_>, kernel_set: Id<KernelSet>, tasks: &[Id<Task>], flow: &Flow) -> bool {
-    bind(context, &room_of(context, kernel_set), &mut Filler::default(), tasks.iter().copied(), flow)
+    bind(
+        context.problem,
+        &room_of(&context.kernel_sets[kernel_set]),
+        &mut Filler::default(),
+        tasks.iter().copied(),
+        flow,
+    )
 }
 
 pub(super) fn pack(context: Context<'_>, mut drafts: Vec<Draft>) -> Result<Vec<Command>> {
@@ -68,7 +55,8 @@ pub(super) fn pack(context: Context<'_>, mut drafts: Vec<Draft>) -> Result<Vec<C
     let (mut commands, mut filler) = (Vec::new(), Filler::default());
     let mut drafts = drafts.into_iter().peekable();
     while let Some(first) = drafts.peek() {
-        let (kernel_set, group, room) = (first.kernel_set, first.group, room_of(context, first.kernel_set));
+        let (kernel_set, group, room) =
+            (first.kernel_set, first.group, room_of(&context.kernel_sets[first.kernel_set]));
         let mut launch = Stitched::empty(0, kernel_set, group);
         let mut grids = Grids::new();
         while let Some(draft) = drafts.next_if(|draft| {
@@ -76,7 +64,7 @@ pub(super) fn pack(context: Context<'_>, mut drafts: Vec<Draft>) -> Result<Vec<C
                 draft.supersteps.iter().flatten().flat_map(|superstep| &superstep.places).map(|place| place.task);
             (draft.kernel_set, draft.group) == (kernel_set, group)
                 && u64::from(launch.work_items / group + draft.workers) <= MAX_LAUNCH_GROUPS
-                && bind(context, &room, &mut filler, tasks, &draft.flow)
+                && bind(context.problem, &room, &mut filler, tasks, &draft.flow)
         }) {
             grids.push(add(context, &mut launch, draft));
         }

@@ -1,7 +1,7 @@
 //! Schedules work that has conditions or loops.
 //!
 //! A block goes to a grid where it can: some groups of one launch, which run its tasks superstep by superstep and read its flags
-//! themselves. `grids` drafts one, with its `supersteps`, and `launches` puts those that do not depend on each other together. The host runs
+//! themselves. `grids` drafts one that meets their `needs`, with its `supersteps`, and `launches` puts those that do not depend on each other together. The host runs
 //! any other block, and reads its flags between launches. Either follows a [`Flow`]. `phases` finds which blocks can
 //! run side by side, and the tasks between blocks are scheduled as any others are, each list as an `excerpt`.
 
@@ -9,6 +9,7 @@ mod excerpt;
 mod flow;
 mod grids;
 mod launches;
+mod needs;
 mod phases;
 mod supersteps;
 
@@ -21,6 +22,7 @@ pub(crate) use self::flow::{Check, Flow, Op, Stretch};
 pub(crate) use self::grids::HostReason;
 use self::grids::{Draft, Refusal};
 pub(crate) use self::launches::{Grid, Grids};
+pub(super) use self::needs::{bind, check_memory, common_need, room_of};
 use self::phases::Phases;
 use super::command::Command;
 use super::cost;
@@ -114,16 +116,8 @@ impl Writer<'_> {
         Ok(rest)
     }
 
-    /// Those of the items that are tasks.
     fn write_tasks(&mut self, flow: &mut Flow, items: &[&Item]) -> Result<()> {
-        let Context { problem, kernel_sets, .. } = self.context;
-        let tasks = items.iter().filter_map(|item| if let Item::Task(task) = item { Some(*task) } else { None });
-        let excerpt = Excerpt::of(problem.work, tasks);
-        let problem = Problem { work: &excerpt.work, ..problem };
-        let graph = Graph::new(problem.work, problem.cases);
-        let mut commands = Order::new(problem, &graph, &Levels::of(&graph), kernel_sets)?.commands;
-        commands.iter_mut().try_for_each(|command| excerpt.translate(command))?;
-        self.append(flow, commands)
+        self.append(flow, order_tasks(self.context.problem, self.context.kernel_sets, items)?)
     }
 
     /// Those of the items that are blocks, which do not depend on each other.
@@ -160,19 +154,33 @@ impl Writer<'_> {
         self.append(flow, launches::pack(self.context, drafts)?)
     }
 
-    /// Their levels are numbered from 0, and follow all so far.
     fn append(&mut self, flow: &mut Flow, commands: Vec<Command>) -> Result<()> {
-        let first_level = self.commands.last().map_or(0, |last| last.level() + 1);
-        for mut command in commands {
-            match &mut command {
-                Command::Solo(solo) => solo.level += first_level,
-                Command::Stitched(launch) => {
-                    Arc::get_mut(launch).or_internal("a command is shared while it is made")?.level += first_level;
-                }
-            }
-            flow.push_run(self.commands.len());
-            self.commands.push(command);
-        }
-        Ok(())
+        (self.commands.len()..).take(commands.len()).for_each(|number| flow.push_run(number));
+        append(&mut self.commands, commands)
     }
+}
+
+/// The commands for those of the items that are tasks.
+pub(super) fn order_tasks(problem: Problem<'_>, kernel_sets: &KernelSets, items: &[&Item]) -> Result<Vec<Command>> {
+    let excerpt = Excerpt::of(problem.work, items.iter().filter_map(|item| item.task()));
+    let problem = Problem { work: &excerpt.work, ..problem };
+    let graph = Graph::new(problem.work, problem.cases);
+    let mut commands = Order::new(problem, &graph, &Levels::of(&graph), kernel_sets)?.commands;
+    commands.iter_mut().try_for_each(|command| excerpt.translate(command))?;
+    Ok(commands)
+}
+
+/// The levels of the later ones are numbered from 0, and follow all so far.
+pub(super) fn append(commands: &mut Vec<Command>, later: Vec<Command>) -> Result<()> {
+    let first_level = commands.last().map_or(0, |last| last.level() + 1);
+    for mut command in later {
+        match &mut command {
+            Command::Solo(solo) => solo.level += first_level,
+            Command::Stitched(launch) => {
+                Arc::get_mut(launch).or_internal("a command is shared while it is made")?.level += first_level;
+            }
+        }
+        commands.push(command);
+    }
+    Ok(())
 }

@@ -1,6 +1,6 @@
 //! The bytes or pixels that each item of a task touches through one argument.
 
-use crate::source::{Affine, Reached};
+use crate::source::{Affine, Reached, hull};
 
 /// Three ids, and the rounds of a loop that strides over all the items' elements.
 const AXES: usize = 4;
@@ -51,7 +51,6 @@ impl Footprint {
 
     /// One that covers both; `None` if they step differently.
     pub fn with(&self, other: &Self) -> Option<Self> {
-        let hull = |[a, b]: [i128; 2], [c, d]: [i128; 2]| [a.min(c), b.max(d)];
         let (long, short) = if self.has_rounds() { (self, other) } else { (other, self) };
         let axes = if short.has_rounds() { AXES } else { ROUNDS };
         (long.strides[..axes] == short.strides[..axes]).then(|| Self {

@@ -1,4 +1,4 @@
-//! Which temporaries stay in registers, and the fused kernels of the chains that hold them.
+//! Which temporaries stay in registers, and the fused kernels of the chains that hold them or have long stride loops.
 //!
 //! A temporary is unstored if every task that names it is in a chain, each of those chains can hold it, and none but
 //! the first reads what an earlier one may have written.
@@ -16,6 +16,8 @@ use crate::work::{Argument, By, Edit, FusedKernel, FusedKernelStep, Id, Resource
 /// In one uber-kernel, since each step is compiled anew.
 const MAX_FUSED_KERNELS: usize = 16;
 const MAX_FUSED_KERNEL_STEPS: usize = 192;
+/// Stride loops over this much take turns round by round, so that each finds the values of the one before in the cache.
+const LEAST_BYTES_FOR_ROUNDS: i128 = 256 << 10;
 /// After this many, the temporaries are all stored.
 const MAX_PASSES: usize = 8;
 
@@ -23,7 +25,7 @@ const MAX_PASSES: usize = 8;
 pub(super) fn choose(surveyor: &mut Surveyor<'_>, kernel_sets: &KernelSets, chains: &mut [Chain]) -> Vec<Id<Resource>> {
     let work = surveyor.problem.work;
     let mut is_unstored: By<Resource, bool> = work.resources().map(|resource| resource.is_temporary);
-    if !is_unstored.contains(&true) {
+    if !is_unstored.contains(&true) && !chains.iter().any(|chain| surveyor.outgrows_cache(chain)) {
         return Vec::new();
     }
     work.control().flags().for_each(|flag| is_unstored[flag.resource] = false);
@@ -78,14 +80,15 @@ fn give_fused_kernels(
     let mut known: FxHashSet<Arc<FusedKernel>> = FxHashSet::default();
     let mut taken: FxHashMap<Id<KernelSet>, (usize, usize)> = FxHashMap::default();
     let mut largest_first: Vec<&mut Chain> = chains.iter_mut().collect();
-    largest_first.sort_by_key(|chain| std::cmp::Reverse(chain.range.items()));
+    largest_first.sort_by_key(|chain| (chain.held.is_empty(), std::cmp::Reverse(chain.range.items())));
     let mut is_settled = true;
     for chain in largest_first {
         chain.held.retain(|&resource| is_unstored[resource]);
         chain.reused.retain(|&resource| is_unstored[resource]);
         let kernel_set = kernel_sets.of(problem.work.task(chain.anchor).case);
         let free_arms = (problem.profile.max_switch_arms as usize).saturating_sub(kernel_sets[kernel_set].cases.len());
-        chain.fused_kernel = surveyor.fused_kernel(chain).and_then(|fused_kernel| {
+        let is_worthwhile = !chain.held.is_empty() || surveyor.outgrows_cache(chain);
+        chain.fused_kernel = is_worthwhile.then(|| surveyor.fused_kernel(chain)).flatten().and_then(|fused_kernel| {
             let (fused_kernels, steps) = taken.entry(kernel_set).or_default();
             if !known.contains(&fused_kernel)
                 && *fused_kernels < MAX_FUSED_KERNELS.min(free_arms)
@@ -117,17 +120,26 @@ impl Surveyor<'_> {
         all
     }
 
-    /// `None` if the chain holds nothing, or cannot have one.
+    /// Whether its first step is a long stride loop.
+    fn outgrows_cache(&mut self, chain: &Chain) -> bool {
+        let survey = self.survey(chain.tasks[0]);
+        let is_long = |&[start, end]: &[i128; 2]| start < end && end - start >= LEAST_BYTES_FOR_ROUNDS;
+        survey.strides_by_range && survey.extents.iter().flatten().any(is_long)
+    }
+
+    /// `None` if the chain cannot have one. One that holds nothing goes by rounds.
     fn fused_kernel(&mut self, chain: &Chain) -> Option<FusedKernel> {
         let problem = self.problem;
-        if chain.held.is_empty() || !chain.tasks.iter().all(|&task| problem.case(problem.work.task(task)).can_be_fused)
-        {
+        if !chain.tasks.iter().all(|&task| problem.case(problem.work.task(task)).can_be_fused) {
             return None;
         }
         let step =
             |&task| FusedKernelStep { case: problem.work.task(task).case, edits: Vec::new(), writes: Vec::new() };
-        let mut fused_kernel =
-            FusedKernel { steps: chain.tasks.iter().map(step).collect(), held: Vec::new(), goes_by_rounds: false };
+        let mut fused_kernel = FusedKernel {
+            steps: chain.tasks.iter().map(step).collect(),
+            held: Vec::new(),
+            goes_by_rounds: chain.held.is_empty(),
+        };
         for (position, &resource) in chain.held.iter().enumerate() {
             let holding = self.hold(&chain.tasks, resource, position)?;
             holding.edits.into_iter().for_each(|(step, edit)| fused_kernel.steps[step].edits.push(edit));
@@ -148,7 +160,7 @@ impl Surveyor<'_> {
     }
 
     /// A compiler that sees both steps may reorder accesses of different types.
-    fn agree_on_types(&self, tasks: [Id<Task>; 2]) -> bool {
+    pub(in crate::schedule) fn agree_on_types(&self, tasks: [Id<Task>; 2]) -> bool {
         self.conflicts(tasks).all(|conflict| {
             let types = |side: usize| {
                 let accesses = self.kernel(tasks[side]).indexing.accesses.iter();

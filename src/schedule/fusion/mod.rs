@@ -3,12 +3,14 @@
 //! A `survey` evaluates a task's accesses, and sums up each argument's as a `footprint`. From those, `rules` says
 //! whether two tasks can run in one work-item, and `chains` finds such tasks. `fused_kernels` picks the temporaries that
 //! never leave a chain, by the `holding` of each, and `scratch` gives the others memory. In the `merged` work each chain is one task, and
-//! the rest of the scheduler sees only that. `promises` says what an author could do to lift a wait.
+//! the rest of the scheduler sees only that. `margins` finds the tasks that keep to parts of one buffer, and
+//! `promises` says what an author could do to lift any other wait.
 
 mod chains;
 mod footprint;
 mod fused_kernels;
 mod holding;
+mod margins;
 mod merged;
 mod overruns;
 mod promises;
@@ -25,8 +27,9 @@ pub(super) use self::chains::ENOUGH_STEPS;
 pub(super) use self::merged::Merged;
 pub(crate) use self::overruns::{Overrun, overruns};
 pub(crate) use self::promises::{Clash, Promise};
-pub(crate) use self::review::{Correction, review};
+pub(crate) use self::review::{Correction, review, review_all};
 pub(crate) use self::rules::Break;
+pub(super) use self::rules::Conflict;
 pub(crate) use self::scratch::{Scratch, ScratchLayout};
 pub(crate) use self::survey::Surveyor;
 use super::graph::dependencies::Graph;
@@ -48,7 +51,7 @@ pub(crate) struct Chain {
     pub held: Vec<Id<Resource>>,
     /// Those of them that an earlier chain holds too.
     reused: Vec<Id<Resource>>,
-    /// `None` if it holds nothing, and is walked from the table.
+    /// `None` if it is walked from the table.
     pub fused_kernel: Option<Arc<FusedKernel>>,
     /// The task in whose place it runs.
     anchor: Id<Task>,
@@ -66,10 +69,11 @@ pub(crate) struct Fusion {
 }
 
 impl Fusion {
-    pub(super) fn new(problem: Problem<'_>, graph: &Graph, kernel_sets: &KernelSets) -> Self {
+    /// Unless it `fuses`, it only gives the temporaries memory.
+    pub(super) fn new(problem: Problem<'_>, graph: &Graph, kernel_sets: &KernelSets, fuses: bool) -> Self {
         let mut surveyor = Surveyor::new(problem);
         let mut fusion = Self::default();
-        if problem.options().fuses {
+        if fuses {
             fusion.find_chains(&mut surveyor, graph, kernel_sets);
         }
         if problem.work.has_temporaries() {

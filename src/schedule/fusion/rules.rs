@@ -40,14 +40,14 @@ impl Break {
 }
 
 /// Two arguments that put their tasks in order.
-pub(super) struct Conflict {
+pub(in crate::schedule) struct Conflict {
     pub parameters: [usize; 2],
     pub arguments: [Argument; 2],
     pub spans: [Span; 2],
 }
 
 impl Surveyor<'_> {
-    pub(super) fn conflicts(&self, tasks: [Id<Task>; 2]) -> impl Iterator<Item = Conflict> {
+    pub(in crate::schedule) fn conflicts(&self, tasks: [Id<Task>; 2]) -> impl Iterator<Item = Conflict> {
         let problem = self.problem;
         let used = move |task: Id<Task>| {
             let task = problem.work.task(task);

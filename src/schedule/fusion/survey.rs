@@ -1,5 +1,6 @@
 //! Where one task's accesses go, counted from the start of each argument.
 
+use std::hash::Hash;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
@@ -7,11 +8,10 @@ use smallvec::SmallVec;
 
 use super::footprint::Footprint;
 use crate::schedule::problem::Problem;
-use crate::source::{Affine, Evaluator, Excess, Reached, TokenAt};
+use crate::source::{Affine, Evaluator, Excess, NO_BYTES, Reached, TokenAt};
 use crate::work::{Argument, Case, Given, Id, Image, NdRange, Span, Task};
 
 const MAX_REMEMBERED: usize = 4096;
-const NO_BYTES: [i128; 2] = [i128::MAX, i128::MIN];
 
 /// What a task does through one argument.
 #[derive(Clone, Copy, Debug)]
@@ -57,14 +57,15 @@ pub(crate) struct Surveyor<'a> {
     known: FxHashMap<Key, Rc<Survey>>,
     /// Their keys also hold the sizes of the arguments.
     known_excesses: FxHashMap<Key, Rc<[[Excess; 2]]>>,
+    known_extents: FxHashMap<(Key, usize), Option<[i128; 2]>>,
     /// By case and parameter, whether no task writes through it.
     pub(super) unwritten: FxHashMap<(Id<Case>, usize), bool>,
 }
 
 impl<'a> Surveyor<'a> {
     pub fn new(problem: Problem<'a>) -> Self {
-        let (known, known_excesses, unwritten) = Default::default();
-        Self { problem, known, known_excesses, unwritten }
+        let (known, known_excesses, known_extents, unwritten) = Default::default();
+        Self { problem, known, known_excesses, known_extents, unwritten }
     }
 
     /// Whether one item may take long. A loop that strides over the range does not count.
@@ -94,6 +95,14 @@ impl<'a> Surveyor<'a> {
         })
     }
 
+    /// From the first byte that the task may touch through a pointer to past the last, even where it has no footprint.
+    pub(super) fn extent(&mut self, task: Id<Task>, parameter: usize) -> Option<[i128; 2]> {
+        let (work, task) = (self.problem.work, self.problem.work.task(task));
+        let (key, indexing) = ((self.key(task), parameter), &self.problem.case(task).kernel.indexing);
+        let ids = task.range.global.map(|side| [0, i128::from(side) - 1]);
+        remembered(&mut self.known_extents, key, || indexing.extent(&Given(work, task), ids, parameter))
+    }
+
     fn key(&self, task: &Task) -> Key {
         let (work, indexing) = (self.problem.work, &self.problem.case(task).kernel.indexing);
         let mut facts = SmallVec::new();
@@ -110,7 +119,7 @@ impl<'a> Surveyor<'a> {
     }
 }
 
-fn remembered<T: Clone>(known: &mut FxHashMap<Key, T>, key: Key, make: impl FnOnce() -> T) -> T {
+fn remembered<K: Eq + Hash, T: Clone>(known: &mut FxHashMap<K, T>, key: K, make: impl FnOnce() -> T) -> T {
     if known.len() == MAX_REMEMBERED {
         known.clear();
     }

@@ -137,7 +137,7 @@ impl<'a> Evaluator<'a> {
         scope
     }
 
-    fn narrow(&self, scope: &mut Scope, term: TermId, holds: bool) {
+    pub(super) fn narrow(&self, scope: &mut Scope, term: TermId, holds: bool) {
         if scope.bounds.is_empty() {
             return;
         }

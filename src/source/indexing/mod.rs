@@ -4,7 +4,7 @@
 //! holds each integer as a `term` over the ids, the range and the scalar arguments. It notes an [`Access`] wherever a
 //! pointer or an image is used, with the conditions on the way there. Once a task gives the range and the scalars,
 //! `evaluate` finds the `scope` of each access, a box of ids, and `forms` turns its index into an `affine` form over that.
-//! `excess` says how far accesses go past the ends of an argument.
+//! `excess` says how far accesses go past the ends of an argument, and `extents` which bytes some items touch.
 //!
 //! Whatever is not understood is unknown, and a pointer that meets something unknown is *lost*. So a parameter that is
 //! not lost is used only by its listed accesses.
@@ -14,6 +14,7 @@ mod calls;
 mod evaluate;
 mod excess;
 mod expressions;
+mod extents;
 mod forms;
 mod loops;
 mod scope;
@@ -25,6 +26,7 @@ mod walker;
 pub(crate) use affine::Affine;
 pub(crate) use evaluate::{Evaluator, Invocation, Reached};
 pub(crate) use excess::Excess;
+pub(crate) use extents::{NO_BYTES, hull};
 pub(super) use walker::analyse;
 
 use self::term::{Counter, Guard, GuardId, TermId, Terms};

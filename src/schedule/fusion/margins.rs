@@ -1,0 +1,81 @@
+//! Finds the tasks that take one large buffer and keep to parts of it, as kernels with an offset argument do.
+//!
+//! A margin ties the schedule to the scalars that prove it. So a buffer's tasks get margins only if that lifts some wait.
+
+use super::review::Correction;
+use super::survey::Surveyor;
+use crate::schedule::problem::Problem;
+use crate::work::{Argument, By, Id, Operation, Resource, Span, Task};
+
+/// An argument of a task.
+#[derive(Clone, Copy)]
+struct Use {
+    task: Id<Task>,
+    parameter: usize,
+    span: Span,
+}
+
+/// Of one resource.
+#[derive(Clone, Copy, Default)]
+struct Latest {
+    any: Option<Use>,
+    write: Option<Use>,
+}
+
+pub(super) fn worth_marking(problem: Problem<'_>) -> Vec<Correction> {
+    let (work, mut surveyor) = (problem.work, Surveyor::new(problem));
+    let uses_of = |task: Id<Task>| {
+        let arguments = work.arguments_of(work.task(task)).iter().enumerate();
+        arguments.filter_map(move |(parameter, argument)| Some(Use { task, parameter, span: argument.buffer()? }))
+    };
+    let mut latest: By<Resource, Latest> = By::repeat(Latest::default(), work.resources().len());
+    let mut is_worthwhile: By<Resource, bool> = By::repeat(false, work.resources().len());
+    for task in work.tasks().ids() {
+        for later in uses_of(task) {
+            let (Latest { any, write }, resource) = (latest[later.span.resource], later.span.resource);
+            if let Some(earlier) = if later.span.touch.writes() { any } else { write }
+                && !is_worthwhile[resource]
+                && earlier.span.touch.conflicts_with(later.span.touch)
+                && earlier.span.overlaps(later.span)
+            {
+                is_worthwhile[resource] = !surveyor.narrowed(earlier).overlaps(surveyor.narrowed(later));
+            }
+        }
+        for own in uses_of(task) {
+            let Latest { any, write } = &mut latest[own.span.resource];
+            *any = Some(own);
+            *write = if own.span.touch.writes() { Some(own) } else { *write };
+        }
+    }
+    if !is_worthwhile.contains(&true) {
+        return Vec::new();
+    }
+    let uses = work.tasks().ids().flat_map(uses_of);
+    let correct = |Use { task, parameter, span }| {
+        let margins = surveyor.margins(task, parameter);
+        (margins != span.margins).then_some(Correction::Margins { task, parameter, margins })
+    };
+    uses.filter(|one| is_worthwhile[one.span.resource] && one.span.promised().is_none()).filter_map(correct).collect()
+}
+
+impl Surveyor<'_> {
+    /// The bytes at the start and at the end of an argument that no item touches.
+    pub(super) fn margins(&mut self, id: Id<Task>, parameter: usize) -> [u64; 2] {
+        let task = self.problem.work.task(id);
+        let (Argument::Global(span), Operation::Kernel) =
+            (self.problem.work.arguments_of(task)[parameter], task.operation)
+        else {
+            return [0; 2];
+        };
+        match self.extent(id, parameter) {
+            Some([start, end]) if start >= end => [span.bytes, 0],
+            Some([start, end]) if start >= 0 && end <= span.bytes.into() => [start as u64, span.bytes - end as u64],
+            _ => [0; 2],
+        }
+    }
+
+    fn narrowed(&mut self, Use { task, parameter, span }: Use) -> Span {
+        let margins = if span.promised().is_some() { span.margins } else { self.margins(task, parameter) };
+        Span { margins, ..span }.touched()
+    }
+}
