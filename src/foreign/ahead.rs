@@ -16,6 +16,11 @@ pub fn plan_if_built(engine: &Engine, batch: &Batch, strategy: Strategy) -> Resu
     engine.plan_if_built(batch, strategy)?.map(|mut plan| plan.pin().map(|_| plan)).transpose()
 }
 
+/// Whether a batch is worth planning as [`Strategy::Compiled`]. It is too long for that unless it is a loop, whose code serves again.
+pub fn suits_compiled_loop(engine: &Engine, batch: &Batch) -> bool {
+    engine.heap().profile().compiles_loops() && batch.len() > crate::schedule::MAX_COMPILED_STEPS
+}
+
 /// Applies the changes to a pinned plan. False if it would then have to wait for a compiler.
 pub fn update_if_built(plan: &mut Plan) -> bool {
     plan.apply_changes(true).is_ok() && plan.has_all_code()

@@ -151,7 +151,8 @@ impl Verifier<'_> {
         known.iter().try_for_each(|(buffer, bytes)| self.check_known(buffer, bytes, &reference.contents))?;
         let mut is_settled = By::repeat(false, self.types.len());
         let mut is_shared = By::repeat(true, self.types.len());
-        for strategy in [Strategy::Separate, Strategy::Stitched, Strategy::Auto] {
+        let compiled = self.engine.heap().profile().compiles_loops().then_some(Strategy::Compiled);
+        for strategy in [Strategy::Separate, Strategy::Stitched, Strategy::Auto].into_iter().chain(compiled) {
             // SAFETY: as above.
             let outcome = unsafe { self.run(strategy, tasks)? };
             if let Some(trespass) = outcome.trespass {

@@ -51,8 +51,7 @@ pub(super) fn list(problem: Problem<'_>, schedule: &Schedule, time_us: f32) -> V
     let running = tasks.iter().filter(|task| task.range.items() > 0).count();
     let long = tasks.iter().filter(|task| cost::may_be_long(problem, task)).count();
     let may_win = |launches: usize| costs.launch_us + launches as f32 * costs.least_launch_us < time_us;
-    let (scale, may_compile) =
-        (schedule.scale, !problem.profile.compiles_at_first_launch && !problem.profile.loops_over_items);
+    let (scale, may_compile) = (schedule.scale, problem.profile.compiles_loops());
     let levels = tasks.len() as u64 / scale.tasks_per_level.max(1);
     let candidates = [
         (Strategy::Separate, may_win(running)),

@@ -36,7 +36,7 @@ pub(crate) use candidates::Scale;
 pub(crate) use command::{
     Bindings, Command, ConstantEntry, Counter, GRID_COPY_WORDS, LINK_LOCAL_BYTES, Link, Place, Reason, Solo, Stitched,
 };
-pub(crate) use compiled::{Compiled, NEAR_WORDS, Operand};
+pub(crate) use compiled::{Compiled, MAX_STEPS as MAX_COMPILED_STEPS, NEAR_WORDS, Operand};
 pub(crate) use control::{Check, Flow, Grid, HostBlock, HostReason, Op};
 pub(crate) use cost::{LEAST_ROUND_US, READ_LAUNCHES};
 pub(crate) use fusion::{

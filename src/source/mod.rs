@@ -29,7 +29,7 @@ mod unit;
 pub(crate) use builtins::Uses;
 pub(crate) use entity::EntityId;
 pub(crate) use indexing::{
-    Access, Affine, Evaluator, Excess, Indexing, Invocation, NO_BYTES, Reached, Site, TokenAt, hull,
+    Access, Affine, Evaluator, Excess, Indexing, Invocation, NO_BYTES, Reached, Site, Store, TokenAt, hull,
 };
 pub use kernel::ImageKind;
 pub(crate) use kernel::{ImageAccess, ImageType, KernelInfo, Param, ParamKind, Space, ValueType};

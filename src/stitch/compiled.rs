@@ -4,18 +4,24 @@
 //! come the arguments of each loop's rounds. A step's are a word that is 0 if it is left out, and its record without the header.
 
 use super::context::{self, Line};
+use super::edits::deferring_splices;
 use super::encoder::Encoder;
+use super::fused_kernel::Shared;
 use super::record::{HEADER_WORDS, RecordLayout};
-use super::render::CaseSource;
+use super::render::{self, CaseSource};
 use crate::error::{Invariant, Result};
 use crate::schedule::{Compiled, NEAR_WORDS, Operand, Stitched};
-use crate::source::KernelInfo;
-use crate::work::{CompiledLoop, FlagTest, Id, Profile, Statement, Step, Task, Wait};
+use crate::source::{KernelInfo, Store};
+use crate::work::{CompiledLoop, FlagTest, Id, Statement, Step, Task, Wait};
 
 /// Those of a flag's pointer, of a loop's most rounds and number, or of the position and the number of some rounds.
 const OPERAND_WORDS: usize = 2;
 /// One lets workers join, and one counts their arrivals. Each worker has one more, for its neighbours.
 const SHARED_COUNTERS: u32 = 2;
+/// A work-item holds this many in its registers.
+const STORES_AT_ONCE: u64 = 8;
+/// The indices of more steps would not fit in registers.
+const MAX_PEELED_STEPS: usize = 16;
 
 fn step_words(kernel: &KernelInfo) -> usize {
     1 + RecordLayout::of(kernel).words - HEADER_WORDS
@@ -63,14 +69,15 @@ impl Encoder<'_> {
     }
 }
 
-/// `calls` describes each of the cases.
-pub(super) fn describe(
-    code: &CompiledLoop,
-    cases: &[CaseSource<'_>],
-    calls: Vec<context::Case>,
-    profile: &Profile,
-) -> Result<context::Compiled> {
-    let mut writer = Writer { code, cases, warp: profile.warp, lines: Vec::new(), at: HEADER_WORDS };
+/// It adds a source for each case whose stores are deferred.
+pub(super) fn describe(code: &CompiledLoop, shared: &mut Shared<'_>) -> Result<context::Compiled> {
+    let (cases, profile, steps) = (shared.cases, shared.profile, code.steps());
+    let call = |(number, case)| render::describe(number, case, shared.numbers[number]);
+    let calls = cases.iter().enumerate().map(call).collect::<Result<_>>()?;
+    let defers = |&case: &usize| steps.iter().any(|step| step.case == case && gains_by_deferring(code, step));
+    let deferring = (0..cases.len()).filter(defers).map(|case| deferring(case, shared)).collect::<Result<Vec<_>>>()?;
+    let mut writer =
+        Writer { code, cases, deferring: &deferring, warp: profile.warp, lines: Vec::new(), at: HEADER_WORDS };
     writer.statements(&code.statements, 0);
     let Writer { lines, at: fixed_words, .. } = writer;
     let fits = |line: &Line| !matches!(line, Line::Rounds { words, .. } if *words > NEAR_WORDS);
@@ -81,6 +88,8 @@ pub(super) fn describe(
         group: code.group,
         workers: code.workers,
         calls,
+        deferring,
+        peels_own_band: code.workers > 1 && steps.len() <= MAX_PEELED_STEPS && !profile.needs_case_markers,
         window_words: if code.rounds().is_empty() { 0 } else { NEAR_WORDS },
         lines,
         fixed_words,
@@ -88,7 +97,25 @@ pub(super) fn describe(
     })
 }
 
+fn gains_by_deferring(code: &CompiledLoop, step: &Step) -> bool {
+    step.defers_stores && step.range.items() > u64::from(code.group * code.workers)
+}
+
+fn deferring(case: usize, shared: &mut Shared<'_>) -> Result<context::Deferring> {
+    let kernel = shared.cases[case].kernel;
+    let stores = kernel.indexing.final_stores().or_internal("a kernel's stores cannot be deferred")?;
+    let copy = (format!("case {case}, with its stores deferred"), &deferring_splices(&stores, case));
+    let mut positions = RecordLayout::of(kernel).positions.into_iter().enumerate();
+    let describe = |&Store { scalar, lanes, reads_first, .. }| context::DeferredStore {
+        element: if lanes > 1 { format!("{scalar}{lanes}") } else { scalar.to_string() },
+        reads_first,
+    };
+    let call = shared.call_of_copy(case, copy, &mut positions, &mut Vec::new())?;
+    Ok(context::Deferring { case, call, stores: stores.iter().map(describe).collect() })
+}
+
 struct Writer<'a> {
+    deferring: &'a [context::Deferring],
     code: &'a CompiledLoop,
     cases: &'a [CaseSource<'a>],
     warp: u32,
@@ -146,11 +173,15 @@ impl Writer<'_> {
         context::FlagTest { at: self.operand(OPERAND_WORDS), wait: self.wait(wait), bytes, stops_if_zero }
     }
 
-    fn step(&mut self, &Step { wait, case, range }: &Step, at: String) {
+    fn step(&mut self, step @ &Step { wait, case, range, .. }: &Step, at: String) {
+        let deferring = self.deferring.iter().find(|copy| copy.case == case && gains_by_deferring(self.code, step));
         let is_cooperative = self.cases[case].kernel.uses.is_cooperative();
         let (band, group) = (self.code.band(&range, is_cooperative, self.warp), u64::from(self.code.group));
         let count = if is_cooperative { range.groups() } else { range.items() };
         let sides = [range.global, range.local_sides().map(u64::from), range.offset].concat();
+        let turns = band.div_ceil(group);
+        let most_at_once = deferring.map_or(1, |copy| STORES_AT_ONCE / copy.stores.len() as u64);
+        let turns_at_once = turns.div_ceil(turns.div_ceil(most_at_once));
         self.lines.push(Line::Step(context::CompiledStep {
             at,
             wait: self.wait(wait),
@@ -159,8 +190,10 @@ impl Writer<'_> {
             range: sides.iter().fold(range.dimensions.to_string(), |all, side| format!("{all}, {side}")),
             band,
             count,
-            turns: band.div_ceil(group),
-            is_padded: !band.is_multiple_of(group) || band * u64::from(self.code.workers) > count,
+            turns,
+            deferring: deferring.cloned(),
+            turns_at_once,
+            is_padded: !band.is_multiple_of(group * turns_at_once) || band * u64::from(self.code.workers) > count,
         }));
     }
 

@@ -15,6 +15,7 @@ pub(super) struct Program {
     pub free: Vec<Case>,
     pub fused_kernels: Vec<FusedKernel>,
     pub has_chains: bool,
+    pub defers_stores: bool,
     pub images: Vec<Handle>,
     pub has_images: bool,
     pub has_pool: bool,
@@ -41,8 +42,7 @@ pub(super) struct Counters {
     pub delay: Option<Delay>,
     /// How often the first worker looks for the others, before it goes on without them.
     pub discovery_polls: u32,
-    /// No group works beside one that waits, so it loses nothing by emptying their cache.
-    pub polls_by_acquiring: bool,
+    pub has_acquire_fence: bool,
 }
 
 #[derive(Serialize)]
@@ -60,12 +60,29 @@ pub(super) struct Compiled {
     pub workers: u32,
     /// By case.
     pub calls: Vec<Case>,
+    pub deferring: Vec<Deferring>,
     pub lines: Vec<Line>,
+    /// A worker's own band has code apart from the loop over missing workers' bands, so its indices are worked out only once.
+    pub peels_own_band: bool,
     /// The room in local memory for the fixed part of the table, and for the next rounds.
     pub fixed_words: usize,
     pub window_words: usize,
     /// How many work-items each wait for a neighbour.
     pub pollers: u32,
+}
+
+/// The copy of a case that leaves its stores in a private struct.
+#[derive(Clone, Serialize)]
+pub(super) struct Deferring {
+    pub case: usize,
+    pub call: String,
+    pub stores: Vec<DeferredStore>,
+}
+
+#[derive(Clone, Serialize)]
+pub(super) struct DeferredStore {
+    pub element: String,
+    pub reads_first: bool,
 }
 
 /// A step, or the start or the end of a block. `at` is the position of its operand, and `depth` counts the loops round it.
@@ -112,6 +129,9 @@ pub(super) struct CompiledStep {
     /// For a free step: the items of one work-item, and whether some have fewer.
     pub turns: u64,
     pub is_padded: bool,
+    /// With how many of those items a work-item runs before it stores.
+    pub deferring: Option<Deferring>,
+    pub turns_at_once: u64,
 }
 
 #[derive(Serialize)]
@@ -208,6 +228,7 @@ pub(super) struct FusedKernel {
 
 #[derive(Clone, Serialize)]
 pub(super) struct Held {
+    pub is_kept: bool,
     pub scalar: &'static str,
     pub len: usize,
     pub alignment: usize,

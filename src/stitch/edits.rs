@@ -5,7 +5,7 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::source::{ImageKind, Site, TokenAt, Unit, sym};
+use crate::source::{ImageKind, Site, Store, TokenAt, Unit, sym};
 use crate::work::{Edit, FusedKernel};
 
 #[derive(Default)]
@@ -34,7 +34,13 @@ pub(super) fn splices(unit: &Unit, fused_kernel: &FusedKernel<usize>, number: us
                         let lanes = if lanes > 1 { lanes.to_string() } else { String::new() };
                         // The access is left in, but only as an address, since it may hold an increment.
                         let after = format!("), (__private {scalar}{lanes} *)({place}))]");
-                        wrap(&mut splices, [first, last], " 0[((void)&(", &after);
+                        let is_stored =
+                            fused_kernel.held[held].is_kept && fused_kernel.steps[step].writes.contains(&held);
+                        let before = match is_stored {
+                            true => format!(" 0[(UK_HELD({number})->target{held} = (__global void *)&("),
+                            false => " 0[((void)&(".into(),
+                        };
+                        wrap(&mut splices, [first, last], &before, &after);
                         continue;
                     }
                     Site::Load(name) => (name, format!("UK_HELD_LOAD({}, {place}, ", text(name))),
@@ -62,6 +68,15 @@ pub(super) fn splices(unit: &Unit, fused_kernel: &FusedKernel<usize>, number: us
                 splices.entry(test[0] as usize).or_default().between = Some(", ");
             }
         }
+    }
+    splices
+}
+
+/// Points each store at the private struct of this case, which `templates/compiled/deferred.cl.tera` defines.
+pub(super) fn deferring_splices(stores: &[Store], case: usize) -> Splices {
+    let mut splices = Splices::default();
+    for (number, store) in stores.iter().enumerate() {
+        wrap(&mut splices, store.tokens, &format!(" 0[uk_defer{case}_{number}(uk_self, (__global void *)&("), "))]");
     }
     splices
 }

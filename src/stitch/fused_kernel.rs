@@ -1,7 +1,7 @@
 //! Describes the fused kernel of a chain to the templates: one case that calls an edited copy of each step.
 
 use super::context::{self, Source};
-use super::edits::splices;
+use super::edits::{Splices, splices};
 use super::images::Wants;
 use super::record::RecordLayout;
 use super::render::{CaseSource, call, comment};
@@ -20,6 +20,23 @@ pub(super) struct Shared<'a> {
     pub profile: &'a Profile,
 }
 
+impl Shared<'_> {
+    /// Adds an edited copy of a case's functions as a source of this name. The rest is as for [`call`].
+    pub fn call_of_copy(
+        &mut self,
+        case: usize,
+        (name, splices): (String, &Splices),
+        positions: &mut impl Iterator<Item = (usize, usize)>,
+        arguments: &mut Vec<context::Argument>,
+    ) -> Result<String> {
+        let (case, source, copy) = (&self.cases[case], self.numbers[case], self.sources.len());
+        let kernel = case.kernel.entity.or_internal("a kernel that was never parsed is copied")?;
+        let text = edited_copy(case.unit, [source, copy], kernel, splices, self.wants);
+        self.sources.push(Source { name, text, sets_contraction: self.sources[source].sets_contraction });
+        call(case, [source, copy], case.kernel.uses | Uses::WORK_ITEM, positions, arguments)
+    }
+}
+
 /// Its steps name their kernels by their positions among the cases. It adds a source for each.
 pub(super) fn describe(
     number: usize,
@@ -32,18 +49,9 @@ pub(super) fn describe(
     let mut positions = layout.positions.iter().copied().enumerate();
     let (mut arguments, mut steps) = (Vec::new(), Vec::new());
     for (position, step) in fused_kernel.steps.iter().enumerate() {
-        let (case, source, copy) = (&shared.cases[step.case], shared.numbers[step.case], shared.sources.len());
-        let kernel = case.kernel.entity.or_internal("a kernel that was never parsed is fused")?;
-        let text = edited_copy(
-            case.unit,
-            [source, copy],
-            kernel,
-            &splices(case.unit, fused_kernel, number, position),
-            shared.wants,
-        );
+        let splices = splices(shared.cases[step.case].unit, fused_kernel, number, position);
         let name = format!("step {position} of case {number}");
-        shared.sources.push(Source { name, text, sets_contraction: shared.sources[source].sets_contraction });
-        let call = call(case, [source, copy], case.kernel.uses | Uses::WORK_ITEM, &mut positions, &mut arguments)?;
+        let call = shared.call_of_copy(step.case, (name, &splices), &mut positions, &mut arguments)?;
         steps.push(context::Step {
             call,
             stores: step
@@ -53,7 +61,8 @@ pub(super) fn describe(
                 .collect(),
         });
     }
-    let held = fused_kernel.held.iter().map(|&Held { scalar, len, .. }| context::Held {
+    let held = fused_kernel.held.iter().map(|&Held { scalar, len, is_kept, .. }| context::Held {
+        is_kept,
         scalar: scalar.name(),
         len,
         alignment: (len * scalar.size()).next_power_of_two().min(128),
@@ -75,10 +84,15 @@ pub(super) fn describe(
     })
 }
 
-/// For each element of a temporary that a step may have written, what memory would have made of it.
+/// For each element that a step may have written, what memory would have made of it; and the store, if it is kept.
 fn stores(position: usize, held: Held, profile: &Profile) -> impl Iterator<Item = String> {
     let alpha = if held.scalar.is_float() { 1 } else { profile.missing_integer_alpha };
-    (0..held.len).filter_map(move |lane| {
+    let (target, lanes) =
+        (format!("uk_held.target{position}"), if held.len > 1 { held.len.to_string() } else { String::new() });
+    let (element, value) = (format!("{}{lanes}", held.scalar), format!("uk_held.temporary{position}"));
+    let store =
+        format!("if ({target}) *(__global {element} *){target} = *(__private {element} *){value}, {target} = 0");
+    let roundings = (0..held.len).filter_map(move |lane| {
         let element = format!("uk_held.temporary{position}[{lane}]");
         let value = match (held.pixel, held.scalar) {
             (Some(pixel), _) if lane >= pixel.channels.into() => if lane == 3 { alpha } else { 0 }.to_string(),
@@ -88,5 +102,6 @@ fn stores(position: usize, held: Held, profile: &Profile) -> impl Iterator<Item 
             _ => return None,
         };
         Some(format!("{element} = {value}"))
-    })
+    });
+    roundings.chain(held.is_kept.then_some(store))
 }

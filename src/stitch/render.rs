@@ -60,6 +60,7 @@ pub(crate) fn render(
         let takes_one_item = fused_kernel.steps.iter().any(|step| takes_one_item(&cases[step.case]));
         free.push(context::Case { takes_one_item, ..fused_kernel::describe(number, fused_kernel, &mut shared)? });
     }
+    let compiled = variant.compiled.as_ref().map(|code| compiled::describe(code, &mut shared)).transpose()?;
     // Those that leave contraction alone come first, so they see the driver's own default.
     sources.sort_by_key(|source| source.sets_contraction);
 
@@ -69,9 +70,6 @@ pub(crate) fn render(
     let has_constants = parameters.any(|param| matches!(param.kind, ParamKind::Pointer { space: Space::Constant, .. }));
     let samplers = cases.iter().flat_map(|case| &case.samplers).max().map_or(0, |last| last + 1);
     let signature = Signature::new(variant, has_pool, has_constants, samplers);
-    let calls = || -> Result<_> {
-        cases.iter().zip(&numbers).enumerate().map(|(number, (case, &source))| describe(number, case, source)).collect()
-    };
     let program = context::Program {
         entry: ENTRY,
         parameters: signature.declarations(),
@@ -82,6 +80,7 @@ pub(crate) fn render(
         has_constants,
         fused_kernels: free.iter().filter_map(|case| case.fused_kernel.clone()).collect(),
         has_chains: variant.has_chains,
+        defers_stores: compiled.as_ref().is_some_and(|compiled| !compiled.deferring.is_empty()),
         table: table(cases, fused_kernels, variant, profile),
         style: context::Style {
             warp: profile.warp,
@@ -92,14 +91,10 @@ pub(crate) fn render(
             prefetches_records: !profile.loops_over_items && !variant.is_inline,
             waits_in_cases: variant.mode.has_counters() && profile.spare_items_may_exit,
         },
-        counters: variant.mode.has_counters().then(|| counters(variant, profile)),
+        counters: variant.mode.has_counters().then(|| counters(profile)),
         links: (variant.mode == Mode::Links).then(|| links(cases, profile)).transpose()?,
         grids: (variant.mode == Mode::Grids).then(|| grids(variant)),
-        compiled: variant
-            .compiled
-            .as_ref()
-            .map(|code| compiled::describe(code, cases, calls()?, profile))
-            .transpose()?,
+        compiled,
         cooperative,
         free,
     };
@@ -153,7 +148,7 @@ fn table(
     }
 }
 
-fn counters(variant: &Variant, profile: &Profile) -> context::Counters {
+fn counters(profile: &Profile) -> context::Counters {
     let atomics = profile.links.map(|atomics| match atomics {
         Atomics::Ptx => "ptx",
         Atomics::Coherent => "coherent",
@@ -166,7 +161,7 @@ fn counters(variant: &Variant, profile: &Profile) -> context::Counters {
         atomics,
         delay: profile.delay,
         discovery_polls: if profile.delay.is_some() { 50 * polls } else { polls },
-        polls_by_acquiring: variant.mode == Mode::Compiled,
+        has_acquire_fence: profile.has_acquire_fence,
     }
 }
 
@@ -193,7 +188,7 @@ fn links(cases: &[CaseSource<'_>], profile: &Profile) -> Result<context::Links> 
     })
 }
 
-fn describe(number: usize, case: &CaseSource<'_>, source: usize) -> Result<context::Case> {
+pub(super) fn describe(number: usize, case: &CaseSource<'_>, source: usize) -> Result<context::Case> {
     let (layout, mut arguments) = (RecordLayout::of(case.kernel), Vec::new());
     let mut positions = layout.positions.into_iter().enumerate();
     Ok(context::Case {

@@ -21,6 +21,8 @@ const TEXTS: &[(&str, &str)] = &[
     ("entry/compiled", include_str!("../../templates/entry/compiled.cl.tera")),
     ("compiled/team", include_str!("../../templates/compiled/team.cl.tera")),
     ("compiled/step", include_str!("../../templates/compiled/step.cl.tera")),
+    ("compiled/band", include_str!("../../templates/compiled/band.cl.tera")),
+    ("compiled/deferred", include_str!("../../templates/compiled/deferred.cl.tera")),
     ("compiled/test", include_str!("../../templates/compiled/test.cl.tera")),
     ("discovery", include_str!("../../templates/discovery.cl.tera")),
     ("check", include_str!("../../templates/check.cl.tera")),

@@ -75,7 +75,9 @@ fn grids_on_nvidia() {
 fn a_compiled_loop_on_nvidia() {
     let profile = Profile { spare_items_may_exit: true, links: Some(Atomics::Ptx), ..Profile::portable() };
     let range = NdRange { global: [4000, 1, 1], offset: [0; 3], local: None, dimensions: 1 };
-    let rounds = Statement::Rounds([Wait::Within(1), Wait::All].map(|wait| Step { wait, case: 0, range }).into());
+    let rounds = Statement::Rounds(
+        [Wait::Within(1), Wait::All].map(|wait| Step { wait, case: 0, range, defers_stores: false }).into(),
+    );
     let stop = FlagTest { wait: Wait::All, bytes: 4, stops_if_zero: false };
     let code =
         CompiledLoop { group: 256, workers: 8, statements: vec![Statement::Loop(vec![(vec![rounds], Some(stop))])] };
@@ -108,7 +110,7 @@ fn a_chain_that_holds_a_temporary() {
             writes: Vec::from_iter(is_write.then_some(0)),
         }
     };
-    let held = vec![Held { scalar: ScalarType::Float, len: 1, pixel: None }];
+    let held = vec![Held { scalar: ScalarType::Float, len: 1, pixel: None, is_kept: false }];
     let fused_kernel = FusedKernel { steps: vec![step(true), step(false)], held, goes_by_rounds: false };
     let case = CaseSource { source_name: "steps", unit: &unit, kernel, samplers: Vec::new() };
     insta::assert_snapshot!(

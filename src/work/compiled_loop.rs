@@ -26,6 +26,8 @@ pub(crate) struct Step {
     /// Its position among the cases of the program.
     pub case: usize,
     pub range: NdRange,
+    /// A work-item may run several items before it makes their stores, so that their loads are all on the way at once.
+    pub defers_stores: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -24,12 +24,14 @@ pub(crate) struct FusedKernelStep<C> {
     pub writes: Vec<usize>,
 }
 
-/// The elements of one temporary that belong to a work-item.
+/// The elements of one temporary or buffer that belong to a work-item.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Held {
     pub scalar: ScalarType,
     pub len: usize,
     pub pixel: Option<Pixel>,
+    /// It is a buffer in memory, where each step's value goes too. Every access is then to all of the elements.
+    pub is_kept: bool,
 }
 
 /// A change to a kernel's text.

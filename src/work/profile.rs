@@ -65,6 +65,8 @@ pub(crate) struct Profile {
     pub has_watchdog: bool,
     /// Set where links are on. A started group must then run on while others spin.
     pub links: Option<Atomics>,
+    /// NVIDIA's `fence.acquire`, which spares a wait its last trip to memory.
+    pub has_acquire_fence: bool,
     /// False only where the caller has turned them off.
     pub has_chains: bool,
     /// Set by tests, so that a missing link shows.
@@ -102,6 +104,11 @@ impl Profile {
     /// The largest group whose private arrays, of this size for each item, fit the stack.
     pub fn group_by_stack(&self, private_bytes: u64) -> u32 {
         self.private_bytes_per_group.map_or(u32::MAX, |bytes| (bytes / private_bytes.max(1)).max(1) as u32)
+    }
+
+    /// Whether loops are compiled unasked. On a CPU that takes seconds, and saves little.
+    pub fn compiles_loops(&self) -> bool {
+        !self.loops_over_items && !self.compiles_at_first_launch
     }
 }
 
@@ -238,6 +245,7 @@ impl Profile {
             private_bytes_per_group: None,
             has_watchdog: false,
             links: None,
+            has_acquire_fence: false,
             has_chains: true,
             delay: None,
             checks_schedules: true,

@@ -6,7 +6,7 @@ use uberkernel::{Batch, Buffer, DeviceKind, Engine, Kernel, Repeat, Result, Stra
 use crate::support::{embedded_with, kernels, run, watchdog};
 use crate::{assert_coverage, setting};
 
-const NAMES: [&str; 7] = ["own", "ahead", "behind", "plate", "tile", "wrap", "mirror"];
+const NAMES: [&str; 9] = ["own", "ahead", "behind", "plate", "tile", "both", "reread", "wrap", "mirror"];
 const CODE: &str = "
 #define STEP(name) kernel void name(global const uint *x, global uint *y, int k, uint salt)
 #define LINE(name, at) STEP(name) { int i = get_global_id(0), n = get_global_size(0); y[i] = y[i] * 31 + x[i] + (x[at] ^ salt); }
@@ -15,6 +15,13 @@ STEP(plate) {
     int i = get_global_id(0), j = get_global_id(1), w = get_global_size(0), h = get_global_size(1);
     y[j * w + i] = x[j * w + max(i - k, 0)] * 3 + x[max(j - 1, 0) * w + i] * 5 + x[min(j + 1, h - 1) * w + i] + salt;
 }
+kernel void both(global uint *x, global uint *y, int k, uint salt) {
+    int i = get_global_id(0);
+    uint own = x[i];
+    if (own % 3) y[i] += own ^ salt; else if (i > k) y[i] = own + salt;
+    x[i] *= 2 * salt + 1;
+}
+STEP(reread) { int i = get_global_id(0); y[i] += salt; y[i] ^= x[i] * (y[i] >> 7); }
 STEP(tile) {
     local uint near[64];
     int i = get_global_id(0);
@@ -45,7 +52,7 @@ struct Program {
 impl Program {
     fn new(rng: &mut Rng, rows: usize) -> Self {
         let (kinds, most_k) =
-            (if rng.u8(..4) == 0 { NAMES.len() } else { 5 }, WIDTH as i32 * rows as i32 >> rng.u8(3..12));
+            (if rng.u8(..4) == 0 { NAMES.len() } else { 7 }, WIDTH as i32 * rows as i32 >> rng.u8(3..12));
         let round = Vec::from_iter((0..rng.usize(1..4)).map(|_| {
             (rng.usize(..kinds), if rng.u8(..8) == 0 { rng.usize(1..rows) } else { rows }, rng.i32(0..=most_k))
         }));
@@ -101,7 +108,7 @@ fn compiled_loops_give_the_results_of_separate_launches() {
     for seed in (setting("UBERKERNEL_SEED", 1)..).take(setting("UBERKERNEL_LOOPS", 8) as usize) {
         let (mut rng, _watchdog) = (Rng::with_seed(seed), watchdog());
         let (engine, ..) = embedded_with(Engine::builder().delay_groups(if seed % 4 == 0 { 0 } else { 5 }, 300), true);
-        let kernels = kernels::<8>(&engine, CODE, std::array::from_fn(|at| *NAMES.get(at).unwrap_or(&"decide")));
+        let kernels = kernels::<10>(&engine, CODE, std::array::from_fn(|at| *NAMES.get(at).unwrap_or(&"decide")));
         let most_rows = if engine.device().kind == DeviceKind::Gpu { 1 << rng.u8(8..14) } else { 512 };
         let rows = if seed % 5 == 0 { rng.usize(2..8) } else { rng.usize(most_rows / 2..most_rows) };
         let mut program = Program::new(&mut rng, rows);

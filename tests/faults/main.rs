@@ -2,6 +2,7 @@
 
 #![cfg(all(feature = "cli", target_os = "linux"))]
 
+mod selftest;
 #[path = "../support/mod.rs"]
 mod support;
 

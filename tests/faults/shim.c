@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #define REAL(name) ((__typeof__(&name))dlsym(RTLD_NEXT, #name))
 #define KERNEL_FUNCTION_NAME 0x1190
@@ -42,6 +43,14 @@ void *clCreateProgramWithSource(void *context, unsigned count, const char **text
     int is_uber = strstr(texts[0], "uk_main") != NULL, has_odd = strstr(texts[0], "uk0_odd") != NULL;
     int has_all = has_odd && strstr(texts[0], "uk0_first") != NULL;
     const char *broken = "#error rejected by the shim\n";
+    if (is_uber && wants("crash")) abort();
+    while (is_uber && wants("hang")) pause();
+    if (is_uber && wants("no fence")) {
+        char *edited = strndup(texts[0], lengths[0]), *fence = strstr(edited, "#define UK_BARRIER barrier");
+        if (fence) memcpy(fence + strlen("#define UK_BARRIER "), "(void) ", strlen("barrier"));
+        void *program = REAL(clCreateProgramWithSource)(context, 1, (const char **)&edited, NULL, status);
+        return free(edited), program;
+    }
     if (is_uber && ((wants("one kernel") && has_odd) || (wants("together") && has_all)))
         return REAL(clCreateProgramWithSource)(context, 1, &broken, NULL, status);
     return REAL(clCreateProgramWithSource)(context, count, texts, lengths, status);

@@ -110,3 +110,24 @@ fn a_range_that_passes_the_end_of_a_buffer_is_warned_of() {
     let [warning] = &warnings(1001)[..] else { panic!("not one warning") };
     assert!(["task 0", "`short`", "<test>:8", "4004 bytes"].iter().all(|part| warning.contains(part)), "{warning}");
 }
+
+#[test]
+fn stride_loops_take_turns_and_store_every_result() {
+    const N: usize = 50_001;
+    let code = "#define EACH for (int i = get_global_id(0); i < n; i += get_global_size(0))
+        kernel void twice(global const int *x, global int *y, int n) { EACH y[i] = 2 * x[i]; }
+        kernel void odd(global const int *x, global int *y, int n) { EACH if (i % 2) y[i] += x[i]; }";
+    let (engine, _watchdog) = engine();
+    let [twice, odd] = kernels(&engine, code, ["twice", "odd"]);
+    let buffers @ [a, b, c, d] = &[(); 4].map(|()| counting(&engine, N));
+    let mut batch = Batch::new();
+    for (kernel, from, to) in [(&twice, a, b), (&odd, a, b), (&odd, b, c), (&twice, c, d)] {
+        batch.push(kernel.task(1024).arg(from).arg(to).arg(N)).unwrap();
+    }
+    let mut plan = engine.plan_with(&batch, Strategy::Stitched).unwrap();
+    run(&mut plan);
+    for (buffer, factors) in buffers.iter().zip([[1, 1], [2, 3], [1, 4], [2, 8]]) {
+        assert!(buffer.read().unwrap().into_iter().enumerate().all(|(i, value)| value == i as i32 * factors[i % 2]));
+    }
+    assert!(plan.sources()[0].contains("uk_held.target0"), "{}", plan.explain());
+}

@@ -222,3 +222,31 @@ fn a_promise_must_be_of_a_kernels_buffer_and_lie_within_it() {
     let refused = engine.plan(&batch).unwrap().set_arg(fill, "to", Arg::from(&pool).touches(..4)).unwrap_err();
     assert_contains(&refused.to_string(), &["a fill or a copy cannot have `touches`"]);
 }
+
+#[test]
+fn tasks_at_disjoint_offsets_need_no_promise_and_follow_a_new_offset() {
+    let (engine, _watchdog) = engine();
+    let code = "kernel void step(global uint *pool, uint at, uint by) { pool += at; pool[get_global_id(0)] = 3 * pool[get_global_id(0)] + by; }";
+    let ([step], pool) = (kernels(&engine, code, ["step"]), engine.buffer::<u32>(64 * 32).unwrap());
+    for (stride, launches) in [(0, 64), (32, 1), (31, 64)] {
+        let (mut batch, mut offsets) = (Batch::new(), Vec::from_iter((0..64).map(|task| task * stride)));
+        let ids = Vec::from_iter(
+            (0..64).map(|task| batch.push(step.task(32).arg(&pool).arg(offsets[task]).arg(task)).unwrap()),
+        );
+        let mut plan = engine.plan_with(&batch, Strategy::Waves).unwrap();
+        assert_eq!(plan.launches(), launches);
+        let mut expected = pool.read().unwrap();
+        for moved in [0, 1] {
+            offsets[9] += moved;
+            plan.set_arg(ids[9], "at", offsets[9]).unwrap();
+            run(&mut plan);
+            for (task, &at) in offsets.iter().enumerate() {
+                expected[at..at + 32]
+                    .iter_mut()
+                    .for_each(|value| *value = value.wrapping_mul(3).wrapping_add(task as u32));
+            }
+            assert_eq!(pool.read().unwrap(), expected);
+        }
+        assert!(stride != 32 || plan.launches() == 2, "{}", plan.explain());
+    }
+}

@@ -24,12 +24,18 @@ use super::problem::Problem;
 use super::strategy::Strategy;
 use crate::error::Result;
 use crate::source::{KernelInfo, ParamKind};
-use crate::work::{Block, Case, CompiledLoop, Flag, FlagTest, Id, Item, Loop, Span, Statement, Step, Task, Wait};
+use crate::work::{
+    Argument, Block, Case, CompiledLoop, Flag, FlagTest, Id, Item, Loop, Span, Statement, Step, Task, Wait, Work,
+};
 
 /// Each step is compiled anew.
-const MAX_STEPS: usize = 48;
+pub(crate) const MAX_STEPS: usize = 48;
 /// Of conditions and loops. The search for waits goes through each loop twice.
 const MAX_DEPTH: usize = 4;
+/// Of one item. Each takes registers for its address and its value.
+const MAX_DEFERRED_STORES: usize = 4;
+/// PoCL's compiler copies all that follows a branch round a barrier, so its time doubles with each.
+const MAX_COPIED_BRANCHES: usize = 4;
 /// A worker keeps this many words of the table in local memory for the steps outside rounds, and as many for the next rounds.
 pub(crate) const NEAR_WORDS: usize = 1024;
 /// With the address of each buffer, and room to align the pool.
@@ -97,7 +103,7 @@ fn main_loop(problem: Problem<'_>, items: &[&Item]) -> Option<Range<usize>> {
 }
 
 fn launch(problem: Problem<'_>, kernel_sets: &KernelSets, items: &[&Item]) -> Result<Option<Stitched>> {
-    let mut writer = Writer { problem, cases: Vec::new(), operands: Vec::new(), steps: 0, words: 0 };
+    let mut writer = Writer { problem, cases: Vec::new(), operands: Vec::new(), steps: 0, branches: 0, words: 0 };
     let Some(statements) = writer.statements(items, 0) else { return Ok(None) };
     let (flow, stretches) = Flow::in_order(problem.work, items)?;
     let tasks = Vec::from_iter(stretches.iter().flat_map(|stretch| &stretch.tasks).copied());
@@ -106,6 +112,7 @@ fn launch(problem: Problem<'_>, kernel_sets: &KernelSets, items: &[&Item]) -> Re
     };
     let (room, mut filler) = (control::room_of(&kernel_sets[kernel_set]), Filler::default());
     let fits = writer.cases.iter().all(|&case| problem.cases[case].can_be_fused)
+        && (writer.branches <= MAX_COPIED_BRANCHES || !problem.profile.needs_case_markers)
         && control::check_memory(problem.work, &tasks, &flow).is_ok()
         && control::bind(problem, &room, &mut filler, tasks.iter().copied(), &flow);
     let Some([group, workers]) = team::choose(problem, &room, &stretches, needed_group)
@@ -115,7 +122,7 @@ fn launch(problem: Problem<'_>, kernel_sets: &KernelSets, items: &[&Item]) -> Re
     };
 
     let mut code = CompiledLoop { group, workers, statements: Vec::new() };
-    let mut needs = Needs::new(problem, code.clone());
+    let mut needs = Needs::new(problem, code.clone(), (&tasks, writer.steps));
     code.statements = waits::add(statements, &writer.operands, &mut needs);
     let values = needs.has_used_indices.then(|| problem.work.values().to_vec());
     let pool_bytes = |task: &Task| problem.case(task).pool_bytes(problem.work.arguments_of(task));
@@ -136,6 +143,8 @@ struct Writer<'a> {
     cases: Vec<Id<Case>>,
     operands: Vec<Operand>,
     steps: usize,
+    /// The blocks, rounds and cooperative steps, each of which has barriers under a condition.
+    branches: usize,
     /// No fewer than the code reads of the table, for one round.
     words: usize,
 }
@@ -158,6 +167,7 @@ impl Writer<'_> {
 
     fn block(&mut self, block: &Block, depth: usize) -> Option<Statement> {
         self.count(2)?;
+        self.branches += 1;
         Some(match block {
             Block::When(flag, items) => {
                 Statement::When(self.test(flag), self.statements(&Vec::from_iter(items), depth)?)
@@ -183,19 +193,23 @@ impl Writer<'_> {
         let Some(rounds) = rounds::find(self.problem, tasks) else {
             return tasks.iter().try_for_each(|&task| {
                 self.operands.push(Operand::Task(task));
-                self.step(task).map(|step| statements.push(Statement::Step(step)))
+                self.step(task, [task].into_iter()).map(|step| statements.push(Statement::Step(step)))
             });
         };
         self.stretch(&tasks[..rounds.tasks.start], statements)?;
         let own = &tasks[rounds.tasks.clone()];
-        let round = (0..rounds.period).map(|at| self.step(own[(at + rounds.period - rounds.skipped) % rounds.period]));
+        let firsts = (0..rounds.period).map(|at| (at + rounds.period - rounds.skipped) % rounds.period);
+        let round = firsts.map(|first| self.step(own[first], own[first..].iter().copied().step_by(rounds.period)));
         statements.push(Statement::Rounds(round.collect::<Option<_>>()?));
+        self.branches += 1;
         self.operands.push(Operand::Rounds { skipped: rounds.skipped, tasks: own.to_vec() });
         self.stretch(&tasks[rounds.tasks.end..], statements)
     }
 
-    fn step(&mut self, task: Id<Task>) -> Option<Step> {
-        let task = self.problem.work.task(task);
+    /// For `all` these tasks, which are like the first.
+    fn step(&mut self, first: Id<Task>, mut all: impl Iterator<Item = Id<Task>>) -> Option<Step> {
+        let (work, task) = (self.problem.work, self.problem.work.task(first));
+        self.branches += usize::from(self.problem.case(task).is_cooperative());
         self.count(most_words(&self.problem.case(task).kernel))?;
         if !self.cases.contains(&task.case) {
             self.cases.push(task.case);
@@ -204,6 +218,7 @@ impl Writer<'_> {
             wait: Wait::Nothing,
             case: self.cases.iter().position(|&case| case == task.case)?,
             range: task.range,
+            defers_stores: can_defer_stores(self.problem, task) && all.all(|task| !has_aliases(work, work.task(task))),
         })
     }
 
@@ -212,6 +227,18 @@ impl Writer<'_> {
         // The rest is for the table's header.
         (self.steps <= MAX_STEPS && self.words <= NEAR_WORDS - 32).then_some(())
     }
+}
+
+fn can_defer_stores(problem: Problem<'_>, task: &Task) -> bool {
+    let case = problem.case(task);
+    !(problem.profile.loops_over_items || case.is_cooperative() || case.has_loops())
+        && case.kernel.indexing.final_stores().is_some_and(|stores| (1..=MAX_DEFERRED_STORES).contains(&stores.len()))
+}
+
+/// Whether it may touch through one argument what it writes through another.
+fn has_aliases(work: &Work, task: &Task) -> bool {
+    let spans = || work.arguments_of(task).iter().filter_map(Argument::touched).enumerate();
+    spans().any(|(at, a)| a.touch.writes() && spans().any(|(other, b)| other != at && a.overlaps(b)))
 }
 
 /// With room for what the table says of a step besides its arguments.

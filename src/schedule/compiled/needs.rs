@@ -3,7 +3,7 @@
 use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::schedule::fusion::{Conflict, Surveyor};
@@ -16,6 +16,7 @@ const MAX_REACH: u32 = 4;
 /// These bound the time that planning takes. Further pairs go by their byte ranges alone.
 const MAX_PAIRS: usize = 2048;
 const MAX_BANDS: usize = 16_384;
+const MAX_INDICES_PER_STEP: usize = 8;
 
 /// Tasks that touch the same bytes with the same work-items, or the reads of one flag.
 #[derive(Clone, Copy)]
@@ -38,15 +39,21 @@ pub(super) struct Needs<'a> {
     by_contents: FxHashMap<(Indices, SmallVec<[Span; 4]>), Id<Class>>,
     known: FxHashMap<[Id<Class>; 2], Wait>,
     bands: FxHashMap<(Indices, usize), Option<Bands>>,
+    /// Indices that move on with each round will have moved again by the next run, so they are not worth a proof.
+    has_steady_indices: bool,
     /// Some answer holds only for the tasks' present scalars.
     pub has_used_indices: bool,
 }
 
 impl<'a> Needs<'a> {
-    pub fn new(problem: Problem<'a>, team: CompiledLoop) -> Self {
-        let (classes, by_contents, known, bands) = Default::default();
+    /// For these tasks, whose code has so many steps.
+    pub fn new(problem: Problem<'a>, team: CompiledLoop, (tasks, steps): (&[Id<Task>], usize)) -> Self {
+        let (classes, by_contents, known, bands, has_steady_indices, has_used_indices) = Default::default();
         let surveyor = Surveyor::new(problem);
-        Self { problem, team, surveyor, classes, by_contents, known, bands, has_used_indices: false }
+        let needs =
+            Self { problem, team, surveyor, classes, by_contents, known, bands, has_steady_indices, has_used_indices };
+        let distinct = FxHashSet::from_iter(tasks.iter().map(|&task| needs.indices(task))).len();
+        Self { has_steady_indices: distinct <= MAX_INDICES_PER_STEP * steps, ..needs }
     }
 
     pub fn class_of(&mut self, id: Id<Task>) -> Id<Class> {
@@ -66,7 +73,9 @@ impl<'a> Needs<'a> {
         }
         let is_affordable = self.known.len() < MAX_PAIRS;
         let need = match pair.map(|class| self.classes[class]) {
-            [Class::Like(earlier), Class::Like(later)] => self.between_tasks([earlier, later], is_affordable),
+            [Class::Like(earlier), Class::Like(later)] => {
+                self.between_tasks([earlier, later], is_affordable && self.has_steady_indices)
+            }
             [Class::Flag(flag), Class::Like(task)] | [Class::Like(task), Class::Flag(flag)] => {
                 let arguments = self.problem.work.arguments_of(self.problem.work.task(task));
                 let mut spans = arguments.iter().filter_map(Argument::touched);

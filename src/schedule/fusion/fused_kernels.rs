@@ -16,8 +16,8 @@ use crate::work::{Argument, By, Edit, FusedKernel, FusedKernelStep, Id, Resource
 /// In one uber-kernel, since each step is compiled anew.
 const MAX_FUSED_KERNELS: usize = 16;
 const MAX_FUSED_KERNEL_STEPS: usize = 192;
-/// Stride loops over this much take turns round by round, so that each finds the values of the one before in the cache.
-const LEAST_BYTES_FOR_ROUNDS: i128 = 256 << 10;
+/// Stride loops over this much take turns round by round, so that each has the values of the one before at hand.
+const LEAST_BYTES_FOR_ROUNDS: i128 = 16 << 10;
 /// After this many, the temporaries are all stored.
 const MAX_PASSES: usize = 8;
 
@@ -25,7 +25,7 @@ const MAX_PASSES: usize = 8;
 pub(super) fn choose(surveyor: &mut Surveyor<'_>, kernel_sets: &KernelSets, chains: &mut [Chain]) -> Vec<Id<Resource>> {
     let work = surveyor.problem.work;
     let mut is_unstored: By<Resource, bool> = work.resources().map(|resource| resource.is_temporary);
-    if !is_unstored.contains(&true) && !chains.iter().any(|chain| surveyor.outgrows_cache(chain)) {
+    if !is_unstored.contains(&true) && !chains.iter().any(|chain| surveyor.has_long_strides(chain)) {
         return Vec::new();
     }
     work.control().flags().for_each(|flag| is_unstored[flag.resource] = false);
@@ -87,7 +87,7 @@ fn give_fused_kernels(
         chain.reused.retain(|&resource| is_unstored[resource]);
         let kernel_set = kernel_sets.of(problem.work.task(chain.anchor).case);
         let free_arms = (problem.profile.max_switch_arms as usize).saturating_sub(kernel_sets[kernel_set].cases.len());
-        let is_worthwhile = !chain.held.is_empty() || surveyor.outgrows_cache(chain);
+        let is_worthwhile = !chain.held.is_empty() || surveyor.has_long_strides(chain);
         chain.fused_kernel = is_worthwhile.then(|| surveyor.fused_kernel(chain)).flatten().and_then(|fused_kernel| {
             let (fused_kernels, steps) = taken.entry(kernel_set).or_default();
             if !known.contains(&fused_kernel)
@@ -120,8 +120,21 @@ impl Surveyor<'_> {
         all
     }
 
+    /// The resources in memory that one step writes and a later one takes.
+    fn handed_on(&self, chain: &Chain) -> Vec<Id<Resource>> {
+        let pairs =
+            chain.tasks.iter().enumerate().flat_map(|(at, &a)| chain.tasks[at + 1..].iter().map(move |&b| [a, b]));
+        let mut all = Vec::new();
+        for [written, _] in pairs.flat_map(|pair| self.conflicts(pair)).map(|conflict| conflict.spans) {
+            if written.touch.writes() && !chain.held.contains(&written.resource) && !all.contains(&written.resource) {
+                all.push(written.resource);
+            }
+        }
+        all
+    }
+
     /// Whether its first step is a long stride loop.
-    fn outgrows_cache(&mut self, chain: &Chain) -> bool {
+    fn has_long_strides(&mut self, chain: &Chain) -> bool {
         let survey = self.survey(chain.tasks[0]);
         let is_long = |&[start, end]: &[i128; 2]| start < end && end - start >= LEAST_BYTES_FOR_ROUNDS;
         survey.strides_by_range && survey.extents.iter().flatten().any(is_long)
@@ -140,12 +153,16 @@ impl Surveyor<'_> {
             held: Vec::new(),
             goes_by_rounds: chain.held.is_empty(),
         };
-        for (position, &resource) in chain.held.iter().enumerate() {
-            let holding = self.hold(&chain.tasks, resource, position)?;
-            holding.edits.into_iter().for_each(|(step, edit)| fused_kernel.steps[step].edits.push(edit));
-            holding.writing_steps.into_iter().for_each(|step| fused_kernel.steps[step].writes.push(position));
-            fused_kernel.goes_by_rounds |= holding.has_rounds;
-            fused_kernel.held.push(holding.held);
+        for &resource in &chain.held {
+            self.hold(&chain.tasks, resource, fused_kernel.held.len())?.add_to(&mut fused_kernel);
+        }
+        // With few items, nothing hides the wait for a value that the step before has just stored.
+        for resource in if fused_kernel.goes_by_rounds { self.handed_on(chain) } else { Vec::new() } {
+            let holding = self.hold(&chain.tasks, resource, fused_kernel.held.len());
+            if let Some(mut holding) = holding.filter(|it| it.is_self_contained && it.is_one_element && it.has_rounds) {
+                holding.held.is_kept = true;
+                holding.add_to(&mut fused_kernel);
+            }
         }
         for (position, (step, &task)) in fused_kernel.steps.iter_mut().zip(&chain.tasks).enumerate() {
             if fused_kernel.goes_by_rounds {

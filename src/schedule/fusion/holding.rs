@@ -3,7 +3,7 @@
 use super::footprint::Footprint;
 use super::survey::{Reach, Surveyor, Visit};
 use crate::source::{Access, ImageAccess, ImageKind, KernelInfo, ParamKind, ScalarType, Site};
-use crate::work::{Argument, Edit, Held, Id, Image, Resource, Task};
+use crate::work::{Argument, Edit, FusedKernel, Held, Id, Image, Resource, Task};
 
 /// Of one item's part of a temporary.
 const MAX_HELD_BYTES: i128 = 256;
@@ -17,6 +17,8 @@ pub(super) struct Holding {
     pub has_rounds: bool,
     /// It reads only what the chain has written.
     pub is_self_contained: bool,
+    /// Each access is `p[i]` or `*p`, of all that a work-item holds.
+    pub is_one_element: bool,
 }
 
 /// An access to a temporary.
@@ -79,10 +81,18 @@ impl<'a> Surveyor<'a> {
         let is_written_before =
             |at: usize| all[at].access.is_write || all[..at].iter().any(|write| write.supplies(&all[at]));
         Some(Holding {
-            held: Held { scalar, len: if pixel.is_some() { 4 } else { (width / size) as usize }, pixel },
+            held: Held {
+                scalar,
+                len: if pixel.is_some() { 4 } else { (width / size) as usize },
+                pixel,
+                is_kept: false,
+            },
             edits,
             writing_steps: all.iter().filter(|one| one.access.is_write).map(|one| one.step).collect(),
             has_rounds,
+            is_one_element: all.iter().all(|Use { access, .. }| {
+                matches!(access.site, Site::Element { .. }) && access.is_whole && i128::from(access.bytes) == width
+            }),
             is_self_contained: (0..all.len()).all(is_written_before),
         })
     }
@@ -132,6 +142,16 @@ impl<'a> Surveyor<'a> {
             });
         }
         Some(())
+    }
+}
+
+impl Holding {
+    pub fn add_to(self, fused_kernel: &mut FusedKernel) {
+        let position = fused_kernel.held.len();
+        self.edits.into_iter().for_each(|(step, edit)| fused_kernel.steps[step].edits.push(edit));
+        self.writing_steps.into_iter().for_each(|step| fused_kernel.steps[step].writes.push(position));
+        fused_kernel.goes_by_rounds |= self.has_rounds;
+        fused_kernel.held.push(self.held);
     }
 }
 

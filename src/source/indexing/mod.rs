@@ -4,7 +4,8 @@
 //! holds each integer as a `term` over the ids, the range and the scalar arguments. It notes an [`Access`] wherever a
 //! pointer or an image is used, with the conditions on the way there. Once a task gives the range and the scalars,
 //! `evaluate` finds the `scope` of each access, a box of ids, and `forms` turns its index into an `affine` form over that.
-//! `excess` says how far accesses go past the ends of an argument, and `extents` which bytes some items touch.
+//! `excess` says how far accesses go past the ends of an argument, `extents` which bytes some items touch, and `stores` which
+//! writes can be put off.
 //!
 //! Whatever is not understood is unknown, and a pointer that meets something unknown is *lost*. So a parameter that is
 //! not lost is used only by its listed accesses.
@@ -18,6 +19,7 @@ mod extents;
 mod forms;
 mod loops;
 mod scope;
+mod stores;
 mod term;
 pub(super) mod tree;
 mod value;
@@ -27,6 +29,7 @@ pub(crate) use affine::Affine;
 pub(crate) use evaluate::{Evaluator, Invocation, Reached};
 pub(crate) use excess::Excess;
 pub(crate) use extents::{NO_BYTES, hull};
+pub(crate) use stores::Store;
 pub(super) use walker::analyse;
 
 use self::term::{Counter, Guard, GuardId, TermId, Terms};

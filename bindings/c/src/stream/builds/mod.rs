@@ -8,15 +8,16 @@ pub mod notes;
 mod recipe;
 mod spawn;
 
+use std::hash::BuildHasher;
 use std::io::Read;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex};
 
-use rustc_hash::{FxHashMap, FxHashSet};
-use uberkernel::Kernel;
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use uberkernel::foreign::exec::{Reason, Settings};
 use uberkernel::foreign::{self, BuiltSource, Busy};
+use uberkernel::{Batch, Kernel, Strategy};
 
 pub use self::recipe::Recipe;
 use super::policy::{Outline, Way};
@@ -28,6 +29,8 @@ use crate::{Failure, lock};
 
 /// A program whose sequences are ever new gains nothing from more.
 const MAX_ORDERS: usize = 512;
+/// A program that goes through many sizes would not meet them again.
+const MAX_NEW_LOOPS: usize = 4;
 const MAX_SIGNATURES: usize = 4096;
 /// Pieces of one signature can still need other programs. Each of these numbers of misses brings a further recipe.
 const MISSES: [usize; 3] = [2, 16, 256];
@@ -83,9 +86,15 @@ impl Loaded {
 
     fn load(&self, recipe: &Recipe, sources: &Sources, ways: &[Way]) -> Result<(), Failure> {
         let batch = recipe.batch(self, sources)?;
-        Ok(ways
-            .iter()
-            .try_for_each(|way| foreign::build_ahead(&self.session.engine, &batch, way.strategy()).map(drop))?)
+        let mut strategies = ways.iter().flat_map(|&way| self.strategies(way, &batch));
+        Ok(strategies
+            .try_for_each(|strategy| foreign::build_ahead(&self.session.engine, &batch, strategy).map(drop))?)
+    }
+
+    /// Those that may send a batch this way, the best last.
+    pub fn strategies(&self, way: Way, batch: &Batch) -> Vec<Strategy> {
+        let compiles = way == Way::Stitched && foreign::suits_compiled_loop(&self.session.engine, batch);
+        [way.strategy()].into_iter().chain(compiles.then_some(Strategy::Compiled)).collect()
     }
 }
 
@@ -96,13 +105,14 @@ pub struct Builds {
     ordered: FxHashSet<(u64, Way)>,
     /// By signature.
     misses: FxHashMap<u64, usize>,
+    new_loops: usize,
     waiting: (Vec<Order>, Sources),
 }
 
 impl Builds {
     pub fn new(session: Session, settings: &'static Settings) -> Self {
         let (ordered, misses, waiting) = Default::default();
-        Self { loaded: Arc::new(Loaded::new(session)), settings, ordered, misses, waiting }
+        Self { loaded: Arc::new(Loaded::new(session)), settings, ordered, misses, new_loops: 0, waiting }
     }
 
     pub fn has_orders(&self) -> bool {
@@ -138,6 +148,17 @@ impl Builds {
             self.waiting.0.push(order);
         }
         attempts == 0
+    }
+
+    /// For a piece that lacks only its compiled loop, whose code has the exact ranges of its launches.
+    pub fn note_new_loop(&mut self, outline: Outline, recording: Recording) {
+        let ranges = Vec::from_iter(recording.commands.iter().filter_map(|command| Some(command.launch()?.range)));
+        let signature = FxBuildHasher.hash_one((outline.signature, ranges));
+        if self.new_loops < MAX_NEW_LOOPS {
+            let orders = self.ordered.len();
+            self.note_miss(Outline { signature, ..outline }, || recording, &[Way::Stitched], false);
+            self.new_loops += self.ordered.len() - orders;
+        }
     }
 
     /// For a recipe that an earlier process has left, whose sources these are.

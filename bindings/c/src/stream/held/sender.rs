@@ -47,14 +47,21 @@ impl Sender {
         }
         let (piece, session) = (backlog.piece(), &builds.loaded.session);
         let (batch, tasks) = backlog.batch(&piece, session).ok()?;
+        let mut strategies = builds.loaded.strategies(way, &batch);
         if self.settings.holds_all {
             let is_right =
                 !self.settings.verifies || self.verifier.check(self.settings, session, (&piece, &batch), outline);
-            is_right.then(|| foreign::build_ahead(&session.engine, &batch, way.strategy()).ok())??;
+            is_right.then(|| foreign::build_ahead(&session.engine, &batch, *strategies.last()?).ok())??;
         }
-        let plan = foreign::plan_if_built(&session.engine, &batch, way.strategy()).ok()?;
+        let (mut plan, mut misses) = (None, 0);
+        while let Some(strategy) = strategies.pop().filter(|_| plan.is_none()) {
+            plan = foreign::plan_if_built(&session.engine, &batch, strategy).ok()?;
+            misses += usize::from(plan.is_none());
+        }
         if plan.is_none() {
             builds.note_miss(outline, || piece.recording, &[way], true);
+        } else if misses > 0 {
+            builds.note_new_loop(outline, piece.recording);
         }
         plan.map(|plan| Kept::new(plan, tasks, backlog))
     }

@@ -35,7 +35,7 @@ pub enum Way {
     Pass,
     /// Merged where the engine's cost model says so.
     ByModel,
-    /// Merged wherever they can be.
+    /// Merged wherever they can be, and as a compiled loop once that is built.
     Stitched,
 }
 
