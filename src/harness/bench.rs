@@ -275,7 +275,7 @@ unsafe fn fresh(replica: &Replica) -> Result<Run> {
     let (engine, script, mut batch) = (replica.engine.clone(), replica.recording.script()?, Batch::new());
     Ok(Box::new(move || {
         batch.clear();
-        script.iter().try_for_each(|task| batch.push(task.task()).map(drop))?;
+        script.push_to(&mut batch)?;
         // SAFETY: the promise made to this function.
         unsafe { engine.plan(&batch)?.run() }
     }))

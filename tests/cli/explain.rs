@@ -87,7 +87,7 @@ fn a_promise_is_advised_only_where_the_source_speaks_for_it() {
         kernel void scatter(global int *p, int at) { put(p + p[I] % 7, at); }
         kernel void swap(global int *p, int at) { atomic_xchg(p + at, (int)I); }
         kernel void tally(global int *p, int at) { atomic_add(p + at, (int)I); }
-        kernel void maybe(global int *p, int at) { if (at > 0) p[I] = p[I + 64]; }
+        kernel void maybe(global int *p, int at) { int seen = p[I + 64]; if (at > 0) p[I] = seen; }
         kernel void hide(global int *p, int at) { global int *held[1] = {p}; int seen = held[at][I]; }";
     for (kernel, second, advised) in [
         ("store", 0, None),
@@ -95,7 +95,6 @@ fn a_promise_is_advised_only_where_the_source_speaks_for_it() {
         ("scatter", 64, None),
         ("swap", 0, None),
         ("maybe", 1, None),
-        ("store", 64, Some("different elements, so pass slices")),
         ("tally", 0, Some("only by atomics")),
         ("maybe", 0, Some("no item writes, so give `p` of `s.maybe` access \"read\"")),
         ("hide", 0, Some("if nothing is written through `p`")),
@@ -104,8 +103,7 @@ fn a_promise_is_advised_only_where_the_source_speaks_for_it() {
         let task = |at| json!({"kernel": kernel, "global": 64, "args": ["x", at]});
         let text = explain(&job(code, json!([task(first), task(second)])), "off", &["--strategy", "waves"]).text();
         assert_contains(&text, &["waits for task 0 because of `x`", advised.unwrap_or_default()]);
-        assert_eq!(text.contains("access \""), advised.is_some() && kernel != "store", "{text}");
-        assert_eq!(text.contains("`touches`"), (kernel, second) == ("store", 64), "{text}");
+        assert_eq!((text.contains("access \""), text.contains("`touches`")), (advised.is_some(), false), "{text}");
     }
     // A promise is written once for a whole `count`, whose later tasks do write.
     let tasks = json!([{"kernel": "maybe", "count": 9, "global": 64, "args": ["x", "i / 2"]}]);

@@ -61,9 +61,7 @@ fn tasks_in_one_pool_wait_only_where_their_ranges_overlap() {
         plain.push(kernel.task(32).arg(&pool).arg(at).arg(&pool).arg(at).arg(N)).unwrap();
         batch.push(step(&kernel, (&pool, at), (&pool, at))).unwrap();
     }
-    let waiting = engine.plan_with(&plain, Strategy::Waves).unwrap();
-    assert_eq!(waits(&waiting), 63);
-    assert_contains(&waiting.explain().limits[0].remedies[0], &["`touches`"]);
+    assert_eq!(waits(&engine.plan_with(&plain, Strategy::Waves).unwrap()), 0);
     let free = engine.plan_with(&batch, Strategy::Waves).unwrap();
     assert_eq!((waits(&free), free.launches(), free.explain().warnings.len()), (0, 1, 0));
 

@@ -7,6 +7,7 @@ use crate::support::{Job, assert_contains, engine};
 
 const CODE: &str = "
 kernel void mark(global int *pool, int at) { pool[at + get_global_id(0)] += at + 1; }
+kernel void mark_unseen(global int *pool, int at) { pool[(int)(float)at + get_global_id(0)] += at + 1; }
 kernel void look(read_only image2d_t image) {}";
 
 fn job(tasks: Value) -> Job {
@@ -18,8 +19,8 @@ fn job(tasks: Value) -> Job {
     }))
 }
 
-fn marks(pool: Value) -> Job {
-    job(json!([{"kernel": "mark", "count": 64, "global": "n", "args": [pool, "n * i"]}]))
+fn marks(kernel: &str, pool: Value) -> Job {
+    job(json!([{"kernel": kernel, "count": 64, "global": "n", "args": [pool, "n * i"]}]))
 }
 
 fn launches(job: &Job, manifest: &str) -> Value {
@@ -28,13 +29,12 @@ fn launches(job: &Job, manifest: &str) -> Value {
 
 #[test]
 fn tasks_that_promise_their_ranges_share_a_launch_and_are_saved_so() {
-    let plain = marks(json!({"buffer": "pool", "start": 2}));
+    let plain = marks("mark_unseen", json!({"buffer": "pool", "start": 2}));
     assert_eq!(launches(&plain, "job.json"), 64);
-    assert_contains(&plain.call(&["explain", "job.json", "--strategy", "waves"]).text(), &["`touches`"]);
     let expected = plain.output("pool").values::<i32>();
     assert_eq!(expected[..7], [0, 0, 1, 1, 1, 1, 5]);
 
-    let job = marks(json!({"buffer": "pool", "start": 2, "touches": {"start": "n * i", "len": "n"}}));
+    let job = marks("mark_unseen", json!({"buffer": "pool", "start": 2, "touches": {"start": "n * i", "len": "n"}}));
     let (engine, _watchdog) = engine();
     save(&engine, Manifest::load(&engine, job.path("job.json")).unwrap().batch(), job.path("saved")).unwrap();
     for manifest in ["job.json", "saved/manifest.json"] {
@@ -47,7 +47,8 @@ fn tasks_that_promise_their_ranges_share_a_launch_and_are_saved_so() {
 
 #[test]
 fn a_false_promise_gets_a_warning_and_fails_verify() {
-    let job = marks(json!({"buffer": "pool", "access": "shared", "touches": {"start": "n * i", "len": "n - 1"}}));
+    let job =
+        marks("mark", json!({"buffer": "pool", "access": "shared", "touches": {"start": "n * i", "len": "n - 1"}}));
     let words = ["task 0", "writes element 3 of `pool` through `pool`", "0..3"];
     assert_contains(&job.call(&["run", "job.json"]).stderr, &words);
     let ended = job.call(&["verify", "job.json", "--json"]);
@@ -65,7 +66,7 @@ fn a_misplaced_or_impossible_promise_is_refused() {
         (json!({"buffer": "pool", "touches": [0, 4]}), ["`pool`", "a range such as", "\"start\""]),
         (json!({"buffer": "pool", "touches": {"length": 4}}), ["`pool`", "`length`", "len"]),
     ] {
-        marks(pool).refused(&words);
+        marks("mark", pool).refused(&words);
     }
     let with = |key: &str, value: &str| json!({key: value, "touches": {"len": 1}});
     let only_pointers = "`touches` is only for a `global` or `constant` pointer";

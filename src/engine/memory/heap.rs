@@ -160,15 +160,17 @@ pub(super) enum Home {
 }
 
 /// One buffer's place.
+// What a `push` reads comes first, so that it shares a cache line with the count of references.
+#[repr(C)]
 pub(crate) struct Allocation {
     pub(super) heap: Arc<Heap>,
-    pub(super) root: Arc<Mem>,
-    /// With the padding after it, which is its own.
-    pub(super) block: Block,
-    pub(super) bytes: u64,
+    id: u32,
     pub(super) scalar: ScalarType,
     pub(super) home: Home,
-    id: u32,
+    pub(super) root: Arc<Mem>,
+    pub(super) bytes: u64,
+    /// With the padding after it, which is its own.
+    pub(super) block: Block,
     /// Its sub-buffer, and the flag of that object's destruction.
     object: OnceLock<(Arc<Mem>, Arc<AtomicBool>)>,
     pub(super) name: Mutex<Option<String>>,

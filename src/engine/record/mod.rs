@@ -4,7 +4,8 @@
 //! data for the scheduler, and the `cases` and `objects` that it numbers. `push` appends a task, with `binding`
 //! to check its arguments and `range` its range. `changes` and `swap` alter a recording that a plan holds.
 //! `control` marks conditions and loops. `touches` holds a promised range against the source, whenever its task is made or changed.
-//! `builtins` makes the tasks that fill and copy, under `builtin_rules`, and `replay` has what the harness needs to run a batch elsewhere.
+//! `builtins` makes the tasks that fill and copy, under `builtin_rules`, and `replay` and `script` have what the harness needs to
+//! run a batch elsewhere, and to record it again.
 
 mod arg;
 mod batch;
@@ -16,6 +17,7 @@ mod objects;
 mod push;
 mod recording;
 mod replay;
+mod script;
 mod span_index;
 mod task;
 mod task_id;

@@ -123,10 +123,10 @@ fn every_access_follows_those_that_it_conflicts_with() {
         let mut rng = Rng::with_seed(seed);
         let (sizes, kernels) = ([rng.i64(9000..1 << 14), rng.i64(1..1 << 14)], rng.usize(2..=READS.len()));
         let round = Vec::from_iter((0..rng.usize(1..4)).map(|_| (rng.usize(..kernels), sizes[rng.usize(..8) / 7])));
-        let most_k = 1 << rng.u8(1..13);
+        let k = rng.i64(0..[2, 900, 5000][seed as usize % 3]);
         let launches = Vec::from_iter(round.iter().cycle().take(rng.usize(2..14)).map(|&(kernel, items)| {
             let from = rng.usize(..BUFFERS);
-            Launch { kernel, buffers: [from, (from + rng.usize(1..BUFFERS)) % BUFFERS], items, k: rng.i64(0..most_k) }
+            Launch { kernel, buffers: [from, (from + rng.usize(1..BUFFERS)) % BUFFERS], items, k: k + rng.i64(0..2) }
         }));
         let (code, waits) = compile(&launches, &profile());
         play(&launches, &code, &waits);
