@@ -82,10 +82,6 @@ pub(super) fn profile(id: &DeviceId, info: &DeviceInfo) -> Result<Profile> {
         has_watchdog: info.kind == DeviceKind::Gpu
             && !(is_nvidia && id.info(KERNEL_EXEC_TIMEOUT_NV).value::<u32>().is_ok_and(|limited| limited == 0)),
         links: default_links(id, info),
-        // It came with PTX 8.6, for Hopper and later.
-        has_acquire_fence: is_nvidia
-            && driver_major >= Some(570)
-            && id.info(COMPUTE_CAPABILITY_MAJOR_NV).value::<u32>().is_ok_and(|major| major >= 9),
         has_chains: true,
         delay: None,
         checks_schedules: false,

@@ -149,6 +149,11 @@ impl Stitched {
         }
     }
 
+    /// Whether each of its places is one task, with one record.
+    pub fn is_plain(&self) -> bool {
+        self.chains.is_empty() && self.grids.is_none() && self.compiled.is_none()
+    }
+
     /// Whether it takes the buffer of counters.
     pub fn has_counters(&self) -> bool {
         self.links.is_some() || self.grids.is_some() || self.compiled.is_some()

@@ -42,7 +42,6 @@ pub(super) struct Counters {
     pub delay: Option<Delay>,
     /// How often the first worker looks for the others, before it goes on without them.
     pub discovery_polls: u32,
-    pub has_acquire_fence: bool,
 }
 
 #[derive(Serialize)]
@@ -67,7 +66,7 @@ pub(super) struct Compiled {
     /// The room in local memory for the fixed part of the table, and for the next rounds.
     pub fixed_words: usize,
     pub window_words: usize,
-    /// How many work-items each wait for a neighbour.
+    /// How many work-items each wait for a neighbour. They are the last, so that they do not stand behind the first one's fence.
     pub pollers: u32,
 }
 

@@ -52,19 +52,22 @@ pub(crate) struct Encoder<'a> {
 impl<'a> Encoder<'a> {
     /// `spare` lends its memory.
     pub fn new(problem: Problem<'a>, spare: Table) -> Self {
-        let tasks = problem.work.tasks();
-        let layouts = problem.cases.map(|case| RecordLayout::of(&case.kernel));
-        let mut table = spare;
+        let (mut encoder, tasks) = (Self::over(problem, spare), problem.work.tasks());
+        let Self { table, layouts, .. } = &mut encoder;
         table.words.clear();
         table.words.reserve(tasks.iter().map(|task| layouts[task.case].words + 4).sum::<usize>() + 64);
         table.words.push(0);
         table.counters = counters_for_rounds(problem.work.control().loops);
         table.records.refill(0, tasks.len());
+        encoder
+    }
+
+    fn over(problem: Problem<'a>, table: Table) -> Self {
         Self {
             problem,
             table,
             most_words_of_a_grid: 0,
-            layouts,
+            layouts: problem.cases.map(|case| RecordLayout::of(&case.kernel)),
             slots: By::repeat(0, problem.work.root_count()),
             constants: FxHashMap::default(),
         }
@@ -87,8 +90,18 @@ impl<'a> Encoder<'a> {
         if self.table.words.len() < PACKED as usize { Ok(self.table) } else { Err(Mistake::TableTooLarge) }
     }
 
-    /// Appends a launch.
-    pub fn launch(&mut self, launch: &Stitched, numbers: &Numbers) -> Result<Origin> {
+    /// Gives a table new arguments. It was written for this launch alone, which is [plain](Stitched::is_plain), and for the same program.
+    pub fn refresh(problem: Problem<'a>, table: Table, launch: &Stitched) -> Result<Table> {
+        let mut encoder = Self::over(problem, table);
+        encoder.bind(launch);
+        for place in &launch.places {
+            let record = encoder.table.records[place.task] as usize;
+            encoder.arguments(launch, place.task, record, record)?;
+        }
+        Ok(encoder.table)
+    }
+
+    fn bind(&mut self, launch: &Stitched) {
         for (slot, &root) in (0..).zip(&launch.bindings.roots) {
             self.slots[root] = slot;
         }
@@ -96,6 +109,11 @@ impl<'a> Encoder<'a> {
         for entry in &launch.bindings.constants {
             self.constants.insert((entry.resource, entry.start, entry.bytes), entry.offset as u32);
         }
+    }
+
+    /// Appends a launch.
+    pub fn launch(&mut self, launch: &Stitched, numbers: &Numbers) -> Result<Origin> {
+        self.bind(launch);
         let (map, tickets) = (self.table.words.len() as u32, self.table.counters);
         let counters_to_zero = match (&launch.grids, &launch.compiled) {
             (Some(grids), _) => self.grids(launch, grids, numbers)?,

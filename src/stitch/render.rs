@@ -161,7 +161,6 @@ fn counters(profile: &Profile) -> context::Counters {
         atomics,
         delay: profile.delay,
         discovery_polls: if profile.delay.is_some() { 50 * polls } else { polls },
-        has_acquire_fence: profile.has_acquire_fence,
     }
 }
 

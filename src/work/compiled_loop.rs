@@ -60,10 +60,10 @@ impl Statement {
 
 impl CompiledLoop {
     /// The steps of each [`Statement::Rounds`], in the order of the code.
-    pub fn rounds(&self) -> Vec<&[Step]> {
+    pub fn rounds<'a>(&'a self) -> Vec<&'a [Step]> {
         let mut all = Vec::new();
-        let mut see = |statement| {
-            if let &Statement::Rounds(ref steps) = statement {
+        let mut see = |statement: &'a Statement| {
+            if let Statement::Rounds(steps) = statement {
                 all.push(&steps[..])
             }
         };

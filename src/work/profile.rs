@@ -65,8 +65,6 @@ pub(crate) struct Profile {
     pub has_watchdog: bool,
     /// Set where links are on. A started group must then run on while others spin.
     pub links: Option<Atomics>,
-    /// NVIDIA's `fence.acquire`, which spares a wait its last trip to memory.
-    pub has_acquire_fence: bool,
     /// False only where the caller has turned them off.
     pub has_chains: bool,
     /// Set by tests, so that a missing link shows.
@@ -245,7 +243,6 @@ impl Profile {
             private_bytes_per_group: None,
             has_watchdog: false,
             links: None,
-            has_acquire_fence: false,
             has_chains: true,
             delay: None,
             checks_schedules: true,

@@ -51,8 +51,7 @@ struct Program {
 
 impl Program {
     fn new(rng: &mut Rng, rows: usize) -> Self {
-        let (kinds, most_k) =
-            (if rng.u8(..4) == 0 { NAMES.len() } else { 7 }, WIDTH as i32 * rows as i32 >> rng.u8(3..12));
+        let (kinds, most_k) = (if rng.u8(..4) == 0 { NAMES.len() } else { 7 }, (WIDTH * rows) as i32 >> rng.u8(3..12));
         let round = Vec::from_iter((0..rng.usize(1..4)).map(|_| {
             (rng.usize(..kinds), if rng.u8(..8) == 0 { rng.usize(1..rows) } else { rows }, rng.i32(0..=most_k))
         }));

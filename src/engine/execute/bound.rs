@@ -9,6 +9,7 @@ use super::programs::Programs;
 use super::resident::Resident;
 use super::rounds::Rounds;
 use super::solo::{Preparer, SoloLaunch};
+use super::spare_table::SpareTable;
 use super::stitched::{StitchedLaunch, TableArgument};
 use crate::device::Queue;
 use crate::engine::compile::Uber;
@@ -18,7 +19,7 @@ use crate::engine::record::Recording;
 use crate::engine::session::QueueAccess;
 use crate::error::{Error, Invariant, Mistake, Result};
 use crate::schedule::{Command, Flow, Problem, Reason, Schedule, Solo};
-use crate::stitch::{Encoder, ROUNDS_BYTES, Table, inline_words};
+use crate::stitch::{ROUNDS_BYTES, Table};
 use crate::work::{Argument, By, Id, Loop, Resource};
 
 /// The host waits after this many launches of a loop, or the driver's queue would grow with the rounds.
@@ -66,9 +67,10 @@ impl Bound {
         problem: Problem<'_>,
         schedule: &Schedule,
         programs: &Programs,
-        spare: Table,
+        spare: SpareTable,
     ) -> Result<Self> {
-        let mut encoder = Encoder::new(problem, spare);
+        let (table, origins) = spare.rewritten(problem, schedule, programs)?;
+        let mut origins = origins.into_iter();
         let mut constants = Constants::default();
         let constant_room = programs.constant_room();
         let mut preparer = Preparer::new(heap, recording);
@@ -77,20 +79,13 @@ impl Bound {
             launches.push(match command {
                 Command::Solo(solo) if solo.reason == Reason::DriverCall => Launch::DriverCall(*solo),
                 Command::Solo(solo) => Launch::Solo(*solo, Box::new(preparer.prepare(solo.task)?)),
-                Command::Stitched(command) => {
-                    let program = programs.of(command)?;
-                    Launch::Stitched(StitchedLaunch {
-                        command: command.clone(),
-                        uber: program.uber.clone(),
-                        origin: encoder.launch(command, &program.numbers)?,
-                        constant_arena: constants.arena_for(heap, recording, &command.bindings, constant_room)?,
-                    })
-                }
+                Command::Stitched(command) => Launch::Stitched(StitchedLaunch {
+                    command: command.clone(),
+                    uber: programs.of(command)?.uber.clone(),
+                    origin: origins.next().or_internal("a launch is not in its table")?,
+                    constant_arena: constants.arena_for(heap, recording, &command.bindings, constant_room)?,
+                }),
             });
-        }
-        let mut table = encoder.finish()?;
-        if programs.is_inline {
-            table.pad_to(inline_words(problem.profile));
         }
         // Launches share the buffers for their copies.
         let has_copies = |launch: &Launch| matches!(launch, Launch::Solo(_, solo) if solo.has_copies());
@@ -128,6 +123,13 @@ impl Bound {
             }
         }
         Ok(())
+    }
+
+    /// It cannot run after this.
+    pub fn take_table(&mut self) -> SpareTable {
+        let mut stitched =
+            self.launches.iter().filter_map(|it| if let Launch::Stitched(it) = it { Some(it) } else { None });
+        SpareTable::new(std::mem::take(&mut self.table), stitched.next().filter(|_| self.launches.len() == 1))
     }
 
     /// What the table's buffer must hold.

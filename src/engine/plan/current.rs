@@ -34,7 +34,7 @@ impl Current {
         self.resident.dirty.mark_differences(self.bound.resident_words(), bound.resident_words());
         self.strategy = strategy;
         self.schedule = schedule;
-        planner.recycle(std::mem::replace(&mut self.bound, bound).table);
+        planner.recycle(std::mem::replace(&mut self.bound, bound).take_table());
         self.placed = placed;
     }
 
@@ -63,6 +63,6 @@ impl Current {
     /// Leaves its memory to later plans.
     pub fn retire(&mut self, planner: &Planner) {
         self.resident.retire(&planner.spare_buffers);
-        planner.recycle(std::mem::take(&mut self.bound.table));
+        planner.recycle(self.bound.take_table());
     }
 }

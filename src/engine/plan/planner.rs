@@ -10,13 +10,13 @@ use crate::engine::execute::programs::Programs;
 use crate::engine::execute::resident::SpareBuffers;
 use crate::engine::execute::scratch::{Placed, ScratchPool, Supply};
 use crate::engine::execute::solo::Preparer;
+use crate::engine::execute::spare_table::SpareTable;
 use crate::engine::memory::Heap;
 use crate::engine::record::Recording;
 use crate::engine::session::lock;
 use crate::engine::tune::cache::TuningCache;
 use crate::error::{Invariant, Mistake, Result};
 use crate::schedule::{Command, Problem, Reason, Schedule, Strategy};
-use crate::stitch::Table;
 use crate::work::{By, Case, Id, Task};
 
 const MAX_SPARE_TABLE_BYTES: usize = 16 << 20;
@@ -25,8 +25,7 @@ pub(crate) struct Planner {
     pub(super) background: Background,
     pub(super) shapes: Shapes,
     pub(super) tuning: TuningCache,
-    /// The host's copy of the last table that was dropped. Fresh pages would cost more than planning does.
-    spare_table: Mutex<Table>,
+    spare_table: Mutex<SpareTable>,
     pub(super) spare_buffers: SpareBuffers,
     scratch: ScratchPool,
     store: Arc<Store>,
@@ -131,7 +130,7 @@ impl Planner {
     }
 
     /// Keeps the memory of a table that is done with for the next one.
-    pub(super) fn recycle(&self, table: Table) {
+    pub(super) fn recycle(&self, table: SpareTable) {
         if (1..=MAX_SPARE_TABLE_BYTES).contains(&table.capacity_bytes()) {
             *lock(&self.spare_table) = table;
         }

@@ -22,8 +22,8 @@ struct Call {
     kernel: Kernel,
     global: Dims,
     operation: Operation,
-    /// The local size, the offset and whether it is solo, if any is given.
-    options: Option<Box<(Option<Dims>, Option<Dims>, bool)>>,
+    is_solo: bool,
+    local_and_offset: Option<Box<[Option<Dims>; 2]>>,
 }
 
 /// A program knows each argument's kind when it is compiled, and pays for no general clone.
@@ -47,9 +47,10 @@ impl Script {
                     ScriptedArg::Other(ref arg) => task.arg(Arg::clone(arg)),
                 };
             }
-            if let Some(options) = &call.options {
-                (task.description.local, task.description.offset, task.description.is_solo) = **options;
+            if let Some(given) = &call.local_and_offset {
+                [task.description.local, task.description.offset] = **given;
             }
+            task.description.is_solo = call.is_solo;
             batch.push(task.doing(call.operation))?;
         }
         Ok(())
@@ -70,8 +71,8 @@ impl Recording {
                 kernel: self.case_kernels()[task.case].kernel.clone(),
                 global: task.range.dims(task.range.global),
                 operation: task.operation,
-                options: (local.is_some() || offset.is_some() || task.is_solo)
-                    .then(|| Box::new((local, offset, task.is_solo))),
+                is_solo: task.is_solo,
+                local_and_offset: local.or(offset).map(|_| Box::new([local, offset])),
             });
         }
         Ok(script)

@@ -8,6 +8,8 @@ use crate::work::Task;
 /// A GPU's compute unit is given this many work-items. Any kernel can be built so that they all fit.
 const UNIT_ITEMS: u32 = 1024;
 const LEAST_SHARED_GROUP: u32 = 256;
+/// A work-item whose stores are deferred runs this many items in little more than the time of one, and smaller groups meet sooner.
+const ITEMS_AT_ONCE: u64 = 4;
 const CPU_GROUP: u32 = 64;
 /// What it costs workers to meet, in the times that one takes for an item of a light kernel in each work-item.
 const MEETING: u64 = 6;
@@ -27,13 +29,15 @@ pub(super) fn choose(
     let tasks = |stretch: &'_ Stretch| Vec::from_iter(stretch.tasks.iter().map(|&task| problem.work.task(task)));
     let all = Vec::from_iter(stretches.iter().map(|stretch| (stretch.most_runs.min(100.0) as u64, tasks(stretch))));
     let widest = all.iter().flat_map(|(_, tasks)| tasks).map(|task| task.range.items()).max()?;
+    let is_light = all.iter().flat_map(|(_, tasks)| tasks).all(|task| super::can_defer_stores(problem, task));
     let group_for = |items: u64| {
+        let items = if is_light { items.min((items / ITEMS_AT_ONCE).max(LEAST_SHARED_GROUP.into())) } else { items };
         let most = kernel_set.max_group.min(if profile.loops_over_items { CPU_GROUP } else { UNIT_ITEMS });
         needed.unwrap_or(items.next_power_of_two().max(profile.warp.into()).min(1 << most.ilog2()) as u32)
     };
     let alone = [group_for(widest), 1];
     let group = group_for((widest / u64::from(profile.compute_units)).max(LEAST_SHARED_GROUP.into()));
-    let per_unit = if profile.loops_over_items { 1 } else { (UNIT_ITEMS / group).clamp(1, 4) };
+    let per_unit = if profile.loops_over_items || is_light { 1 } else { (UNIT_ITEMS / group).clamp(1, 4) };
     let groups = widest.div_ceil(group.into());
     let together = [group, groups.div_ceil(groups.div_ceil((per_unit * profile.compute_units).into())) as u32];
 

@@ -11,9 +11,11 @@ use crate::work::{
     Wait, Work,
 };
 
+type Index = fn(i64, i64, i64) -> i64;
+
 const BUFFERS: usize = 4;
 /// The element that item `i` of `n` reads, in OpenCL C and in Rust. It writes its own.
-const READS: [(&str, fn(i64, i64, i64) -> i64); 6] = [
+const READS: [(&str, Index); 6] = [
     ("i", |i, _, _| i),
     ("min(i + k, n - 1)", |i, n, k| (i + k).min(n - 1)),
     ("i < k ? 0 : i - k", |i, _, k| (i - k).max(0)),

@@ -78,9 +78,16 @@ intercept! {
         |forward| release(Kind::Kernel, kernel, forward)
     }
     fn clSetKernelArg(kernel: Handle, index: u32, size: usize, value: Any) -> Status {
-        |forward| on_success(forward(), || {
-            kernels::set_argument(kernel, index, size, (!value.is_null()).then(|| list(value.cast(), size)));
-        })
+        |forward| {
+            // Most loops set the same scalars in every round, which costs the driver more than a merged launch takes.
+            let is_scalar = stream::is_on() && !value.is_null() && size < size_of::<Handle>();
+            if is_scalar && kernels::set_argument_again(kernel, index, list(value.cast(), size)) {
+                return CL_SUCCESS;
+            }
+            on_success(forward(), || {
+                kernels::set_argument(kernel, index, size, (!value.is_null()).then(|| list(value.cast(), size)));
+            })
+        }
     }
     fn clSetKernelArgSVMPointer(kernel: Handle, index: u32, pointer: Any) -> Status {
         |forward| on_success(forward(), || kernels::set_pointer_argument(kernel, index))

@@ -152,6 +152,14 @@ pub fn set_argument(kernel: Handle, index: u32, size: usize, value: Option<&[u8]
     }
 }
 
+/// Does as [`set_argument`] if the kernel has this value already, and says so.
+#[inline]
+pub fn set_argument_again(kernel: Handle, index: u32, value: &[u8]) -> bool {
+    let is_same = |kernel: &&mut Kernel| matches!(kernel.arguments.get(index as usize), Some(Given::Bytes(own)) if **own == *value);
+    let super::Objects { kernels, period, .. } = &mut *all();
+    kernels.get_mut(kernel).filter(is_same).map(|kernel| kernel.periods[index as usize] = *period).is_some()
+}
+
 pub fn set_pointer_argument(kernel: Handle, index: u32) {
     if let Some(kernel) = all().kernels.get_mut(kernel) {
         kernel.set(index, Given::Pointer, 0);

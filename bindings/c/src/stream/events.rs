@@ -78,10 +78,12 @@ pub fn make(about: About, run: Arc<Run>) -> Handle {
 /// Adds to an event's references. False if it is not ours.
 #[inline(always)]
 pub fn count(handle: Handle, change: i32) -> bool {
-    find(handle).is_some() && {
-        let last = lock(&EVENTS).count(handle, change);
+    exist() && {
+        let mut events = lock(&EVENTS);
+        let (is_ours, last) = (events.get(handle).is_some(), events.count(handle, change));
+        drop(events);
         COUNT.fetch_sub(last.is_some().into(), Ordering::Relaxed);
-        true
+        is_ours
     }
 }
 
