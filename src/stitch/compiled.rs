@@ -31,7 +31,7 @@ impl Encoder<'_> {
     /// Appends a launch's words, and returns how many counters it takes.
     pub(super) fn compiled(&mut self, launch: &Stitched, compiled: &Compiled) -> Result<u32> {
         let (start, mut loops) = (self.table.words.len(), Vec::new());
-        // The first record's missing header would lie here.
+        // The first record's missing header would lie here. The code takes a zero from the second word.
         self.table.words.resize(start + HEADER_WORDS, 0);
         for operand in &compiled.operands {
             match *operand {

@@ -16,6 +16,7 @@ pub(super) struct Program {
     pub fused_kernels: Vec<FusedKernel>,
     pub has_chains: bool,
     pub defers_stores: bool,
+    pub has_constant_ranges: bool,
     pub images: Vec<Handle>,
     pub has_images: bool,
     pub has_pool: bool,

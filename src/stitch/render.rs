@@ -80,6 +80,7 @@ pub(crate) fn render(
         has_constants,
         fused_kernels: free.iter().filter_map(|case| case.fused_kernel.clone()).collect(),
         has_chains: variant.has_chains,
+        has_constant_ranges: compiled.is_some(),
         defers_stores: compiled.as_ref().is_some_and(|compiled| !compiled.deferring.is_empty()),
         table: table(cases, fused_kernels, variant, profile),
         style: context::Style {

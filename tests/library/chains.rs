@@ -131,3 +131,20 @@ fn stride_loops_take_turns_and_store_every_result() {
     }
     assert!(plan.sources()[0].contains("uk_held.target0"), "{}", plan.explain());
 }
+
+#[test]
+fn stride_loops_may_store_vectors_that_are_not_aligned() {
+    const N: usize = 10_000;
+    let code = "typedef int4 __attribute__((aligned(4))) loose;
+        #define EACH for (int i = get_global_id(0); i < n; i += get_global_size(0))
+        kernel void put(global int *x, int n) { EACH ((global loose *)(x + 1))[i] = i; }
+        kernel void get(global int *x, global int *y, int n) { EACH { int4 all = ((global loose *)(x + 1))[i]; y[i] = all.w + 1; } }";
+    let (engine, _watchdog) = engine();
+    let ([put, get], [x, y]) =
+        (kernels(&engine, code, ["put", "get"]), [4 * N + 1, N].map(|len| counting(&engine, len)));
+    let mut batch = Batch::new();
+    batch.push(put.task(256).arg(&x).arg(N)).unwrap();
+    batch.push(get.task(256).arg(&x).arg(&y).arg(N)).unwrap();
+    run(&mut engine.plan_with(&batch, Strategy::Stitched).unwrap());
+    assert!(y.read().unwrap().into_iter().eq(1..=N as i32));
+}

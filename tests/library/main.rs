@@ -2,6 +2,7 @@
 
 mod builds;
 mod chains;
+mod compiled;
 mod control;
 mod embedding;
 mod faults;

@@ -6,10 +6,10 @@ use std::rc::Rc;
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::schedule::fusion::{Conflict, Surveyor};
+use crate::schedule::fusion::{Conflict, Indices, Surveyor};
 use crate::schedule::problem::Problem;
 use crate::source::{NO_BYTES, hull};
-use crate::work::{Argument, By, Case, CompiledLoop, Given, Id, NdRange, Span, Task, Wait};
+use crate::work::{Argument, By, CompiledLoop, Given, Id, NdRange, Span, Task, Wait};
 
 /// Beyond this many neighbours on each side, one counter for all is as quick.
 const MAX_REACH: u32 = 4;
@@ -25,8 +25,8 @@ pub(super) enum Class {
     Flag(Span),
 }
 
-/// A task's kernel and range, and the scalars that are part of its indices.
-type Indices = (Id<Case>, NdRange, SmallVec<[u8; 32]>);
+/// By parameter.
+type Spans = SmallVec<[Option<Span>; 4]>;
 /// For each worker, the bytes that it may touch through one argument.
 type Bands = Rc<[[i128; 2]]>;
 
@@ -36,7 +36,7 @@ pub(super) struct Needs<'a> {
     pub team: CompiledLoop,
     surveyor: Surveyor<'a>,
     classes: By<Class>,
-    by_contents: FxHashMap<(Indices, SmallVec<[Span; 4]>), Id<Class>>,
+    by_contents: FxHashMap<(Indices, Spans), Id<Class>>,
     known: FxHashMap<[Id<Class>; 2], Wait>,
     bands: FxHashMap<(Indices, usize), Option<Bands>>,
     /// Indices that move on with each round will have moved again by the next run, so they are not worth a proof.
@@ -57,7 +57,7 @@ impl<'a> Needs<'a> {
     }
 
     pub fn class_of(&mut self, id: Id<Task>) -> Id<Class> {
-        let spans = self.problem.work.arguments_of(self.problem.work.task(id)).iter().filter_map(Argument::span);
+        let spans = self.problem.work.arguments_of(self.problem.work.task(id)).iter().map(Argument::span);
         let contents = (self.indices(id), spans.collect());
         *self.by_contents.entry(contents).or_insert_with(|| self.classes.push(Class::Like(id)))
     }
@@ -145,16 +145,7 @@ impl<'a> Needs<'a> {
     }
 
     fn indices(&self, id: Id<Task>) -> Indices {
-        let (work, task) = (self.problem.work, self.problem.work.task(id));
-        let mut scalars = SmallVec::new();
-        for (parameter, argument) in work.arguments_of(task).iter().enumerate() {
-            if let (&Argument::Value(value), true) =
-                (argument, self.problem.case(task).kernel.indexing.decides(parameter))
-            {
-                scalars.extend_from_slice(work.value(value));
-            }
-        }
-        (task.case, task.range, scalars)
+        self.surveyor.key(self.problem.work.task(id))
     }
 }
 

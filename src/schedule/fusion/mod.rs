@@ -31,6 +31,7 @@ pub(crate) use self::review::{Correction, review, review_all};
 pub(crate) use self::rules::Break;
 pub(super) use self::rules::Conflict;
 pub(crate) use self::scratch::{Scratch, ScratchLayout};
+pub(super) use self::survey::Key as Indices;
 pub(crate) use self::survey::Surveyor;
 use super::graph::dependencies::Graph;
 use super::launch::kernel_sets::KernelSets;

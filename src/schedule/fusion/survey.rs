@@ -49,7 +49,7 @@ pub(super) struct Survey {
 }
 
 /// All that a survey depends on: the kernel, the range, whether the driver picks its groups, the deciding scalars and the sizes of images.
-type Key = (Id<Case>, NdRange, bool, SmallVec<[u8; 64]>);
+pub(in crate::schedule) type Key = (Id<Case>, NdRange, bool, SmallVec<[u8; 64]>);
 
 /// Makes surveys, once for all tasks that are alike.
 pub(crate) struct Surveyor<'a> {
@@ -103,7 +103,7 @@ impl<'a> Surveyor<'a> {
         remembered(&mut self.known_extents, key, || indexing.extent(&Given(work, task), ids, parameter))
     }
 
-    fn key(&self, task: &Task) -> Key {
+    pub(in crate::schedule) fn key(&self, task: &Task) -> Key {
         let (work, indexing) = (self.problem.work, &self.problem.case(task).kernel.indexing);
         let mut facts = SmallVec::new();
         for (parameter, argument) in work.arguments_of(task).iter().enumerate() {

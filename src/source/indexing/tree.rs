@@ -55,6 +55,8 @@ impl Sort {
             (Shape::Pointer(_), Some(target)) => {
                 let layout = types.layout(target).filter(|_| !matches!(target.shape, Shape::Array(..)));
                 let number = if let Shape::Number(scalar, lanes) = target.shape { Some((scalar, lanes)) } else { None };
+                // Code that names such a number's type anew would take it to be aligned.
+                let number = number.filter(|_| layout.is_none_or(|layout| layout.align >= layout.size));
                 Self::Pointer(Element { bytes: layout.map(|layout| layout.size as u32), number })
             }
             _ => Self::Other,
