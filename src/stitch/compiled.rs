@@ -28,8 +28,8 @@ fn step_words(kernel: &KernelInfo) -> usize {
 }
 
 impl Encoder<'_> {
-    /// Appends a launch's words, and returns how many counters it takes.
-    pub(super) fn compiled(&mut self, launch: &Stitched, compiled: &Compiled) -> Result<u32> {
+    /// Appends a launch's words, and sets its counters aside.
+    pub(super) fn compiled(&mut self, launch: &Stitched, compiled: &Compiled) -> Result<()> {
         let (start, mut loops) = (self.table.words.len(), Vec::new());
         // The first record's missing header would lie here. The code takes a zero from the second word.
         self.table.words.resize(start + HEADER_WORDS, 0);
@@ -58,7 +58,8 @@ impl Encoder<'_> {
                 }
             }
         }
-        Ok(if compiled.code.workers > 1 { SHARED_COUNTERS + compiled.code.workers } else { 0 })
+        self.table.counters += SHARED_COUNTERS + compiled.code.workers;
+        Ok(())
     }
 
     fn step(&mut self, launch: &Stitched, task: Id<Task>) -> Result<()> {

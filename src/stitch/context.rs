@@ -67,7 +67,7 @@ pub(super) struct Compiled {
     /// The room in local memory for the fixed part of the table, and for the next rounds.
     pub fixed_words: usize,
     pub window_words: usize,
-    /// How many work-items each wait for a neighbour. They are the last, so that they do not stand behind the first one's fence.
+    /// How many work-items each wait for a neighbour.
     pub pollers: u32,
 }
 

@@ -117,7 +117,7 @@ impl<'a> Encoder<'a> {
         let (map, tickets) = (self.table.words.len() as u32, self.table.counters);
         let counters_to_zero = match (&launch.grids, &launch.compiled) {
             (Some(grids), _) => self.grids(launch, grids, numbers)?,
-            (_, Some(compiled)) => self.compiled(launch, compiled)?,
+            (_, Some(compiled)) => self.compiled(launch, compiled).map(|()| 0)?,
             (None, None) => {
                 self.map_and_records(launch, &launch.places, launch.work_items / launch.group, numbers)?;
                 self.table.counters += launch.links.as_ref().map_or(0, |links| 1 + links.targets.len() as u32);
