@@ -1,7 +1,7 @@
 //! Compiled loops of stencils, whose workers wait only for their neighbours, beside steps that need more or less.
 
 use fastrand::Rng;
-use uberkernel::{Batch, Buffer, DeviceKind, Engine, Kernel, Repeat, Result, Strategy, TaskId};
+use uberkernel::{Batch, Buffer, DeviceKind, Engine, Kernel, LoopId, Repeat, Result, Strategy, TaskId};
 
 use crate::support::{embedded_with, kernels, run, watchdog};
 use crate::{assert_coverage, setting};
@@ -68,8 +68,8 @@ impl Program {
     }
 
     /// The last kernel and the last buffer are for the flag.
-    fn record(&self, kernels: &[Kernel], buffers: &[Buffer<u32>]) -> (Batch, Vec<TaskId>) {
-        let (mut batch, mut ids) = (Batch::new(), Vec::new());
+    fn record(&self, kernels: &[Kernel], buffers: &[Buffer<u32>]) -> (Batch, Vec<TaskId>, Option<LoopId>) {
+        let (mut batch, mut ids, mut own_loop) = (Batch::new(), Vec::new(), None);
         let mut push_all = |batch: &mut Batch| -> Result<()> {
             for &Step { kernel, rows, buffers: [from, to], k, salt } in &self.steps {
                 let task = match NAMES[kernel] {
@@ -85,11 +85,11 @@ impl Program {
                 push_all(batch)?;
                 batch.push(kernels[NAMES.len()].task(1).arg(&buffers[1]).arg(&buffers[BUFFERS])).map(drop)
             };
-            batch.repeat(Repeat::times(12).until(&buffers[BUFFERS]), round).unwrap();
+            own_loop = Some(batch.repeat(Repeat::times(12).until(&buffers[BUFFERS]), round).unwrap());
         } else {
             push_all(&mut batch).unwrap();
         }
-        (batch, ids)
+        (batch, ids, own_loop)
     }
 }
 
@@ -115,7 +115,7 @@ fn compiled_loops_give_the_results_of_separate_launches() {
             [WIDTH * rows; BUFFERS].into_iter().chain([1]).map(|len| Vec::from_iter((0..len).map(|_| rng.u32(..))));
         let (subject, reference): (Vec<_>, Vec<_>) =
             contents.map(|values| (engine.buffer_from(&values).unwrap(), engine.buffer_from(&values).unwrap())).unzip();
-        let (batch, ids) = program.record(&kernels, &subject);
+        let (batch, ids, own_loop) = program.record(&kernels, &subject);
         let mut plan = engine.plan_with(&batch, Strategy::Compiled).unwrap();
         for run_number in 0..3 {
             let changed = rng.usize(..ids.len());
@@ -126,7 +126,10 @@ fn compiled_loops_give_the_results_of_separate_launches() {
             plan.set_arg(ids[changed], "salt", step.salt).unwrap();
             plan.set_arg(ids[changed], "k", step.k).unwrap();
             run(&mut plan);
-            run(&mut engine.plan_with(&program.record(&kernels, &reference).0, Strategy::Separate).unwrap());
+            let (batch, _, other_loop) = program.record(&kernels, &reference);
+            let mut separate = engine.plan_with(&batch, Strategy::Separate).unwrap();
+            run(&mut separate);
+            assert_eq!(own_loop.map(|id| plan.rounds(id).unwrap()), other_loop.map(|id| separate.rounds(id).unwrap()));
             let explanation = plan.explain();
             let agree = subject.iter().zip(&reference).all(|(own, other)| own.read().unwrap() == other.read().unwrap());
             assert!(agree, "seed {seed}, run {run_number}\n{explanation}\n{program:?}");
