@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 
 use super::work::{KERNELS, Recorded, Work};
-use crate::{DeviceKind, Engine, EngineBuilder, LaunchReport, Result, Source, Strategy};
+use crate::{DeviceInfo, DeviceKind, Engine, EngineBuilder, LaunchReport, Result, Source, Strategy};
 
 /// A fault of ordering may show in only one run of many.
 const TIME_FOR_RUNS: Duration = Duration::from_millis(250);
@@ -15,7 +15,7 @@ pub struct Check {
     strategy: Strategy,
     /// Its work-groups wait for each other, which the engine does not risk on every device.
     needs_links: bool,
-    works: fn(DeviceKind) -> Vec<Work>,
+    works: fn(&DeviceInfo) -> Vec<Work>,
     /// Whether a launch is of the kind that it is about.
     is_subject: fn(&LaunchReport) -> bool,
 }
@@ -29,8 +29,13 @@ pub enum Outcome {
 }
 
 /// A small step stays in each compute unit's cache, where it goes stale. A large one keeps stores on their way for longer.
-fn small_and_large(device: DeviceKind, work: impl Fn(usize) -> Work) -> Vec<Work> {
-    [1 << 14, if device == DeviceKind::Cpu { 1 << 16 } else { 1 << 20 }].map(work).into()
+fn small_and_large(device: &DeviceInfo, work: impl Fn(usize) -> Work) -> Vec<Work> {
+    [1 << 14, large(device)].map(work).into()
+}
+
+/// Several items for each work-item that the device can hold.
+fn large(device: &DeviceInfo) -> usize {
+    (device.compute_units as usize * 4096).next_power_of_two().max(1 << 15)
 }
 
 pub fn all() -> Vec<Check> {
@@ -86,14 +91,14 @@ pub fn all() -> Vec<Check> {
             "forward progress of links",
             Strategy::Links,
             true,
-            |device| vec![Work::Steps("neighbours", if device == DeviceKind::Cpu { 1 << 15 } else { 1 << 19 })],
+            |device| vec![Work::Steps("neighbours", large(device))],
             |launch| launch.linked,
         ),
         check(
             "forward progress of grids",
             Strategy::Links,
             true,
-            |device| vec![Work::Loops(if device == DeviceKind::Cpu { 16 } else { 400 }, 1 << 13)],
+            |device| vec![Work::Loops(if device.kind == DeviceKind::Cpu { 16 } else { 400 }, 1 << 13)],
             has_workers,
         ),
     ];
@@ -107,7 +112,7 @@ impl Check {
     }
 
     pub fn run(&self, builder: &EngineBuilder) -> Result<Outcome> {
-        let is_of_waits = self.needs_links;
+        let (is_of_waits, mut outcome) = (self.needs_links, Outcome::NotApplicable(String::new()));
         // Work-groups that are late show a wait that does not hold, and those on time a fence that does not.
         for late_one_in in [0, 5].into_iter().take(1 + usize::from(is_of_waits)) {
             let builder = builder.clone().no_cache().check_schedules().delay_groups(late_one_in, 300);
@@ -117,14 +122,15 @@ impl Check {
                 }
                 engine => engine?,
             };
-            for work in (self.works)(engine.device().kind) {
+            for work in (self.works)(engine.device()) {
                 match self.compare(&engine, work)? {
-                    Outcome::Passed => {}
-                    other => return Ok(other),
+                    failure @ Outcome::Failed(_) => return Ok(failure),
+                    _ if matches!(outcome, Outcome::Passed) => {}
+                    other => outcome = other,
                 }
             }
         }
-        Ok(Outcome::Passed)
+        Ok(outcome)
     }
 
     fn compare(&self, engine: &Engine, work: Work) -> Result<Outcome> {

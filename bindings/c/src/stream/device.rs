@@ -52,7 +52,7 @@ impl Device {
             home: first.home(),
             queues: Queues::new(session.queue()),
             cutter: Cutter::default(),
-            tuner: Tuner::new(),
+            tuner: Tuner::new(settings.has_lazy_waits),
             builds: Builds::new(session, settings),
             backlog: Backlog::default(),
             templates: Templates::default(),

@@ -117,7 +117,7 @@ pub fn remove_queue(queue: Handle) {
         let is_idle = stream.devices[at].is_idle();
         (!stream.devices[at].remove_queue(queue)).then_some(())?;
         let mut device = stream.devices.remove(at);
-        device.tuner.collect(&device.builds.loaded.session.engine);
+        device.tuner.leave_notes(&device.builds.loaded.session.engine);
         Some((device, is_idle))
     });
     if is_on() {
@@ -225,7 +225,7 @@ extern "C" fn in_forked_child() {
 extern "C" fn before_exit() {
     with_stream(|stream| {
         for device in &mut stream.devices {
-            device.tuner.collect(&device.builds.loaded.session.engine);
+            device.tuner.leave_notes(&device.builds.loaded.session.engine);
         }
     });
 }

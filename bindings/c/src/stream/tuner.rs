@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use uberkernel::Engine;
 use uberkernel::foreign::Moment;
 use uberkernel::foreign::exec::Reason;
@@ -32,13 +32,14 @@ pub struct Tuner {
     /// Those whose ends the device may not have reached, oldest first.
     in_flight: VecDeque<TimedEpoch>,
     began: Instant,
+    has_lazy_waits: bool,
 }
 
 impl Tuner {
-    pub fn new() -> Self {
+    pub fn new(has_lazy_waits: bool) -> Self {
         let (trials, verdicts, on_trial, in_flight) = Default::default();
         let began = Instant::now();
-        Self { trials, verdicts, on_trial, epoch_start: (began, None), in_flight, began }
+        Self { trials, verdicts, on_trial, epoch_start: (began, None), in_flight, began, has_lazy_waits }
     }
 
     /// Counts a launch, and gives the way to merge it.
@@ -69,6 +70,8 @@ impl Tuner {
             self.verdicts.entry(kind).or_insert(verdict);
             self.trials.check_by(self.began.elapsed() + verdict.term);
         }
+        self.trials.earlier =
+            self.trials.earlier.take().or(experience.unfinished[usize::from(self.has_lazy_waits)].clone());
         let may_need = |way| experience.verdicts.iter().any(|(_, verdict)| verdict.way == way || !verdict.is_clear);
         Way::MERGED.into_iter().filter(|&way| experience.verdicts.is_empty() || may_need(way)).collect()
     }
@@ -83,7 +86,11 @@ impl Tuner {
             self.in_flight.push_back(TimedEpoch { turn, launches, on_host, span });
         }
         self.collect(engine);
+        let lacks_programs = self.trials.epoch.unbuilt > 0;
         let verdict = self.trials.advance(Facts { now: self.began.elapsed(), is_building, kinds: self.on_trial.len() });
+        if lacks_programs && self.trials.stage == Stage::Rehearsal {
+            self.verdicts.retain(|_, verdict| verdict.way == Way::Pass);
+        }
         self.keep(engine, verdict);
         if let Stage::Turn(_) = self.trials.stage {
             let on_device = now.or_else(|| mark().map(Into::into));
@@ -106,6 +113,17 @@ impl Tuner {
         self.keep(engine, verdict);
     }
 
+    /// For when the program is done with the device.
+    pub fn leave_notes(&mut self, engine: &Engine) {
+        self.collect(engine);
+        let Some(unfinished) = self.trials.unfinished() else { return };
+        for source in FxHashSet::from_iter(self.on_trial.values().copied()) {
+            notes::update_experience(engine, source, |known| {
+                known.unfinished[usize::from(self.has_lazy_waits)] = Some(unfinished.clone());
+            });
+        }
+    }
+
     fn keep(&mut self, engine: &Engine, verdict: Option<Verdict>) {
         let Some(verdict @ Verdict { way, term, .. }) = verdict else { return };
         if self.verdicts.len() > MAX_KINDS {
@@ -120,6 +138,7 @@ impl Tuner {
         kinds.sort_unstable_by_key(|&(_, source)| source);
         for of_source in kinds.chunk_by(|a, b| a.1 == b.1) {
             notes::update_experience(engine, of_source[0].1, |known| {
+                known.unfinished[usize::from(self.has_lazy_waits)] = None;
                 for &(kind, _) in of_source {
                     let earlier = known.verdicts.extract_if(.., |earlier| earlier.0 == kind).next();
                     let agrees = earlier.is_some_and(|(_, earlier)| (earlier.way == Way::Pass) == (way == Way::Pass));

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use uberkernel::{Engine, foreign};
 
 use super::Recipe;
-use crate::stream::policy::{Kind, Verdict};
+use crate::stream::policy::{Kind, Unfinished, Verdict};
 
 const MAX_RECIPES: usize = 64;
 const MAX_VERDICTS: usize = 1024;
@@ -18,6 +18,8 @@ pub struct Experience {
     /// The id of each recipe that has one of them, with the keys of all its sources.
     pub recipes: Vec<(u64, Vec<u64>)>,
     pub verdicts: Vec<(Kind, Verdict)>,
+    /// Without lazy waits, and with them.
+    pub unfinished: [Option<Unfinished>; 2],
 }
 
 /// Of the builds of a recipe.

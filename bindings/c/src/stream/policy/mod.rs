@@ -5,7 +5,7 @@ mod cutter;
 mod trials;
 
 pub use self::cutter::{Cutter, MIN_PIECE, Outline};
-pub use self::trials::{Facts, Stage, Trials, Verdict, Way};
+pub use self::trials::{Facts, Stage, Trials, Unfinished, Verdict, Way};
 
 /// Commands of one kind run the same kernel on a range of about the same size, or are the same sort of transfer.
 /// The number is the same in every process.

@@ -26,6 +26,8 @@ const PATIENCE: u32 = 100;
 /// A rehearsal goes on while it meets new pieces, for at most this many epochs.
 const MAX_REHEARSALS: u8 = 16;
 const MAX_ROUNDS_OF_BUILDS: u8 = 3;
+/// What lasts this many epochs in a row is no exception.
+const STREAK: usize = 4;
 const MAX_PAUSE_EPOCHS: usize = 255;
 
 /// How commands reach the driver.
@@ -101,8 +103,17 @@ pub struct Verdict {
     pub is_clear: bool,
 }
 
+/// The turns that a process has had before it ended, so that a short program comes to a verdict over several runs.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Unfinished {
+    epoch_launches: usize,
+    times: Vec<(Way, Duration)>,
+}
+
 #[derive(Default)]
 pub struct Trials {
+    /// The next trial goes on from these.
+    pub earlier: Option<Unfinished>,
     pub stage: Stage,
     pub epoch: Epoch,
     rehearsals: u8,
@@ -114,6 +125,8 @@ pub struct Trials {
     is_slow: bool,
     /// The latest epochs in a row that have had more than a few untried launches.
     untried_epochs: usize,
+    /// The same for those that have mostly held launches whose programs were not built.
+    unbuilt_epochs: usize,
     /// When the verdicts are due for another trial.
     due: Option<Duration>,
     /// The epochs to wait before untried kinds get a trial, and how many that will be the next time.
@@ -144,6 +157,24 @@ impl Trials {
         self.due = Some(self.due.map_or(due, |earlier| earlier.min(due)));
     }
 
+    pub fn unfinished(&self) -> Option<Unfinished> {
+        let is_under_way = matches!(self.stage, Stage::WarmUp(_) | Stage::Turn(_) | Stage::Judging) && !self.is_slow;
+        is_under_way.then(|| Unfinished { epoch_launches: self.epoch_launches, times: self.times.clone() })
+    }
+
+    fn begin(&mut self) -> Stage {
+        let Some(Unfinished { epoch_launches, times }) = self.earlier.take().filter(|it| it.times.len() < TURNS.len())
+        else {
+            return Stage::Rehearsal;
+        };
+        (self.epoch_launches, self.times, self.warm_ups) = (epoch_launches, times, 1);
+        if TURNS[self.times.len()] == Way::Pass {
+            Stage::Turn(self.times.len())
+        } else {
+            Stage::WarmUp(self.times.len())
+        }
+    }
+
     /// The time for a launch, in the turn at this place.
     pub fn note(&mut self, turn: usize, time: Duration) {
         if turn == 0 {
@@ -159,14 +190,17 @@ impl Trials {
         if self.stage == Stage::Rehearsal {
             self.epoch_launches = kinds * LAUNCHES_PER_KIND;
         }
+        self.unbuilt_epochs = if unbuilt.min(mergeable) > launches / 2 { self.unbuilt_epochs + 1 } else { 0 };
         self.stage = match self.stage {
+            // To hold commands and then send them one by one is slower than either way.
+            Stage::Steady if self.unbuilt_epochs >= STREAK && self.pause[0] == 0 => Stage::Rehearsal,
             Stage::Steady => {
                 self.pause[0] = self.pause[0].saturating_sub(1);
                 self.untried_epochs = if untried > launches / 16 { self.untried_epochs + 1 } else { 0 };
                 // A few kernels that set things up are no reason for a trial.
-                let is_new = (untried > launches / 2 || self.untried_epochs >= 4) && self.pause[0] == 0;
+                let is_new = (untried > launches / 2 || self.untried_epochs >= STREAK) && self.pause[0] == 0;
                 let is_wanted = !is_building && (is_new || self.due.is_some_and(|due| now >= due));
-                if is_wanted { Stage::Rehearsal } else { Stage::Steady }
+                if is_wanted { self.begin() } else { Stage::Steady }
             }
             Stage::Rehearsal if mergeable < launches / 8 => return Some(self.end(now, Way::Pass)),
             Stage::Rehearsal if novel > launches / 16 && self.rehearsals < MAX_REHEARSALS => {
@@ -291,6 +325,30 @@ mod tests {
         for (launches, winner) in [(300, Way::Stitched), (usize::MAX, Way::Pass)] {
             assert_eq!(Program { to_plan: [0, launches, launches], ..Program::new([8, 3, 2]) }.run(5000), [winner]);
         }
+    }
+
+    #[test]
+    fn a_short_program_comes_to_a_verdict_over_several_runs() {
+        let mut earlier = None;
+        let run = |_| {
+            let mut program = Program::new([8, 3, 2]);
+            program.trials.earlier = earlier.take();
+            let verdicts = program.run(510);
+            earlier = program.trials.unfinished();
+            verdicts
+        };
+        assert_eq!((0..4).flat_map(run).next(), Some(Way::Stitched));
+    }
+
+    #[test]
+    fn a_verdict_whose_programs_are_missing_is_tried_again() {
+        let mut trials = Trials::default();
+        let way_after_epoch = |_| {
+            trials.epoch = Epoch { launches: 64, mergeable: 64, unbuilt: 64, ..Epoch::default() };
+            trials.advance(Facts { now: Duration::ZERO, is_building: true, kinds: 0 });
+            trials.way()
+        };
+        assert_eq!([(); STREAK].map(way_after_epoch), [None, None, None, Some(Way::Pass)]);
     }
 
     #[test]
