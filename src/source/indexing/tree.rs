@@ -69,7 +69,9 @@ impl Sort {
 pub(in crate::source) enum Memory {
     /// Or any, through a generic pointer.
     Private,
-    Local,
+    Local {
+        is_volatile: bool,
+    },
     Global,
     /// Global or generic.
     Volatile,
@@ -78,7 +80,7 @@ pub(in crate::source) enum Memory {
 impl Memory {
     pub fn of(ty: Type) -> Self {
         match ty.space {
-            Space::Local => Self::Local,
+            Space::Local => Self::Local { is_volatile: ty.is_volatile },
             Space::Global | Space::Private if ty.is_volatile => Self::Volatile,
             Space::Global | Space::Constant => Self::Global,
             Space::Private => Self::Private,

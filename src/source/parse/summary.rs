@@ -41,11 +41,12 @@ impl Parser {
             let source = (&self.tree, &self.tokens);
             let findings = sync::analyse(source, (signature.entity, kernel.uses), &mut sync_budget);
             kernel.uses |= findings.uses();
-            if let Some(at) = findings.waiting_loop {
-                let place = self.tokens.place(self.tokens.list[at as usize]);
-                kernel
-                    .obstacle
-                    .get_or_insert(format!("a loop may wait for another work-group to write memory ({place})"));
+            let waits = findings.waiting_loop.zip(Some("a loop may wait for another work-group to write memory"));
+            let races = findings
+                .racing_fold
+                .zip(Some("a reduction has neither barriers nor `volatile`, so each build may give another result"));
+            if let Some((at, why)) = waits.or(races) {
+                kernel.obstacle.get_or_insert(format!("{why} ({})", self.tokens.place(self.tokens.list[at as usize])));
             }
             kernel.private_bytes = stacks[signature.entity.index()].bytes(kernel.uses);
             let (own, pointer_bytes) = ((signature.entity, &kernel.params[..]), self.types.pointer_bytes);

@@ -51,6 +51,7 @@ impl Tracer<'_> {
             Node::Address(place) => self.place(place)?.1,
             Node::Assign(operator, target, value) => {
                 let is_step = operator != sym::ASSIGN || self.names(target, value)?;
+                self.note_fold(target, value)?;
                 let value = self.origin(value)?;
                 self.assign(target, value, is_step)?
             }
@@ -92,6 +93,24 @@ impl Tracer<'_> {
         Ok(nodes.iter().any(|node| matches!(*node, Node::Variable(other) if other == variable)))
     }
 
+    /// Notes a step of a reduction, such as `sums[i] += sums[i + 16]`, in local memory that is not volatile.
+    fn note_fold(&mut self, target: NodeId, value: NodeId) -> Traced {
+        let text = |node: Node| match node {
+            Node::Target(_, [first, last], Memory::Local { is_volatile: false }) => {
+                Some((first, self.tokens.list[first as usize..last as usize].iter().map(|token| token.symbol)))
+            }
+            _ => None,
+        };
+        let Some((at, own)) = text(self.tree.node(target)) else { return Ok(()) };
+        let nodes = self.tree.nodes_after(target, value);
+        let is_further = |other: Vec<_>| other.starts_with(&Vec::from_iter(own.clone().chain([sym::PLUS])));
+        if nodes.iter().filter_map(|&node| text(node)).any(|(_, other)| is_further(other.collect())) {
+            self.racing_fold = self.racing_fold.or(self.last_fold.filter(|&last| last != at).map(|_| at));
+            self.last_fold = Some(at);
+        }
+        self.spend(nodes.len() / 8)
+    }
+
     /// With the origin of its address.
     fn place(&mut self, id: NodeId) -> Traced<(Place, Origin)> {
         Ok(match self.tree.node(id) {
@@ -117,7 +136,7 @@ impl Tracer<'_> {
                 if self.tree.variable(variable).is_addressed { own | self.stored } else { own }
             }
             Place::Memory(Memory::Private) => self.stored,
-            Place::Memory(Memory::Local) => self.stored.uniform(),
+            Place::Memory(Memory::Local { .. }) => self.stored.uniform(),
             Place::Memory(Memory::Global) => loaded,
             Place::Memory(Memory::Volatile) => {
                 self.reads_signals = true;
@@ -153,7 +172,7 @@ impl Tracer<'_> {
         match memory {
             Memory::Private => self.stored |= (value | self.control()).indirect(),
             // All work-items of a group see the same there.
-            Memory::Local => self.stored |= (value | self.control()).indirect().uniform(),
+            Memory::Local { .. } => self.stored |= (value | self.control()).indirect().uniform(),
             Memory::Global | Memory::Volatile => self.effects.global_writes |= self.open_loops,
         }
         self.writes_signals |= memory == Memory::Volatile;
@@ -205,7 +224,7 @@ impl Tracer<'_> {
     }
 
     fn atomic(&mut self, name: &str, memory: Memory, nodes: &[NodeId], arguments: &[Origin]) -> Origin {
-        if memory == Memory::Local {
+        if let Memory::Local { .. } = memory {
             self.store(memory, arguments.iter().fold(Origin::NONE, |all, &one| all | one));
             return self.stored | Origin::WORK_ITEM;
         }

@@ -5,7 +5,8 @@
 //!
 //! - a barrier that only some work-items of a group may reach;
 //! - a loop that waits for another work-group to write memory, which is not a compare-and-swap that tries again;
-//! - work-items that may pass values through memory with no barrier, as those of a warp can.
+//! - work-items that may pass values through memory with no barrier, as those of a warp can;
+//! - a reduction that does so through local memory that is not even volatile.
 //!
 //! When in doubt it reports each of them, since that only costs speed.
 
@@ -25,6 +26,8 @@ use super::lex::token::Tokens;
 pub(super) struct Findings {
     /// The first loop that waits on memory.
     pub waiting_loop: Option<TokenAt>,
+    /// The first step of a reduction whose result depends on the order in which the compiler puts its loads and stores.
+    pub racing_fold: Option<TokenAt>,
     pub needs_lockstep: bool,
     pub divergence: Divergence,
 }
@@ -57,6 +60,7 @@ pub(super) fn analyse(
         Ok(_) => tracer.into_findings(),
         Err(_) => Findings {
             waiting_loop: (signals && uses.contains(Uses::LOOPS)).then_some(tree.steps[function.first_step].1),
+            racing_fold: None,
             needs_lockstep: signals,
             divergence: if has_barriers { Divergence::Anything } else { Divergence::Nothing },
         },

@@ -77,6 +77,9 @@ pub(super) struct Tracer<'a> {
     pub has_retries: bool,
     pub reads_signals: bool,
     pub writes_signals: bool,
+    /// The last step of a reduction since a barrier, and the first that has followed another with no barrier between them.
+    pub last_fold: Option<TokenAt>,
+    pub racing_fold: Option<TokenAt>,
     pub effort_spent: usize,
     frame: Frame,
     /// Those of the branches that it is in, and for each caller, why some of its work-items make no call.
@@ -118,6 +121,8 @@ impl<'a> Tracer<'a> {
             has_retries: false,
             reads_signals: false,
             writes_signals: false,
+            last_fold: None,
+            racing_fold: None,
             effort_spent: 0,
             frame: Frame::default(),
             conditions: Vec::new(),
@@ -135,6 +140,7 @@ impl<'a> Tracer<'a> {
         let ifs = self.divergent_ifs.iter().copied().enumerate().filter(at_fault).map(|(_, condition)| condition);
         Findings {
             waiting_loop: self.waiting_loop,
+            racing_fold: self.racing_fold,
             needs_lockstep: self.writes_signals || (self.reads_signals && !self.has_retries),
             divergence: match self.at_barriers.divergence {
                 0 => Divergence::Nothing,
@@ -197,6 +203,7 @@ impl<'a> Tracer<'a> {
     pub fn note_barrier(&mut self) {
         if self.path.is_some() {
             self.at_barriers |= self.control();
+            self.last_fold = None;
         }
     }
 
@@ -385,7 +392,7 @@ impl<'a> Tracer<'a> {
 
     /// Traces rounds until one more would find nothing new, and then judges whether the loop waits.
     fn repeat(&mut self, token: TokenAt, mut round: impl FnMut(&mut Self) -> Traced) -> Traced {
-        let outer = self.open_loops;
+        let (outer, earlier_fold) = (self.open_loops, self.last_fold);
         let bit = outer.checked_add(1).ok_or(GaveUp)?;
         let Some(mut start) = self.path.take() else { return Ok(()) };
         // The bit may be left over from an earlier loop at this depth.
@@ -418,6 +425,10 @@ impl<'a> Tracer<'a> {
             }
         };
         self.open_loops = outer;
+        // In a loop with no barrier, a step follows itself.
+        if self.last_fold != earlier_fold && self.effects.fences & bit == 0 {
+            self.racing_fold = self.racing_fold.or(self.last_fold);
+        }
         let Block { breaks, returns, .. } = self.frame.blocks.pop().unwrap_or_default();
         let exit = breaks.cause | returns;
         // Plain reads can see a change only past a fence, and only another's if the loop itself changes nothing.

@@ -156,3 +156,19 @@ fn items_that_talk_through_memory_keep_their_groups() {
         &["atomic_add(&v[i], 1);", "add((global float *)x, 1);", "volatile int own = l; x[i] = own;"],
     );
 }
+
+#[test]
+fn a_reduction_with_no_barriers_runs_solo_unless_it_is_volatile() {
+    for (body, races) in [
+        ("if (l < 2) t[l] = max(t[l], t[l + 2]); if (l < 1) t[l] = max(t[l], t[l + 1]);", true),
+        ("for (int k = 16; k; k /= 2) if (l < k) t[l] += t[l + k];", true),
+        ("for (int k = 16; k; k /= 2) { if (l < k) t[l] += t[l + k]; WAIT; }", false),
+        ("for (int k = 16; k; k /= 2) { WAIT; if (l < k) t[l] += t[l + k]; }", false),
+        ("if (l < 2) t[l] += t[l + 2]; WAIT; if (l < 1) t[l] += t[l + 1];", false),
+        ("volatile local int *w = t; w[l] += w[l + 2]; w[l] += w[l + 1];", false),
+        ("if (l == 0) for (int k = 1; k < 64; k++) t[0] += t[k];", false),
+    ] {
+        let obstacle = with_body(&format!("local int t[64]; t[l] = x[i]; WAIT; {body} x[i] = t[0];")).obstacle;
+        assert_eq!(obstacle.is_some_and(|why| why.contains("reduction")), races, "{body}");
+    }
+}

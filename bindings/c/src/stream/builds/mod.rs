@@ -132,9 +132,11 @@ impl Builds {
         ways: &[Way],
         is_certain: bool,
     ) -> bool {
-        if (is_certain && self.is_busy()) || self.ordered.len() >= MAX_ORDERS {
+        if self.ordered.len() >= MAX_ORDERS {
             return false;
         }
+        // Its first recipe may be under way.
+        let is_certain = is_certain && !self.is_busy();
         if self.misses.len() == MAX_SIGNATURES {
             self.misses.clear();
         }
