@@ -108,6 +108,9 @@ pub struct Verdict {
 pub struct Unfinished {
     epoch_launches: usize,
     times: Vec<(Way, Duration)>,
+    /// The launches of a process that ended before it had one more turn. Only a longer one goes on, or every run of a very
+    /// short program would be a warm-up.
+    too_few_launches: usize,
 }
 
 #[derive(Default)]
@@ -116,6 +119,10 @@ pub struct Trials {
     pub earlier: Option<Unfinished>,
     pub stage: Stage,
     pub epoch: Epoch,
+    /// Those of the epochs that have ended.
+    launches: usize,
+    /// How many turns this trial has taken over from earlier processes.
+    earlier_turns: Option<usize>,
     rehearsals: u8,
     warm_ups: u8,
     rounds_of_builds: u8,
@@ -159,14 +166,24 @@ impl Trials {
 
     pub fn unfinished(&self) -> Option<Unfinished> {
         let is_under_way = matches!(self.stage, Stage::WarmUp(_) | Stage::Turn(_) | Stage::Judging) && !self.is_slow;
-        is_under_way.then(|| Unfinished { epoch_launches: self.epoch_launches, times: self.times.clone() })
+        let has_stalled = self.earlier_turns == Some(self.times.len());
+        is_under_way.then(|| Unfinished {
+            epoch_launches: self.epoch_launches,
+            times: self.times.clone(),
+            too_few_launches: if has_stalled { self.launches + self.epoch.launches } else { 0 },
+        })
     }
 
     fn begin(&mut self) -> Stage {
-        let Some(Unfinished { epoch_launches, times }) = self.earlier.take().filter(|it| it.times.len() < TURNS.len())
+        if self.earlier.as_ref().is_some_and(|it| self.launches <= it.too_few_launches) {
+            return Stage::Steady;
+        }
+        let Some(Unfinished { epoch_launches, times, .. }) =
+            self.earlier.take().filter(|it| it.times.len() < TURNS.len())
         else {
             return Stage::Rehearsal;
         };
+        self.earlier_turns = Some(times.len());
         (self.epoch_launches, self.times, self.warm_ups) = (epoch_launches, times, 1);
         if TURNS[self.times.len()] == Way::Pass {
             Stage::Turn(self.times.len())
@@ -187,6 +204,7 @@ impl Trials {
     /// Starts the next epoch. A verdict is for all the kinds that have come since the rehearsal.
     pub fn advance(&mut self, Facts { now, is_building, kinds }: Facts) -> Option<Verdict> {
         let Epoch { launches, untried, mergeable, unbuilt, novel, planned } = std::mem::take(&mut self.epoch);
+        self.launches += launches;
         if self.stage == Stage::Rehearsal {
             self.epoch_launches = kinds * LAUNCHES_PER_KIND;
         }
@@ -251,7 +269,7 @@ impl Trials {
         let term = if self.stage == Stage::Rehearsal { Duration::ZERO } else { length * PATIENCE };
         let pause = MAX_PAUSE_EPOCHS.min(2 * self.pause[1] + 1);
         let due = if term.is_zero() { self.due.filter(|&due| due > now) } else { Some(now + term) };
-        *self = Self { due, pause: [pause; 2], ..Self::default() };
+        *self = Self { launches: self.launches, due, pause: [pause; 2], ..Self::default() };
         Verdict { way, term, is_clear: false }
     }
 }
@@ -338,6 +356,20 @@ mod tests {
             verdicts
         };
         assert_eq!((0..4).flat_map(run).next(), Some(Way::Stitched));
+    }
+
+    #[test]
+    fn a_program_that_ends_within_the_warm_up_is_passed_until_it_runs_for_longer() {
+        let mut earlier = None;
+        let mut run = |launches| {
+            let mut program = Program { to_plan: [0, 400, 400], ..Program::new([8, 3, 2]) };
+            program.trials.earlier = earlier.clone();
+            let verdicts = program.run(launches);
+            earlier = program.trials.unfinished().or(earlier.take());
+            (launches - program.launches[Way::Pass as usize], verdicts)
+        };
+        assert_eq!([380; 4].map(&mut run).map(|(held, _)| held > 0), [true, true, false, false]);
+        assert_eq!(run(5000).1, [Way::Stitched]);
     }
 
     #[test]
