@@ -145,7 +145,7 @@ pub struct Planning {
     /// How tasks become launches: `auto` aims for speed, `stitched` makes the fewest launches, and `separate` makes one
     /// for each task. The others are the candidates that `auto` chooses from
     #[arg(long, default_value = "auto")]
-    #[arg(value_parser = PossibleValuesParser::new(["auto", "stitched", "separate", "waves", "pipelines", "links", "mixed", "queues", "chains", "compiled"]).try_map(|name| name.parse::<Strategy>()))]
+    #[arg(value_parser = PossibleValuesParser::new(Strategy::NAMES.map(|(_, name)| name)).try_map(|name| name.parse::<Strategy>()))]
     pub strategy: Strategy,
 }
 

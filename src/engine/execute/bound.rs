@@ -127,9 +127,8 @@ impl Bound {
 
     /// It cannot run after this.
     pub fn take_table(&mut self) -> SpareTable {
-        let mut stitched =
-            self.launches.iter().filter_map(|it| if let Launch::Stitched(it) = it { Some(it) } else { None });
-        SpareTable::new(std::mem::take(&mut self.table), stitched.next().filter(|_| self.launches.len() == 1))
+        let only_launch = if let [Launch::Stitched(only)] = &self.launches[..] { Some(only) } else { None };
+        SpareTable::new(std::mem::take(&mut self.table), only_launch)
     }
 
     /// What the table's buffer must hold.
