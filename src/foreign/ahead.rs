@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use crate::device::{self, Cache, InDriver};
+use crate::schedule::{MAX_COMPILED_STEPS, Problem};
 use crate::{Batch, Engine, Plan, Result, Strategy};
 
 /// Builds all that [`Engine::plan_with`] would, and gives the bytes that the plan's temporaries will take.
@@ -17,8 +18,18 @@ pub fn plan_if_built(engine: &Engine, batch: &Batch, strategy: Strategy) -> Resu
 }
 
 /// Whether a batch is worth planning as [`Strategy::Compiled`]. It is too long for that unless it is a loop, whose code serves again.
+/// Bands go by rows, so a task that goes by columns is faster stitched.
 pub fn suits_compiled_loop(engine: &Engine, batch: &Batch) -> bool {
-    engine.heap().profile().compiles_loops() && batch.len() > crate::schedule::MAX_COMPILED_STEPS
+    let (profile, work) = (engine.heap().profile(), batch.recording().work());
+    profile.compiles_loops() && batch.len() > MAX_COMPILED_STEPS && {
+        let problem = Problem { work, cases: &batch.recording().cases(), profile, strategy: Strategy::Compiled };
+        !work.tasks().iter().any(|task| problem.goes_by_columns(task))
+    }
+}
+
+/// Pins the memory that the first plan's table is uploaded from, which takes as long as a hundred launches.
+pub fn prepare_uploads(engine: &Engine) -> Result<()> {
+    engine.heap().lease(1).map(drop)
 }
 
 /// Applies the changes to a pinned plan. False if it would then have to wait for a compiler.

@@ -13,8 +13,8 @@ mod sources;
 use std::ffi::c_void;
 
 pub use ahead::{
-    Busy, Moment, build_ahead, cache_folder, load_device_note, plan_if_built, register_transfers, share_builds,
-    store_device_note, suits_compiled_loop, update_if_built,
+    Busy, Moment, build_ahead, cache_folder, load_device_note, plan_if_built, prepare_uploads, register_transfers,
+    share_builds, store_device_note, suits_compiled_loop, update_if_built,
 };
 pub use kernels::{
     Takes, has_hidden_effects, has_obstacle, has_required_group, kernel_of_program, launch, needs_own_program,

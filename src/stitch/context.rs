@@ -171,6 +171,8 @@ pub(super) struct Table {
     pub most_pointers: usize,
     pub packed: String,
     pub chained: String,
+    /// `None` if no task can have that flag.
+    pub by_columns: Option<String>,
     pub null_slot: String,
     pub null_constant: String,
 }
@@ -187,6 +189,7 @@ pub(super) struct Style {
     pub warp: u32,
     pub loops_over_items: bool,
     pub marks_cases: bool,
+    pub has_ptx: bool,
     pub spare_items_may_exit: bool,
     /// A physical group may stand in for several groups of a cooperative task, one after another.
     pub walks_groups: bool,

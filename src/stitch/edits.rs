@@ -63,6 +63,7 @@ pub(super) fn splices(unit: &Unit, fused_kernel: &FusedKernel<usize>, number: us
                 };
                 replace_call(&mut splices, unit, name, format!("UK_HELD_QUERY({answer}, "));
             }
+            Edit::Prefetch { tokens } => wrap(&mut splices, tokens, " 0[UK_PREFETCH_NEXT(&(", "))]"),
             Edit::Round { test } => {
                 wrap(&mut splices, test, &format!("UK_ROUND(UK_HELD({number}), {step}, "), ")");
                 splices.entry(test[0] as usize).or_default().between = Some(", ");

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::grids::counters_for_rounds;
 use super::record::{
-    CHAINED, COPIED_BEFORE, HEADER_WORDS, MAX_COPIED_WORDS, NEXT, NULL, NULL_CONSTANT, PACKED, RecordLayout,
+    BY_COLUMNS, CHAINED, COPIED_BEFORE, HEADER_WORDS, MAX_COPIED_WORDS, NEXT, NULL, NULL_CONSTANT, PACKED, RecordLayout,
 };
 use super::table::{Origin, Table, write_bytes};
 use super::variant::inline_words;
@@ -282,7 +282,8 @@ impl<'a> Encoder<'a> {
         } else {
             (place.first, place.width, items)
         };
-        let kind = kind | u32::from(range.dimensions) << 16;
+        let tiles = if self.problem.goes_by_columns(task) { BY_COLUMNS } else { 0 };
+        let kind = kind | u32::from(range.dimensions) << 16 | tiles;
         let [ox, oy, oz] = range.offset.map(|offset| offset as u32);
         let [x, y, z] = range.global.map(|size| size as u32);
         let [lx, ly, lz] = range.local_sides();

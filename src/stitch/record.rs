@@ -11,12 +11,14 @@ use crate::source::{KernelInfo, ParamKind, Space};
 pub(super) const PACKED: u32 = 1 << 31;
 /// In `KIND`: the next task of its chain has the record straight after it.
 pub(super) const CHAINED: u32 = 1 << 18;
+/// In `KIND`: the task's tiles are parts of columns.
+pub(super) const BY_COLUMNS: u32 = 1 << 19;
 /// The slot of a null pointer, and the offset of a null constant pointer.
 pub(super) const NULL: u32 = 0xffff;
 pub(super) const NULL_CONSTANT: u32 = u32::MAX;
 
-/// `KIND` is the case, the dimensions << 16, [`CHAINED`] and the number of global pointers << 20. `FIRST`, `STRIDE`
-/// and `COUNT` are in items for a free task and in groups for a cooperative one. `NEXT` is the next step.
+/// `KIND` is the case, the dimensions << 16, [`CHAINED`], [`BY_COLUMNS`] and the number of global pointers << 20.
+/// `FIRST`, `STRIDE` and `COUNT` are in items for a free task and in groups for a cooperative one. `NEXT` is the next step.
 pub(super) const FIELDS: [(&str, usize); 9] = [
     ("KIND", 0),
     ("FIRST", 1),

@@ -6,8 +6,8 @@ use super::fused_kernel::{self, Shared};
 use super::grids::{GRID_FIELDS, OP_FIELDS};
 use super::images::{Wants, handle_name, handles};
 use super::record::{
-    CHAINED, COPIED_BEFORE, COUNTER_WORDS, FIELDS, HEADER_WORDS, LINK_FIELDS, MAX_COPIED_WORDS, NULL, NULL_CONSTANT,
-    PACKED, RecordLayout,
+    BY_COLUMNS, CHAINED, COPIED_BEFORE, COUNTER_WORDS, FIELDS, HEADER_WORDS, LINK_FIELDS, MAX_COPIED_WORDS, NULL,
+    NULL_CONSTANT, PACKED, RecordLayout,
 };
 use super::rewrite::{entity_name, hidden_arguments, rewrite};
 use super::signature::Signature;
@@ -87,6 +87,7 @@ pub(crate) fn render(
             warp: profile.warp,
             loops_over_items: profile.loops_over_items,
             marks_cases: profile.needs_case_markers && (!cooperative.is_empty() || variant.mode == Mode::Compiled),
+            has_ptx: profile.has_ptx(),
             spare_items_may_exit: profile.spare_items_may_exit,
             walks_groups: variant.mode != Mode::Plain,
             prefetches_records: !profile.loops_over_items && !variant.is_inline,
@@ -144,6 +145,7 @@ fn table(
         most_pointers: (0..cases.len()).map(pointers).chain(of_fused_kernels).fold(1, usize::max),
         packed: format!("{PACKED:#x}u"),
         chained: format!("{CHAINED:#x}u"),
+        by_columns: cases.iter().any(|case| profile.turns_warps(case.kernel)).then(|| format!("{BY_COLUMNS:#x}u")),
         null_slot: format!("{NULL:#x}u"),
         null_constant: format!("{NULL_CONSTANT:#x}u"),
     }

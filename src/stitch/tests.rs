@@ -1,7 +1,7 @@
 //! Snapshots of the generated OpenCL C. After a change, read the difference with `cargo insta review`.
 
 use super::{CaseSource, FEW_SLOTS, Mode, Variant, render};
-use crate::source::{ImageAccess, ImageKind, ImageType, ParamKind, ScalarType, analyse_text};
+use crate::source::{ImageAccess, ImageKind, ImageType, ParamKind, ScalarType, Site, analyse_text};
 use crate::work::{
     Atomics, CompiledLoop, Edit, FlagTest, FusedKernel, FusedKernelStep, Held, NdRange, Profile, Statement, Step, Wait,
 };
@@ -116,6 +116,21 @@ fn a_chain_that_holds_a_temporary() {
     insta::assert_snapshot!(
         render(&[case], &[fused_kernel], &Variant { has_chains: true, ..few_slots() }, &Profile::portable()).unwrap().0
     );
+}
+
+#[test]
+fn stride_loops_on_nvidia() {
+    let code = "kernel void add(global float *x, int n) { for (int i = get_global_id(0); i < n; i += get_global_size(0)) x[i] += 1; }";
+    let unit = analyse_text(code.as_bytes()).unwrap();
+    let (kernel, indexing) = (&unit.kernels[0], &unit.kernels[0].indexing);
+    let Site::Element { first, last, .. } = indexing.accesses[0].site else { panic!("{indexing:?}") };
+    let edits = [Edit::Round { test: indexing.stride_loop.unwrap().test }, Edit::Prefetch { tokens: [first, last] }];
+    let step = |edits: &[Edit]| FusedKernelStep { case: 0, edits: edits.into(), writes: Vec::new() };
+    let fused_kernel =
+        FusedKernel { steps: vec![step(&edits), step(&edits[..1])], held: Vec::new(), goes_by_rounds: true };
+    let case = CaseSource { source_name: "steps", unit: &unit, kernel, samplers: Vec::new() };
+    let profile = Profile { spare_items_may_exit: true, links: Some(Atomics::Ptx), ..Profile::portable() };
+    insta::assert_snapshot!(render(&[case], &[fused_kernel], &few_slots(), &profile).unwrap().0);
 }
 
 #[test]

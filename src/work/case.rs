@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::argument::Argument;
-use super::profile::Profile;
+use super::profile::{Atomics, Profile};
 use crate::source::{KernelInfo, Uses};
 
 /// One case of an uber-kernel's switch: a kernel, with the samplers that it is given.
@@ -23,7 +23,7 @@ pub(crate) struct Case {
     /// One bit for each distinct sampler value.
     pub samplers: u32,
     /// A copy of its text may be a step of a fused kernel or of a compiled loop.
-    pub can_be_fused: bool,
+    pub can_be_copied: bool,
     /// More than 1 where it stands for a chain of so many tasks.
     pub steps: u32,
     /// It stands for a chain with no fused kernel, whose steps pass their values through the cache.
@@ -41,11 +41,11 @@ impl PartialEq for Case {
                          registers,
                          linked_registers,
                          samplers,
-                         can_be_fused,
+                         can_be_copied,
                          steps,
                          is_walked,
                      }: &Self| {
-            (family, has_obstacle, max_group, registers, linked_registers, samplers, can_be_fused, steps, is_walked)
+            (family, has_obstacle, max_group, registers, linked_registers, samplers, can_be_copied, steps, is_walked)
         };
         Arc::ptr_eq(&self.kernel, &other.kernel) && facts(self) == facts(other)
     }
@@ -123,7 +123,7 @@ impl Case {
             registers: 16,
             linked_registers: 0,
             samplers: 0,
-            can_be_fused: true,
+            can_be_copied: true,
             steps: 1,
             is_walked: false,
         }
@@ -136,6 +136,17 @@ impl Profile {
     #[inline]
     pub fn gives_one_item(&self, kernel: &KernelInfo) -> bool {
         !self.loops_over_items && kernel.uses.contains(Uses::LONG_LOOPS)
+    }
+
+    /// Whether the items of a warp go down a column of this kernel's range, so that its accesses coalesce.
+    #[inline]
+    pub fn turns_warps(&self, kernel: &KernelInfo) -> bool {
+        kernel.indexing.prefers_columns && !self.loops_over_items && !kernel.uses.is_cooperative()
+    }
+
+    /// Whether generated code may use the instructions of NVIDIA's GPUs since Volta.
+    pub fn has_ptx(&self) -> bool {
+        self.links == Some(Atomics::Ptx)
     }
 
     /// Whether a wrapper kernel can call this one. A call to a kernel with local variables is

@@ -41,6 +41,8 @@ pub(crate) enum Edit {
     Access { site: Site, held: usize, at: usize },
     /// The call asks about an image of this size.
     Query { name: TokenAt, kind: ImageKind, size: [u64; 3] },
+    /// The read `p[i]` or `*p` with this first and last token also prefetches the element of the next round.
+    Prefetch { tokens: [TokenAt; 2] },
     /// The loop with this test, which starts with its counter, makes one round.
     Round { test: [TokenAt; 2] },
 }

@@ -41,6 +41,36 @@ fn reads_that_wait() {
     assert_eq!(waits, [&Value::Null; 5]);
 }
 
+/// On a GPU, the warps of such a kernel go down the columns.
+#[test]
+fn every_item_of_a_column_major_kernel_runs_once_with_its_own_ids() {
+    let code = "kernel void mark(global uint *a, int height, int width) {
+        int x = get_global_id(0) - 3, y = get_global_id(1) - 5, z = get_global_id(2);
+        a[(z * width + x) * height + y] += 1 + (x << 20) + (y << 10) + (z << 5) + get_local_id(1);
+    }";
+    for [width, height, depth] in [[5, 4, 1], [33, 12, 3], [70, 96, 1], [9, 6, 2], [300, 1000, 1]] {
+        let task = |buffer| {
+            let (global, args) = ([width, height, depth], json!([buffer, height, width]));
+            json!({"kernel": "mark", "global": global, "local": [1, 2, 1], "offset": [3, 5, 0], "args": args, "count": 3})
+        };
+        let buffer = json!({"type": "uint", "len": width * height * depth});
+        let job = Job::new(json!({
+            "sources": {"s": {"code": code}},
+            "buffers": {"a": buffer, "b": buffer},
+            "tasks": [task("a"), task("b")],
+        }));
+        let mark = |at: i128| {
+            let (y, x, z) = (at % height, at / height % width, at / height / width);
+            3 * (1 + (x << 20) + (y << 10) + (z << 5) + y % 2)
+        };
+        let expected: Vec<i128> = (0..width * height * depth).map(mark).collect();
+        for strategy in ["waves", "links", "stitched"] {
+            job.call(&run_arguments(strategy)).text();
+            assert!(job.output("b").integers() == expected, "{strategy} for {width} x {height} x {depth}");
+        }
+    }
+}
+
 #[test]
 fn required_group_of_512() {
     let code = "__attribute__((reqd_work_group_size(512, 1, 1))) kernel void mirror(global uint *out) {

@@ -119,14 +119,18 @@ fn stride_loops_take_turns_and_store_every_result() {
         kernel void odd(global const int *x, global int *y, int n) { EACH if (i % 2) y[i] += x[i]; }";
     let (engine, _watchdog) = engine();
     let [twice, odd] = kernels(&engine, code, ["twice", "odd"]);
-    let buffers @ [a, b, c, d] = &[(); 4].map(|()| counting(&engine, N));
+    // Chains that fill their work-groups, that leave the last one part empty, and that share one.
+    let chains = [1024, 1000, 40, 7].map(|items| (items, [(); 4].map(|()| counting(&engine, N))));
     let mut batch = Batch::new();
-    for (kernel, from, to) in [(&twice, a, b), (&odd, a, b), (&odd, b, c), (&twice, c, d)] {
-        batch.push(kernel.task(1024).arg(from).arg(to).arg(N)).unwrap();
+    for (items, [a, b, c, d]) in &chains {
+        for (kernel, from, to) in [(&twice, a, b), (&odd, a, b), (&odd, b, c), (&twice, c, d)] {
+            batch.push(kernel.task(*items).arg(from).arg(to).arg(N)).unwrap();
+        }
     }
     let mut plan = engine.plan_with(&batch, Strategy::Stitched).unwrap();
     run(&mut plan);
-    for (buffer, factors) in buffers.iter().zip([[1, 1], [2, 3], [1, 4], [2, 8]]) {
+    for (buffer, factors) in chains.iter().flat_map(|(_, buffers)| buffers.iter().zip([[1, 1], [2, 3], [1, 4], [2, 8]]))
+    {
         assert!(buffer.read().unwrap().into_iter().enumerate().all(|(i, value)| value == i as i32 * factors[i % 2]));
     }
     assert!(plan.sources()[0].contains("uk_held.target0"), "{}", plan.explain());

@@ -13,7 +13,7 @@ use crate::error::Result;
 pub(super) fn find_fault(builder: &Builder, request: &Request, log: &str) -> Result<()> {
     if request.variant.compiled.is_some() {
         log::warn!("a loop is not compiled, since the driver rejects its kernel: {}", first_error(log));
-        request.cases.iter().for_each(|case| case.kernel.stop_fusing());
+        request.cases.iter().for_each(|case| case.kernel.stop_copying());
         return Ok(());
     }
     if request.fused_kernels.is_empty() {
@@ -35,7 +35,7 @@ pub(super) fn find_fault(builder: &Builder, request: &Request, log: &str) -> Res
         .fused_kernels
         .iter()
         .flat_map(|fused_kernel| &fused_kernel.steps)
-        .for_each(|step| step.case.kernel.stop_fusing());
+        .for_each(|step| step.case.kernel.stop_copying());
     Ok(())
 }
 

@@ -305,7 +305,7 @@ impl Bound {
 fn lower_limits(rejected: &StitchedLaunch) {
     let kernels = rejected.uber.cases().iter().map(|case| &case.kernel);
     match rejected.command.compiled {
-        Some(_) => kernels.for_each(Kernel::stop_fusing),
+        Some(_) => kernels.for_each(Kernel::stop_copying),
         None => limit_groups(kernels, rejected.command.group / 2),
     }
 }

@@ -38,6 +38,8 @@ pub(super) struct Constants {
     common: Option<Id<ConstantArena>>,
     /// Whether the plan itself may write to each; worked out when first needed.
     is_written: Option<By<Resource, bool>>,
+    /// Whether it may write to any address; likewise.
+    writes_anywhere: Option<bool>,
     /// The resources that the plan writes and any plan keeps a copy of.
     watched: Vec<Id<Resource>>,
     /// How many buffers the engine watched when that list was made.
@@ -89,7 +91,7 @@ impl Constants {
     /// would cost more than the launch, so only those that some arena copies are counted.
     pub fn note_run(&mut self, heap: &Heap, recording: &Recording, _held: &Queue) {
         self.runs += 1;
-        if recording.uses(Uses::ANY_ADDRESS) {
+        if *self.writes_anywhere.get_or_insert_with(|| recording.uses(Uses::ANY_ADDRESS)) {
             heap.note_write_anywhere();
         }
         let memories = recording.memories();

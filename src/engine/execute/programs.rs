@@ -90,7 +90,7 @@ impl Programs {
             if uber.max_group() < request.group {
                 log::info!("an uber-kernel is planned again, since it cannot run groups of {}", request.group);
                 match request.variant.mode {
-                    Mode::Compiled => request.cases.iter().for_each(|case| case.kernel.stop_fusing()),
+                    Mode::Compiled => request.cases.iter().for_each(|case| case.kernel.stop_copying()),
                     _ => limit_groups(request.cases.iter().map(|case| &case.kernel), uber.max_group()),
                 }
                 return Ok(Answer::ScheduleAgain);

@@ -240,7 +240,7 @@ impl Kernel {
             registers: self.facts().registers,
             linked_registers: limits.linked_registers,
             samplers,
-            can_be_fused: self.module.0.text.can_be_copied && !limits.resists_fusing,
+            can_be_copied: self.module.0.text.can_be_copied && !limits.resists_copying,
             steps: 1,
             is_walked: false,
         }
@@ -260,9 +260,9 @@ impl Kernel {
         lock(&self.state().limits).obstacle = Some(obstacle);
     }
 
-    /// From now on the temporaries that it touches are stored.
-    pub(crate) fn stop_fusing(&self) {
-        lock(&self.state().limits).resists_fusing = true;
+    /// From now on it is no step of a fused kernel or of a compiled loop, so the temporaries that it touches are stored.
+    pub(crate) fn stop_copying(&self) {
+        lock(&self.state().limits).resists_copying = true;
     }
 
     /// Whether that is more than was known.

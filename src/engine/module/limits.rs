@@ -11,7 +11,7 @@ pub(super) struct Limits {
     /// Kernels that build apart but not together are given different ones.
     pub build_set: u64,
     /// The driver has rejected the fused kernel of a chain that it is in.
-    pub resists_fusing: bool,
+    pub resists_copying: bool,
 }
 
 /// Why a kernel cannot be stitched.
@@ -34,7 +34,7 @@ impl Limits {
             max_group: kernel.safe_group(profile).min(profile.max_group),
             linked_registers: 0,
             build_set: 0,
-            resists_fusing: false,
+            resists_copying: false,
         }
     }
 

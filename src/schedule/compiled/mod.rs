@@ -111,7 +111,7 @@ fn launch(problem: Problem<'_>, kernel_sets: &KernelSets, items: &[&Item]) -> Re
         return Ok(None);
     };
     let (room, mut filler) = (control::room_of(&kernel_sets[kernel_set]), Filler::default());
-    let fits = writer.cases.iter().all(|&case| problem.cases[case].can_be_fused)
+    let fits = writer.cases.iter().all(|&case| problem.cases[case].can_be_copied)
         && (writer.branches <= MAX_COPIED_BRANCHES || !problem.profile.needs_case_markers)
         && control::check_memory(problem.work, &tasks, &flow).is_ok()
         && control::bind(problem, &room, &mut filler, tasks.iter().copied(), &flow);

@@ -41,6 +41,11 @@ impl Footprint {
         Some((footprint, is_fixed))
     }
 
+    /// Whether each item's window ends where the next one's starts.
+    pub fn is_dense(&self) -> bool {
+        self.strides[0] == self.window[1] - self.window[0]
+    }
+
     pub fn has_rounds(&self) -> bool {
         self.strides[ROUNDS] != 0
     }

@@ -11,6 +11,7 @@ use super::Chain;
 use super::holding::Holding;
 use super::survey::{Reach, Surveyor, Visit};
 use crate::schedule::launch::kernel_sets::{KernelSet, KernelSets};
+use crate::source::Site;
 use crate::work::{Argument, By, Edit, FusedKernel, FusedKernelStep, Id, Resource, Span, Task};
 
 /// In one uber-kernel, since each step is compiled anew.
@@ -143,7 +144,7 @@ impl Surveyor<'_> {
     /// `None` if the chain cannot have one. One that holds nothing goes by rounds.
     fn fused_kernel(&mut self, chain: &Chain) -> Option<FusedKernel> {
         let problem = self.problem;
-        if !chain.tasks.iter().all(|&task| problem.case(problem.work.task(task)).can_be_fused) {
+        if !chain.tasks.iter().all(|&task| problem.case(problem.work.task(task)).can_be_copied) {
             return None;
         }
         let step =
@@ -167,6 +168,8 @@ impl Surveyor<'_> {
         for (position, (step, &task)) in fused_kernel.steps.iter_mut().zip(&chain.tasks).enumerate() {
             if fused_kernel.goes_by_rounds {
                 step.edits.push(self.round_edit(task, &chain.tasks)?);
+                let prefetches = self.prefetches(task, &chain.tasks[..position], &step.edits);
+                step.edits.extend(prefetches);
             }
             step.edits.sort_unstable();
             step.edits.dedup();
@@ -174,6 +177,26 @@ impl Surveyor<'_> {
             chain.tasks[..position].iter().all(|&earlier| self.agree_on_types([earlier, task])).then_some(())?;
         }
         Some(fused_kernel)
+    }
+
+    /// A work-item has only one round under way, which would wait for memory at each buffer that it is the first to read.
+    fn prefetches(&mut self, task: Id<Task>, earlier: &[Id<Task>], edits: &[Edit]) -> Vec<Edit> {
+        let (survey, kernel, work) = (self.survey(task), self.kernel(task), self.problem.work);
+        let arguments = |task: Id<Task>| work.arguments_of(work.task(task));
+        let prefetch = |visit: &Visit| {
+            let access = &kernel.indexing.accesses[visit.access];
+            let (Site::Element { first, last, .. }, Argument::Global(span)) =
+                (access.site, arguments(task)[access.parameter])
+            else {
+                return None;
+            };
+            let mut earlier_spans = earlier.iter().flat_map(|&step| arguments(step)).filter_map(Argument::buffer);
+            let is_held = edits.iter().any(|edit| matches!(edit, Edit::Access { site, .. } if *site == access.site));
+            let is_first_read = !access.is_write && !is_held && !earlier_spans.any(|other| other.overlaps(span));
+            (is_first_read && visit.goes_by_rounds && visit.footprint?.is_dense())
+                .then_some(Edit::Prefetch { tokens: [first, last] })
+        };
+        survey.visits.iter().filter(|_| self.problem.profile.has_ptx()).filter_map(prefetch).collect()
     }
 
     /// A compiler that sees both steps may reorder accesses of different types.

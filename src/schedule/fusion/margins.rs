@@ -7,6 +7,11 @@ use super::survey::Surveyor;
 use crate::schedule::problem::Problem;
 use crate::work::{Argument, By, Id, Operation, Resource, Span, Task};
 
+/// Each pair of tasks with new scalars costs an analysis. So once this many have overlapped in a buffer, only a sample is looked at.
+const PAIRS_IN_FULL: u32 = 16;
+/// A prime, so as not to keep in step with a loop.
+const SAMPLE_PERIOD: u32 = 7;
+
 /// An argument of a task.
 #[derive(Clone, Copy)]
 struct Use {
@@ -29,6 +34,7 @@ pub(super) fn worth_marking(problem: Problem<'_>) -> Vec<Correction> {
         arguments.filter_map(move |(parameter, argument)| Some(Use { task, parameter, span: argument.buffer()? }))
     };
     let mut latest: By<Resource, Latest> = By::repeat(Latest::default(), work.resources().len());
+    let mut pairs: By<Resource, u32> = By::repeat(0, work.resources().len());
     let mut is_worthwhile: By<Resource, bool> = By::repeat(false, work.resources().len());
     for task in work.tasks().ids() {
         for later in uses_of(task) {
@@ -38,7 +44,9 @@ pub(super) fn worth_marking(problem: Problem<'_>) -> Vec<Correction> {
                 && earlier.span.touch.conflicts_with(later.span.touch)
                 && earlier.span.overlaps(later.span)
             {
-                is_worthwhile[resource] = !surveyor.narrowed(earlier).overlaps(surveyor.narrowed(later));
+                pairs[resource] += 1;
+                let is_sampled = pairs[resource] <= PAIRS_IN_FULL || pairs[resource].is_multiple_of(SAMPLE_PERIOD);
+                is_worthwhile[resource] = is_sampled && !surveyor.narrowed(earlier).overlaps(surveyor.narrowed(later));
             }
         }
         for own in uses_of(task) {

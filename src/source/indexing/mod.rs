@@ -4,14 +4,15 @@
 //! holds each integer as a `term` over the ids, the range and the scalar arguments. It notes an [`Access`] wherever a
 //! pointer or an image is used, with the conditions on the way there. Once a task gives the range and the scalars,
 //! `evaluate` finds the `scope` of each access, a box of ids, and `forms` turns its index into an `affine` form over that.
-//! `excess` says how far accesses go past the ends of an argument, `extents` which bytes some items touch, and `stores` which
-//! writes can be put off.
+//! `excess` says how far accesses go past the ends of an argument, `extents` which bytes some items touch, `stores` which
+//! writes can be put off, and `coalescing` along which axis accesses are neighbours.
 //!
 //! Whatever is not understood is unknown, and a pointer that meets something unknown is *lost*. So a parameter that is
 //! not lost is used only by its listed accesses.
 
 mod affine;
 mod calls;
+mod coalescing;
 mod evaluate;
 mod excess;
 mod expressions;
@@ -44,6 +45,8 @@ pub(crate) struct Indexing {
     /// By parameter. It is empty for a kernel that was not analysed.
     pub parameters: Vec<ParameterUse>,
     pub stride_loop: Option<StrideLoop>,
+    /// Its accesses are neighbours in memory for items that are neighbours along y.
+    pub prefers_columns: bool,
     /// All that may keep some items of a group from a barrier, each with its guard; `None` if anything else may.
     barrier_conditions: Option<Vec<(TermId, Option<GuardId>)>>,
     terms: Terms,
@@ -100,6 +103,10 @@ pub(crate) enum Site {
 }
 
 impl Site {
+    fn is_pixel(self) -> bool {
+        matches!(self, Self::ReadPixel(_) | Self::WritePixel(_))
+    }
+
     /// The same for every run of one piece of text.
     pub fn key(self) -> Option<TokenAt> {
         match self {

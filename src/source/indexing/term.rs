@@ -12,6 +12,11 @@ pub(super) struct TermId(u32);
 impl TermId {
     pub const UNKNOWN: Self = Self(0);
     pub const ZERO: Self = Self(1);
+
+    /// Its place among [`Terms::all`].
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -78,7 +83,7 @@ impl Terms {
     pub fn add(&mut self, term: Term) -> TermId {
         // One side of `&&` or `||` says something by itself.
         let needs_all = !matches!(term, Term::Binary(operator, ..) if operator.is_logical());
-        let size = 1 + term.operands().map(|operand| self.0[operand.0 as usize].1).sum::<u32>();
+        let size = 1 + term.operands().map(|operand| self.0[operand.index()].1).sum::<u32>();
         if size > MAX_SIZE || (needs_all && term.operands().any(|operand| operand == TermId::UNKNOWN)) {
             return TermId::UNKNOWN;
         }
@@ -87,7 +92,12 @@ impl Terms {
     }
 
     pub fn get(&self, id: TermId) -> Term {
-        self.0[id.0 as usize].0
+        self.0[id.index()].0
+    }
+
+    /// Each comes after its operands.
+    pub fn all(&self) -> impl Iterator<Item = Term> {
+        self.0.iter().map(|&(term, _)| term)
     }
 
     /// Whether it is 0 or 1, or in a vector 0 or -1.

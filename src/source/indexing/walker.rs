@@ -112,6 +112,7 @@ pub(in crate::source) fn analyse(
     }
     walker.settle_sites();
     walker.found.mark_deciding_parameters();
+    walker.found.prefers_columns = walker.found.coalesces_along_y();
     walker.found
 }
 
