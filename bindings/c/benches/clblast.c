@@ -2,6 +2,7 @@
  *
  *     clblast [SIDE [ROUNDS]]
  *
+ * The rounds must be enough for autotuning to end early among them, also where it has to build first.
  * The vectors have 1,024 floats. The GEMV takes the first SIDE of one, and its result feeds every AXPY of the next step.
  */
 
@@ -71,7 +72,7 @@ static double median(double *times, long count) {
 
 int main(int count, char **words) {
     if (count > 1) side = strtoul(words[1], NULL, 10);
-    long rounds = count > 2 ? strtol(words[2], NULL, 10) : 60;
+    long rounds = count > 2 ? strtol(words[2], NULL, 10) : 300;
     CHECK(side < 1 || side > SIZE || rounds < 1 || rounds > MOST_ROUNDS);
     cl_int status = CL_SUCCESS;
     cl_device_id device = best_device();

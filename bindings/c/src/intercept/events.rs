@@ -1,4 +1,4 @@
-//! The entry points of waits and of events.
+//! The entry points of flushes, of waits and of events.
 
 use std::ffi::c_void;
 
@@ -11,6 +11,9 @@ use crate::stream::events::{self, Callback};
 use crate::{Handle, Status, list, stream, trace};
 
 intercept! {
+    fn clFlush(queue: Handle) -> Status {
+        |forward| stream::flush(queue, forward)
+    }
     fn clFinish(queue: Handle) -> Status {
         |forward| on_success(stream::finish(queue, forward), || {
             if capture::is_interested() {

@@ -206,7 +206,7 @@ impl Device {
         self.queues.involve(call.queue);
         let Some(queue) = self.queues.get(call.queue) else { return };
         if is_visible {
-            queue.note_given();
+            queue.note_visible();
         }
         if call.wants_event() {
             let (has_profile, command_type) = (queue.has_profiling, offer.command_type);

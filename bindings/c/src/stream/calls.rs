@@ -47,8 +47,7 @@ impl Stream {
         let at = self.device_of(call.queue).or_else(|| self.count_dormant(call.queue));
         self.end_sequences(at);
         let obstacle = if IS_STOPPED.load(Ordering::Relaxed) { Some(Reason::Unseen) } else { None };
-        let obstacle = obstacle
-            .or((OPEN_USER_EVENTS.load(Ordering::Relaxed) > 0 || !self.timer.is_running()).then_some(Reason::Order));
+        let obstacle = obstacle.or((OPEN_USER_EVENTS.load(Ordering::Relaxed) > 0).then_some(Reason::Order));
         let may_skip_waits = self.has_lazy_waits();
         let Some(device) = at.map(|at| &mut self.devices[at]) else { return Err((Reason::Untimed.into(), 0)) };
         let outcome = match (offer, obstacle) {
@@ -63,7 +62,10 @@ impl Stream {
             }
         };
         let Err(passed) = outcome else {
-            self.timer.note_held(device.backlog.len() == 1);
+            if !self.timer.note_held(device.backlog.len() == 1) {
+                IS_STOPPED.store(true, Ordering::Relaxed);
+                device.end_sequence(&mut self.counters);
+            }
             call.kernel.into_iter().for_each(|_| self.counters.note_launch());
             if call.blocks {
                 make_up_when_thread_ends();
@@ -146,8 +148,10 @@ pub fn finish(queue: Handle, forward: impl FnOnce() -> Status) -> Status {
         Some(Ok(Some(known))) => known,
         _ => return forward(),
     };
+    // The queue's own commands are the older ones, so this wait is hidden in the next.
+    let own = forward();
     let of_debt = debt.as_ref().and_then(|end| end.wait().err()).map(|failure| failure.status);
-    let status = Some(forward()).filter(|&status| status != CL_SUCCESS).or(of_debt).unwrap_or(CL_SUCCESS);
+    let status = Some(own).filter(|&status| status != CL_SUCCESS).or(of_debt).unwrap_or(CL_SUCCESS);
     let after = with_stream(|stream| {
         let device = stream.device_of(queue).map(|at| &mut stream.devices[at])?;
         let known = device.queues.get(queue)?;
@@ -157,6 +161,22 @@ pub fn finish(queue: Handle, forward: impl FnOnce() -> Status) -> Status {
         Some(stream.after_wait(status))
     });
     after.flatten().unwrap_or(status)
+}
+
+/// `clFlush`. It is left out if it could only be for commands that are held, which the timer sends soon enough.
+pub fn flush(queue: Handle, forward: impl FnOnce() -> Status) -> Status {
+    let state = with_stream(|stream| {
+        let device = stream.devices.iter_mut().find(|device| device.holds_commands())?;
+        device.queues.get(queue).map(|known| (known.is_flushed(), known.given()))
+    });
+    let Some((is_flushed, given)) = state.flatten() else { return forward() };
+    let status = if is_flushed { CL_SUCCESS } else { forward() };
+    if !is_flushed && status == CL_SUCCESS {
+        with_stream(|stream| {
+            stream.devices.iter_mut().filter_map(|it| it.queues.get(queue)).for_each(|it| it.note_flushed(given));
+        });
+    }
+    status
 }
 
 /// `clWaitForEvents`. The call puts the driver's events in the place of ours.

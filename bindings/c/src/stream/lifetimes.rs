@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use uberkernel::foreign::exec::Counter;
-use uberkernel::foreign::{BuiltSource, Busy};
+use uberkernel::foreign::{self, BuiltSource, Busy};
 
 use super::builds::notes;
 use super::calls::make_up_for_skipped_waits;
@@ -156,8 +156,8 @@ pub fn add_source(source: &Arc<BuiltSource>) -> Loading {
 /// Takes over what the cache knows of these sources. A recipe is loaded once the program has built all of its own.
 fn recall(device: &mut Device, keys: &[u64]) -> Option<Receiver<()>> {
     for &key in keys {
-        let experience = notes::experience(&device.session().engine, key);
-        let ways = device.tuner.adopt(&experience);
+        let mut experience = notes::experience(&device.session().engine, key);
+        let ways = device.tuner.adopt(key, &mut experience.findings);
         for (id, needed) in experience.recipes {
             let find = |key| Some((key, lock(&SOURCES).get(&key)?.upgrade()?));
             if let Some(sources) = needed.into_iter().map(find).collect::<Option<Vec<_>>>() {
@@ -165,7 +165,8 @@ fn recall(device: &mut Device, keys: &[u64]) -> Option<Receiver<()>> {
             }
         }
     }
-    device.builds.start()
+    // This thread would only wait meanwhile.
+    device.builds.start().inspect(|_| _ = foreign::prepare_uploads(&device.session().engine))
 }
 
 /// Lets go of a storage, which the program can no longer reach, or whose references it is watching.

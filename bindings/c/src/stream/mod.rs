@@ -27,7 +27,7 @@ use std::sync::{LazyLock, Mutex};
 
 use uberkernel::foreign::exec::{self, Settings};
 
-pub use self::calls::{before_extension, finish, submit, wait_for};
+pub use self::calls::{before_extension, finish, flush, submit, wait_for};
 use self::counters::Counters;
 use self::device::Device;
 pub use self::lifetimes::*;

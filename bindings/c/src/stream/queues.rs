@@ -22,9 +22,10 @@ pub struct Queue {
     pub has_profiling: bool,
     /// It grows as a command goes to the driver, both before and after the call, since other threads may wait meanwhile.
     given: u64,
-    /// What `given` was when the host last waited for all of it, and when the main queue last did.
+    /// What `given` was when the host last waited for all of it, when the main queue last did, and when it was last flushed.
     finished: u64,
     followed: u64,
+    flushed: u64,
     /// The event of its last command, if the program asked for one.
     last_event: Option<Key>,
     /// The end of held commands that its next command must follow.
@@ -53,6 +54,7 @@ impl Queue {
             given: 0,
             finished: 0,
             followed: 0,
+            flushed: 0,
             last_event: None,
             debt: None,
             is_involved: false,
@@ -70,6 +72,12 @@ impl Queue {
         self.given
     }
 
+    /// For a command that is held although the host can see it. The driver has nothing more to flush.
+    pub fn note_visible(&mut self) {
+        self.flushed += u64::from(self.is_flushed());
+        self.note_given();
+    }
+
     pub fn given(&self) -> u64 {
         self.given
     }
@@ -77,6 +85,15 @@ impl Queue {
     /// For a wait that began when this much had been given.
     pub fn note_finished(&mut self, given: u64) {
         self.finished = self.finished.max(given);
+    }
+
+    /// For a flush that began when this much had been given.
+    pub fn note_flushed(&mut self, given: u64) {
+        self.flushed = self.flushed.max(given);
+    }
+
+    pub fn is_flushed(&self) -> bool {
+        self.flushed == self.given
     }
 
     pub fn was_finished_at(&self, given: u64) -> bool {

@@ -24,22 +24,18 @@ pub struct Timer {
 }
 
 impl Timer {
-    /// Call it before a command is offered. False if there is no thread, so that nothing may be held.
-    pub fn is_running(&mut self) -> bool {
+    /// For a command that is held, and whether it is the first of its piece. False if there is no thread, so that it must be sent now.
+    pub fn note_held(&mut self, is_first: bool) -> bool {
         if self.thread.is_none() {
             let thread = std::thread::Builder::new().name("uberkernel send".into()).spawn(run);
             self.thread = thread.ok().map(|thread| thread.thread().clone());
         }
-        self.thread.is_some()
-    }
-
-    /// For a command that is held, and whether it is the first of its piece.
-    pub fn note_held(&mut self, is_first: bool) {
         self.held[0] += 1;
         self.ticks = if is_first { 0 } else { self.ticks };
         if !std::mem::replace(&mut self.is_awake, true) {
             self.thread.iter().for_each(Thread::unpark);
         }
+        self.thread.is_some()
     }
 
     /// Says whether to send.

@@ -10,7 +10,7 @@ use uberkernel::foreign::Moment;
 use uberkernel::foreign::exec::Reason;
 
 use super::builds::notes::{self, Experience};
-use super::policy::{Facts, Kind, Stage, Trials, Verdict, Way};
+use super::policy::{Facts, Findings, Kind, Stage, Trials, Verdict, Way};
 
 const MAX_KINDS: usize = 16_384;
 
@@ -31,15 +31,26 @@ pub struct Tuner {
     epoch_start: (Instant, Option<Arc<Moment>>),
     /// Those whose ends the device may not have reached, oldest first.
     in_flight: VecDeque<TimedEpoch>,
+    /// For each source that has a verdict, the length of a process that the cache has.
+    noted_launches: FxHashMap<u64, Option<usize>>,
     began: Instant,
     has_lazy_waits: bool,
 }
 
 impl Tuner {
     pub fn new(has_lazy_waits: bool) -> Self {
-        let (trials, verdicts, on_trial, in_flight) = Default::default();
+        let (trials, verdicts, on_trial, in_flight, noted_launches) = Default::default();
         let began = Instant::now();
-        Self { trials, verdicts, on_trial, epoch_start: (began, None), in_flight, began, has_lazy_waits }
+        Self {
+            trials,
+            verdicts,
+            on_trial,
+            epoch_start: (began, None),
+            in_flight,
+            noted_launches,
+            began,
+            has_lazy_waits,
+        }
     }
 
     /// Counts a launch, and gives the way to merge it.
@@ -64,16 +75,14 @@ impl Tuner {
     }
 
     /// Takes over the verdicts of earlier processes, and gives the ways that the source's recipes are needed for.
-    pub fn adopt(&mut self, experience: &Experience) -> Vec<Way> {
-        // A short program would never get to correct one that was chance.
-        for &(kind, verdict) in experience.verdicts.iter().filter(|(_, verdict)| verdict.is_clear) {
+    pub fn adopt(&mut self, source: u64, findings: &mut Findings) -> Vec<Way> {
+        for (kind, verdict) in findings.reliable(self.has_lazy_waits) {
             self.verdicts.entry(kind).or_insert(verdict);
             self.trials.check_by(self.began.elapsed() + verdict.term);
+            self.noted_launches.insert(source, findings.launches);
         }
-        self.trials.earlier =
-            self.trials.earlier.take().or(experience.unfinished[usize::from(self.has_lazy_waits)].clone());
-        let may_need = |way| experience.verdicts.iter().any(|(_, verdict)| verdict.way == way || !verdict.is_clear);
-        Way::MERGED.into_iter().filter(|&way| experience.verdicts.is_empty() || may_need(way)).collect()
+        self.trials.earlier = self.trials.earlier.take().or(findings.unfinished(self.has_lazy_waits).take());
+        findings.ways(self.has_lazy_waits)
     }
 
     /// Ends an epoch. `mark` gives the moment at which all the work so far will have ended.
@@ -116,16 +125,22 @@ impl Tuner {
     /// For when the program is done with the device.
     pub fn leave_notes(&mut self, engine: &Engine) {
         self.collect(engine);
+        let launches = self.trials.launches();
+        for (&source, noted) in &self.noted_launches {
+            if launches > 0 && noted.is_none_or(|noted| noted.abs_diff(launches) > noted / 4) {
+                notes::update_experience(engine, source, |known| known.findings.note_launches(launches));
+            }
+        }
         let Some(unfinished) = self.trials.unfinished() else { return };
         for source in FxHashSet::from_iter(self.on_trial.values().copied()) {
             notes::update_experience(engine, source, |known| {
-                known.unfinished[usize::from(self.has_lazy_waits)] = Some(unfinished.clone());
+                *known.findings.unfinished(self.has_lazy_waits) = Some(unfinished.clone());
             });
         }
     }
 
     fn keep(&mut self, engine: &Engine, verdict: Option<Verdict>) {
-        let Some(verdict @ Verdict { way, term, .. }) = verdict else { return };
+        let Some(verdict @ Verdict { term, .. }) = verdict else { return };
         if self.verdicts.len() > MAX_KINDS {
             self.verdicts.clear();
         }
@@ -137,13 +152,10 @@ impl Tuner {
         self.verdicts.extend(kinds.iter().map(|&(kind, _)| (kind, verdict)));
         kinds.sort_unstable_by_key(|&(_, source)| source);
         for of_source in kinds.chunk_by(|a, b| a.1 == b.1) {
-            notes::update_experience(engine, of_source[0].1, |known| {
-                known.unfinished[usize::from(self.has_lazy_waits)] = None;
-                for &(kind, _) in of_source {
-                    let earlier = known.verdicts.extract_if(.., |earlier| earlier.0 == kind).next();
-                    let agrees = earlier.is_some_and(|(_, earlier)| (earlier.way == Way::Pass) == (way == Way::Pass));
-                    known.verdicts.push((kind, Verdict { is_clear: verdict.is_clear || agrees, ..verdict }));
-                }
+            self.noted_launches.insert(of_source[0].1, None);
+            notes::update_experience(engine, of_source[0].1, |Experience { findings, .. }| {
+                *findings.unfinished(self.has_lazy_waits) = None;
+                of_source.iter().for_each(|&(kind, _)| findings.add(self.has_lazy_waits, kind, verdict));
             });
         }
     }

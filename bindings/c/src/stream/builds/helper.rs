@@ -12,9 +12,9 @@ use std::sync::Arc;
 
 use opencl_sys::CL_DEVICE_TYPE_ALL;
 use serde::{Deserialize, Serialize};
-use uberkernel::Engine;
 use uberkernel::foreign::exec::{self, Settings};
 use uberkernel::foreign::{self, BuiltSource};
+use uberkernel::{DeviceKind, Engine};
 
 use super::notes::{self, Progress};
 use super::{Loaded, Recipe, Sources, spawn};
@@ -24,6 +24,7 @@ use crate::stream::policy::Way;
 use crate::translate::Session;
 use crate::{Failure, Handle};
 
+/// Its value is the niceness to take.
 const VARIABLE: &str = "UBERKERNEL_EXEC_HELPER";
 
 #[derive(Serialize, Deserialize)]
@@ -50,7 +51,9 @@ pub fn start(
     serde_json::to_writer(&mut input, &Work { device: names(engine), recipes, sources })?;
     input.rewind()?;
     let mut command = Command::new(&settings.builder);
-    command.arg("--version").env(VARIABLE, "1").env_remove(exec::VARIABLE);
+    // At the lowest priority it hardly runs on a busy machine. But on a CPU it would take its time from the program's kernels.
+    let niceness = if engine.device().kind == DeviceKind::Cpu { "19" } else { "10" };
+    command.arg("--version").env(VARIABLE, niceness).env_remove(exec::VARIABLE);
     spawn::unnoticed(command.stdin(input.into_inner()?).stdout(writer).stderr(Stdio::null()))?;
     Ok(reader)
 }
@@ -60,17 +63,14 @@ pub fn start(
 static ON_LOAD: extern "C" fn() = run_if_helper;
 
 extern "C" fn run_if_helper() {
-    if std::env::var_os(VARIABLE).is_none() {
-        return;
-    }
+    let Some(niceness) = std::env::var(VARIABLE).ok().and_then(|text| text.parse().ok()) else { return };
     // SAFETY: there is no other thread yet, and no file is open that anything here will use.
     unsafe {
         std::env::remove_var(VARIABLE);
         // Whoever reads the program's output or waits for its process group must not wait for this.
         libc::syscall(libc::SYS_close_range, 3, u32::MAX, 0);
         libc::setpgid(0, 0);
-        // At the lowest priority it would hardly run on a busy machine.
-        libc::nice(10);
+        libc::nice(niceness);
         libc::pthread_sigmask(libc::SIG_SETMASK, &std::mem::zeroed(), null_mut());
         // A driver may print, when the program is no longer there to read it.
         libc::signal(libc::SIGPIPE, libc::SIG_IGN);

@@ -5,21 +5,18 @@ use serde::{Deserialize, Serialize};
 use uberkernel::{Engine, foreign};
 
 use super::Recipe;
-use crate::stream::policy::{Kind, Unfinished, Verdict};
+use crate::stream::policy::Findings;
 
 const MAX_RECIPES: usize = 64;
-const MAX_VERDICTS: usize = 1024;
 /// A build that has been started this often most likely crashes the compiler.
 const MAX_TRIES: u8 = 3;
 
-/// What is known of the kernels of one source. Each list has its oldest first.
+/// What is known of the kernels of one source.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Experience {
-    /// The id of each recipe that has one of them, with the keys of all its sources.
+    /// The id of each recipe that has one of them, with the keys of all its sources. The oldest is first.
     pub recipes: Vec<(u64, Vec<u64>)>,
-    pub verdicts: Vec<(Kind, Verdict)>,
-    /// Without lazy waits, and with them.
-    pub unfinished: [Option<Unfinished>; 2],
+    pub findings: Findings,
 }
 
 /// Of the builds of a recipe.
@@ -55,7 +52,6 @@ pub fn update_experience(engine: &Engine, source: u64, change: impl FnOnce(&mut 
     let mut known = experience(engine, source);
     change(&mut known);
     known.recipes.drain(..known.recipes.len().saturating_sub(MAX_RECIPES));
-    known.verdicts.drain(..known.verdicts.len().saturating_sub(MAX_VERDICTS));
     store(engine, "experience", source, &known);
 }
 

@@ -99,8 +99,16 @@ pub struct Verdict {
     pub way: Way,
     /// How long it stands. It is zero if nothing was timed.
     pub term: Duration,
+    /// For a launch, against passing it.
+    pub saving: Duration,
     /// No second trial is needed to believe it.
     pub is_clear: bool,
+}
+
+impl Verdict {
+    pub fn merges(&self) -> bool {
+        self.way != Way::Pass
+    }
 }
 
 /// The turns that a process has had before it ended, so that a short program comes to a verdict over several runs.
@@ -155,6 +163,11 @@ impl Trials {
         self.epoch_launches.clamp(*EPOCH_LAUNCHES.start(), *EPOCH_LAUNCHES.end())
     }
 
+    /// All that it has been told of.
+    pub fn launches(&self) -> usize {
+        self.launches + self.epoch.launches
+    }
+
     pub fn is_epoch_over(&self) -> bool {
         self.epoch.launches >= if self.way().is_some() { self.epoch_launches() } else { STEADY_EPOCH_LAUNCHES }
     }
@@ -170,7 +183,7 @@ impl Trials {
         is_under_way.then(|| Unfinished {
             epoch_launches: self.epoch_launches,
             times: self.times.clone(),
-            too_few_launches: if has_stalled { self.launches + self.epoch.launches } else { 0 },
+            too_few_launches: if has_stalled { self.launches() } else { 0 },
         })
     }
 
@@ -257,8 +270,9 @@ impl Trials {
         let least = |way| self.times.iter().filter(|it| it.0 == way).map(|it| it.1).min().unwrap_or_default();
         let (best, plain) = (Way::MERGED.into_iter().min_by_key(|&way| least(way))?, least(Way::Pass));
         let wins_by = |margin| self.times.iter().all(|&(way, time)| way != best || time < plain.mul_f64(margin));
-        let (way, is_clear) = (if wins_by(MARGIN) { best } else { Way::Pass }, wins_by(CLEAR_MARGIN));
-        Some(Verdict { is_clear, ..self.end(now, way) })
+        let loses_every_turn = self.times.iter().all(|&(way, time)| way != Way::Pass || time < least(best));
+        let (way, saving) = (if wins_by(MARGIN) { best } else { Way::Pass }, plain.saturating_sub(least(best)));
+        Some(Verdict { saving, is_clear: wins_by(CLEAR_MARGIN) || loses_every_turn, ..self.end(now, way) })
     }
 
     fn end(&mut self, now: Duration, way: Way) -> Verdict {
@@ -270,7 +284,7 @@ impl Trials {
         let pause = MAX_PAUSE_EPOCHS.min(2 * self.pause[1] + 1);
         let due = if term.is_zero() { self.due.filter(|&due| due > now) } else { Some(now + term) };
         *self = Self { launches: self.launches, due, pause: [pause; 2], ..Self::default() };
-        Verdict { way, term, is_clear: false }
+        Verdict { way, term, saving: Duration::ZERO, is_clear: false }
     }
 }
 
@@ -384,12 +398,14 @@ mod tests {
     }
 
     #[test]
-    fn one_lucky_turn_wins_nothing() {
-        let mut trials = Trials { stage: Stage::Judging, ..Trials::default() };
-        for (turn, microseconds) in [10, 12, 1, 10, 12, 12, 10].into_iter().enumerate() {
-            trials.note(turn, Duration::from_micros(microseconds));
+    fn one_lucky_turn_wins_nothing_and_only_a_loss_in_every_turn_is_clear() {
+        for (times, is_clear) in [([10, 12, 1, 10, 12, 12, 10], false), ([10, 12, 12, 11, 12, 12, 10], true)] {
+            let mut trials = Trials { stage: Stage::Judging, ..Trials::default() };
+            for (turn, microseconds) in times.into_iter().enumerate() {
+                trials.note(turn, Duration::from_micros(microseconds));
+            }
+            assert_eq!(trials.judge(Duration::ZERO).map(|it| (it.way, it.is_clear)), Some((Way::Pass, is_clear)));
         }
-        assert_eq!(trials.judge(Duration::ZERO).map(|verdict| verdict.way), Some(Way::Pass));
     }
 
     #[test]
