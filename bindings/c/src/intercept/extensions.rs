@@ -114,7 +114,7 @@ impl Extension {
     unsafe fn call(&'static self, mut words: Words, forward: impl FnOnce(Words) -> usize) -> usize {
         let is_enqueue = matches!(self.role, Role::Enqueue | Role::EnqueueCommandBuffer);
         if is_enqueue {
-            stream::before_extension();
+            stream::around_extension();
         }
         let _wait_list = (is_enqueue && events::exist()).then(|| replace_wait_list(&mut words));
         let (result, first) = (forward(words), words[0] as Handle);
@@ -126,7 +126,11 @@ impl Extension {
         };
         match self.role {
             Role::Enqueue => refuse(first),
-            Role::EnqueueCommandBuffer => refuse(null_mut()),
+            Role::EnqueueCommandBuffer => {
+                // Another thread may have flushed or finished its queues before the command was there.
+                stream::around_extension();
+                refuse(null_mut())
+            }
             Role::SetArgument => {
                 _ = on_success(result as Status, || kernels::set_pointer_argument(first, words[1] as u32))
             }

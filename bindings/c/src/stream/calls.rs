@@ -207,7 +207,7 @@ pub fn wait_for(awaited: &[Handle], forward: impl FnOnce() -> Status) -> Status 
 }
 
 /// For a call that may enqueue anything on any queue.
-pub fn before_extension() {
+pub fn around_extension() {
     with_stream(|stream| {
         stream.end_sequences(None);
         for device in &mut stream.devices {

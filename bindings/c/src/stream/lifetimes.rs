@@ -165,7 +165,7 @@ fn recall(device: &mut Device, keys: &[u64]) -> Option<Receiver<()>> {
             }
         }
     }
-    // This thread would only wait meanwhile.
+    // A build of the program's waits for the loading anyway, which hides this.
     device.builds.start().inspect(|_| _ = foreign::prepare_uploads(&device.session().engine))
 }
 

@@ -27,7 +27,7 @@ use std::sync::{LazyLock, Mutex};
 
 use uberkernel::foreign::exec::{self, Settings};
 
-pub use self::calls::{before_extension, finish, flush, submit, wait_for};
+pub use self::calls::{around_extension, finish, flush, submit, wait_for};
 use self::counters::Counters;
 use self::device::Device;
 pub use self::lifetimes::*;
@@ -113,7 +113,7 @@ pub fn stop() {
     extern "C" fn ukStopHolding() {
         IS_STOPPED.store(true, Ordering::Relaxed);
         calls::make_up_for_skipped_waits();
-        before_extension();
+        around_extension();
     }
     // SAFETY: the name ends in a NUL, and is that of the function above in the copy that was preloaded.
     unsafe {

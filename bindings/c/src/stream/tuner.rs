@@ -33,6 +33,8 @@ pub struct Tuner {
     in_flight: VecDeque<TimedEpoch>,
     /// For each source that has a verdict, the length of a process that the cache has.
     noted_launches: FxHashMap<u64, Option<usize>>,
+    /// With this many launches, the process is longer than the cache has led it to expect.
+    outgrown_at: Option<usize>,
     began: Instant,
     has_lazy_waits: bool,
 }
@@ -48,6 +50,7 @@ impl Tuner {
             epoch_start: (began, None),
             in_flight,
             noted_launches,
+            outgrown_at: None,
             began,
             has_lazy_waits,
         }
@@ -81,7 +84,8 @@ impl Tuner {
             self.trials.check_by(self.began.elapsed() + verdict.term);
             self.noted_launches.insert(source, findings.launches);
         }
-        self.trials.earlier = self.trials.earlier.take().or(findings.unfinished(self.has_lazy_waits).take());
+        self.outgrown_at = self.outgrown_at.into_iter().chain(findings.outgrown_at(self.has_lazy_waits)).min();
+        self.trials.earlier = self.trials.earlier.take().or(findings.unfinished(self.has_lazy_waits).clone());
         findings.ways(self.has_lazy_waits)
     }
 
@@ -95,6 +99,11 @@ impl Tuner {
             self.in_flight.push_back(TimedEpoch { turn, launches, on_host, span });
         }
         self.collect(engine);
+        if self.outgrown_at.take_if(|launches| self.trials.launches() >= *launches).is_some() {
+            self.trials.check_by(Duration::ZERO);
+            // It may end by a signal, and so leave no note later.
+            self.note_length(engine);
+        }
         let lacks_programs = self.trials.epoch.unbuilt > 0;
         let verdict = self.trials.advance(Facts { now: self.began.elapsed(), is_building, kinds: self.on_trial.len() });
         if lacks_programs && self.trials.stage == Stage::Rehearsal {
@@ -125,17 +134,21 @@ impl Tuner {
     /// For when the program is done with the device.
     pub fn leave_notes(&mut self, engine: &Engine) {
         self.collect(engine);
-        let launches = self.trials.launches();
-        for (&source, noted) in &self.noted_launches {
-            if launches > 0 && noted.is_none_or(|noted| noted.abs_diff(launches) > noted / 4) {
-                notes::update_experience(engine, source, |known| known.findings.note_launches(launches));
-            }
-        }
+        self.note_length(engine);
         let Some(unfinished) = self.trials.unfinished() else { return };
         for source in FxHashSet::from_iter(self.on_trial.values().copied()) {
             notes::update_experience(engine, source, |known| {
                 *known.findings.unfinished(self.has_lazy_waits) = Some(unfinished.clone());
             });
+        }
+    }
+
+    fn note_length(&self, engine: &Engine) {
+        let launches = self.trials.launches();
+        for (&source, noted) in &self.noted_launches {
+            if launches > 0 && noted.is_none_or(|noted| noted.abs_diff(launches) > noted / 4) {
+                notes::update_experience(engine, source, |known| known.findings.note_launches(launches));
+            }
         }
     }
 

@@ -16,7 +16,7 @@ pub struct Findings {
     /// Oldest first.
     verdicts: [Vec<(Kind, Verdict)>; 2],
     unfinished: [Option<Unfinished>; 2],
-    /// About how many a process makes.
+    /// About how many a process makes in one context.
     pub launches: Option<usize>,
 }
 
@@ -39,25 +39,42 @@ impl Findings {
         self.launches = Some(launches.max(self.launches.unwrap_or(0) / 2));
     }
 
-    /// Those to follow with no trial. Of two for one kind, the first counts.
+    /// Those to follow with no trial.
     pub fn reliable(&self, is_lazy: bool) -> impl Iterator<Item = (Kind, Verdict)> {
-        let [own, other] = [is_lazy, !is_lazy].map(|is_lazy| &self.verdicts[usize::from(is_lazy)]);
-        // Lazy waits only make merging gain more.
-        let implied = other.iter().filter(move |(_, verdict)| verdict.merges() == is_lazy);
-        // A short program would never get to correct one that was chance.
-        own.iter().chain(implied).filter(|(_, verdict)| verdict.is_clear).map(|&(kind, verdict)| {
-            let pays =
-                |launches| verdict.saving.saturating_mul(u32::try_from(launches).unwrap_or(u32::MAX)) > FIRST_PLANS;
-            (kind, if self.launches.is_none_or(pays) { verdict } else { Verdict { way: Way::Pass, ..verdict } })
+        self.clear_verdicts(is_lazy).map(|&(kind, verdict)| {
+            (kind, if self.is_too_short_for(&verdict) { Verdict { way: Way::Pass, ..verdict } } else { verdict })
         })
+    }
+
+    /// The launches after which a process is clearly not too short for a verdict that it has been kept from following.
+    pub fn outgrown_at(&self, is_lazy: bool) -> Option<usize> {
+        let withheld = self.clear_verdicts(is_lazy).filter(|(_, verdict)| self.is_too_short_for(verdict));
+        withheld.map(|(_, verdict)| 2 * launches_to_break_even(verdict)).min()
     }
 
     /// Those whose programs a new process may need.
     pub fn ways(&self, is_lazy: bool) -> Vec<Way> {
         let has_doubts = self.verdicts[usize::from(is_lazy)].iter().any(|(_, verdict)| !verdict.is_clear);
-        let is_open = has_doubts || self.reliable(is_lazy).next().is_none();
+        let is_open =
+            has_doubts || self.unfinished[usize::from(is_lazy)].is_some() || self.reliable(is_lazy).next().is_none();
         Way::MERGED.into_iter().filter(|&way| is_open || self.reliable(is_lazy).any(|it| it.1.way == way)).collect()
     }
+
+    /// A short program would never get to correct one that was chance.
+    fn clear_verdicts(&self, is_lazy: bool) -> impl Iterator<Item = &(Kind, Verdict)> {
+        let [own, other] = [is_lazy, !is_lazy].map(|is_lazy| &self.verdicts[usize::from(is_lazy)]);
+        // Lazy waits only make merging gain more.
+        let implied = other.iter().filter(move |it| it.1.merges() == is_lazy && own.iter().all(|own| own.0 != it.0));
+        own.iter().chain(implied).filter(|(_, verdict)| verdict.is_clear)
+    }
+
+    fn is_too_short_for(&self, verdict: &Verdict) -> bool {
+        verdict.merges() && self.launches.is_some_and(|launches| launches < launches_to_break_even(verdict))
+    }
+}
+
+fn launches_to_break_even(verdict: &Verdict) -> usize {
+    (FIRST_PLANS.as_nanos() / verdict.saving.as_nanos().max(1)) as usize
 }
 
 #[cfg(test)]
@@ -106,6 +123,7 @@ mod tests {
         {
             findings.note_launches(launches);
             assert_eq!((followed(&findings)[0], findings.ways(false).len()), (Some(way), to_load));
+            assert_eq!(findings.outgrown_at(false), (way == Way::Pass).then_some(4000));
         }
     }
 }

@@ -270,7 +270,9 @@ impl Trials {
         let least = |way| self.times.iter().filter(|it| it.0 == way).map(|it| it.1).min().unwrap_or_default();
         let (best, plain) = (Way::MERGED.into_iter().min_by_key(|&way| least(way))?, least(Way::Pass));
         let wins_by = |margin| self.times.iter().all(|&(way, time)| way != best || time < plain.mul_f64(margin));
-        let loses_every_turn = self.times.iter().all(|&(way, time)| way != Way::Pass || time < least(best));
+        // Pieces whose programs are missing lose too, and the next process may have those.
+        let loses_every_turn = self.rounds_of_builds < MAX_ROUNDS_OF_BUILDS
+            && self.times.iter().all(|&(way, time)| way != Way::Pass || time < least(best).mul_f64(MARGIN));
         let (way, saving) = (if wins_by(MARGIN) { best } else { Way::Pass }, plain.saturating_sub(least(best)));
         Some(Verdict { saving, is_clear: wins_by(CLEAR_MARGIN) || loses_every_turn, ..self.end(now, way) })
     }
