@@ -14,6 +14,7 @@ pub(super) struct Program {
     pub cooperative: Vec<Case>,
     pub free: Vec<Case>,
     pub fused_kernels: Vec<FusedKernel>,
+    pub has_paced_kernels: bool,
     pub has_chains: bool,
     pub defers_stores: bool,
     pub has_constant_ranges: bool,
@@ -189,7 +190,6 @@ pub(super) struct Style {
     pub warp: u32,
     pub loops_over_items: bool,
     pub marks_cases: bool,
-    pub has_ptx: bool,
     pub spare_items_may_exit: bool,
     /// A physical group may stand in for several groups of a cooperative task, one after another.
     pub walks_groups: bool,
@@ -227,6 +227,7 @@ pub(super) struct FusedKernel {
     pub held: Vec<Held>,
     pub steps: Vec<Step>,
     pub goes_by_rounds: bool,
+    pub is_paced: bool,
 }
 
 #[derive(Clone, Serialize)]

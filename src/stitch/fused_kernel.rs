@@ -78,6 +78,7 @@ pub(super) fn describe(
             held: held.collect(),
             steps,
             goes_by_rounds: fused_kernel.goes_by_rounds,
+            is_paced: fused_kernel.is_paced(shared.profile),
         }),
         may_leave_barriers: false,
         takes_one_item: false,

@@ -130,7 +130,12 @@ fn stride_loops_on_nvidia() {
         FusedKernel { steps: vec![step(&edits), step(&edits[..1])], held: Vec::new(), goes_by_rounds: true };
     let case = CaseSource { source_name: "steps", unit: &unit, kernel, samplers: Vec::new() };
     let profile = Profile { spare_items_may_exit: true, links: Some(Atomics::Ptx), ..Profile::portable() };
-    insta::assert_snapshot!(render(&[case], &[fused_kernel], &few_slots(), &profile).unwrap().0);
+    let (cases, temporary) = ([case], Held { scalar: ScalarType::Float, len: 1, pixel: None, is_kept: false });
+    let text = |fused_kernel| render(&cases, &[fused_kernel], &few_slots(), &profile).unwrap().0;
+    assert!(
+        !text(FusedKernel { steps: vec![step(&edits[..1]); 2], held: vec![temporary], ..fused_kernel }).contains("asm")
+    );
+    insta::assert_snapshot!(text(fused_kernel));
 }
 
 #[test]

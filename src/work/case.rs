@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::argument::Argument;
-use super::profile::{Atomics, Profile};
+use super::profile::Profile;
 use crate::source::{KernelInfo, Uses};
 
 /// One case of an uber-kernel's switch: a kernel, with the samplers that it is given.
@@ -142,11 +142,6 @@ impl Profile {
     #[inline]
     pub fn turns_warps(&self, kernel: &KernelInfo) -> bool {
         kernel.indexing.prefers_columns && !self.loops_over_items && !kernel.uses.is_cooperative()
-    }
-
-    /// Whether generated code may use the instructions of NVIDIA's GPUs since Volta.
-    pub fn has_ptx(&self) -> bool {
-        self.links == Some(Atomics::Ptx)
     }
 
     /// Whether a wrapper kernel can call this one. A call to a kernel with local variables is

@@ -3,6 +3,7 @@
 use super::argument::Pixel;
 use super::case::Case;
 use super::ids::Id;
+use super::profile::{Atomics, Profile};
 use crate::error::Result;
 use crate::source::{ImageKind, ScalarType, Site, TokenAt};
 
@@ -48,6 +49,11 @@ pub(crate) enum Edit {
 }
 
 impl<C> FusedKernel<C> {
+    /// Whether it prefetches each round and keeps its warps together, with PTX. That pays only if it stores the results of all its steps.
+    pub fn is_paced(&self, profile: &Profile) -> bool {
+        profile.links == Some(Atomics::Ptx) && self.held.iter().all(|held| held.is_kept)
+    }
+
     /// The same, with its kernels named in another way.
     pub fn try_map<D>(&self, mut convert: impl FnMut(&C) -> Result<D>) -> Result<FusedKernel<D>> {
         let step = |step: &FusedKernelStep<C>| {

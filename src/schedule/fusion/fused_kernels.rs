@@ -165,9 +165,12 @@ impl Surveyor<'_> {
                 holding.add_to(&mut fused_kernel);
             }
         }
+        let is_paced = fused_kernel.is_paced(problem.profile);
         for (position, (step, &task)) in fused_kernel.steps.iter_mut().zip(&chain.tasks).enumerate() {
             if fused_kernel.goes_by_rounds {
                 step.edits.push(self.round_edit(task, &chain.tasks)?);
+            }
+            if is_paced {
                 let prefetches = self.prefetches(task, &chain.tasks[..position], &step.edits);
                 step.edits.extend(prefetches);
             }
@@ -196,7 +199,7 @@ impl Surveyor<'_> {
             (is_first_read && visit.goes_by_rounds && visit.footprint?.is_dense())
                 .then_some(Edit::Prefetch { tokens: [first, last] })
         };
-        survey.visits.iter().filter(|_| self.problem.profile.has_ptx()).filter_map(prefetch).collect()
+        survey.visits.iter().filter_map(prefetch).collect()
     }
 
     /// A compiler that sees both steps may reorder accesses of different types.
