@@ -33,16 +33,8 @@ impl Recording {
 
     /// With [`Stale::Nothing`], only the launches that hold one of those buffers as an argument of their own are out of date.
     pub fn replace(&mut self, replacements: &[Replacement]) -> Stale {
-        let staleness = |(resource, new): &Replacement| match (&self.memories()[*resource], new) {
-            (old @ Memory::Own(_), Memory::Own(_)) if old.root().key() == new.root().key() => Stale::Addresses,
-            (Memory::Caller(a), Memory::Caller(b))
-                if a.forbidden == b.forbidden && a.part.is_none() && b.part.is_none() =>
-            {
-                Stale::Nothing
-            }
-            _ => Stale::Schedule,
-        };
-        let stale = replacements.iter().map(staleness).fold(Stale::Nothing, Stale::max);
+        let of_each = replacements.iter().map(|(resource, new)| staleness(&self.memories()[*resource], new));
+        let stale = of_each.fold(Stale::Nothing, Stale::max);
         if stale < Stale::Schedule {
             self.objects.replace(&mut self.work, replacements);
         } else {
@@ -51,5 +43,18 @@ impl Recording {
             self.rebind(&memories, &self.images().clone());
         }
         stale
+    }
+}
+
+/// What it takes to put one whole buffer in the place of another of its size.
+pub(super) fn staleness(old: &Memory, new: &Memory) -> Stale {
+    match (old, new) {
+        (Memory::Own(_), Memory::Own(_)) if old.root().key() == new.root().key() => Stale::Addresses,
+        (Memory::Caller(a), Memory::Caller(b))
+            if a.forbidden == b.forbidden && a.part.is_none() && b.part.is_none() =>
+        {
+            Stale::Nothing
+        }
+        _ => Stale::Schedule,
     }
 }

@@ -1,7 +1,8 @@
 //! Makes two buffers trade places in every task of a recording.
 
 use super::changes::Stale;
-use crate::engine::memory::{Memory, View};
+use super::rebind::staleness;
+use crate::engine::memory::View;
 use crate::engine::record::recording::Recording;
 use crate::engine::record::span_index::{Slot, SpanIndex};
 use crate::engine::record::validate::binding::check_pointer;
@@ -15,18 +16,20 @@ impl Recording {
             return Err(Mistake::SwapOfUnlike);
         }
         let can_trade = a.is_whole() && b.is_whole() && self.images().is_empty();
-        let shares_slot = matches!(a.memory, Memory::Own(_)) && a.memory.root().key() == b.memory.root().key();
         let are_known = self.find(&a.memory).is_some() && self.find(&b.memory).is_some();
+        let stale = if are_known { staleness(&a.memory, &b.memory) } else { Stale::Memory };
         let counts = self.objects.counts();
         let [a, b] = [a, b].map(|view| self.objects.span(&mut self.work, view, Touch::Read));
         if can_trade {
-            // Dependencies stay as they are, and within one arena the slots do too.
-            self.objects.trade(&mut self.work, a.resource, b.resource);
-            return Ok(match (are_known, shares_slot) {
-                (true, true) => Stale::Addresses,
-                (true, false) => Stale::Schedule,
-                (false, _) => Stale::Memory,
-            });
+            // Dependencies stay as they are. So do the slots, within one arena or if each buffer takes over the other's.
+            if stale == Stale::Nothing {
+                let other = |own: Span, other: Span| (own.resource, self.memories()[other.resource].clone());
+                let replacements = [other(a, b), other(b, a)];
+                self.objects.replace(&mut self.work, &replacements);
+            } else {
+                self.objects.trade(&mut self.work, a.resource, b.resource);
+            }
+            return Ok(stale.max(Stale::Addresses));
         }
         let moves = self.moves(a, b).inspect_err(|_| self.objects.rewind(&mut self.work, counts))?;
         for (slot, argument) in moves {
