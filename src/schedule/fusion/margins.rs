@@ -20,27 +20,27 @@ struct Use {
     span: Span,
 }
 
-/// Of one resource.
+/// Of one resource, each as a task and a parameter. Whole spans would take more memory than the batch does.
 #[derive(Clone, Copy, Default)]
 struct Latest {
-    any: Option<Use>,
-    write: Option<Use>,
+    any: Option<(Id<Task>, u16)>,
+    write: Option<(Id<Task>, u16)>,
 }
 
 pub(super) fn worth_marking(problem: Problem<'_>) -> Vec<Correction> {
     let (work, mut surveyor) = (problem.work, Surveyor::new(problem));
-    let uses_of = |task: Id<Task>| {
-        let arguments = work.arguments_of(work.task(task)).iter().enumerate();
-        arguments.filter_map(move |(parameter, argument)| Some(Use { task, parameter, span: argument.buffer()? }))
-    };
+    let arguments = |task| work.arguments_of(work.task(task));
+    let use_of = |task, parameter: usize| Some(Use { task, parameter, span: arguments(task)[parameter].buffer()? });
+    let uses_of = |task| (0..arguments(task).len()).filter_map(move |parameter| use_of(task, parameter));
     let mut latest: By<Resource, Latest> = By::repeat(Latest::default(), work.resources().len());
     let mut pairs: By<Resource, u32> = By::repeat(0, work.resources().len());
     let mut is_worthwhile: By<Resource, bool> = By::repeat(false, work.resources().len());
     for task in work.tasks().ids() {
         for later in uses_of(task) {
             let (Latest { any, write }, resource) = (latest[later.span.resource], later.span.resource);
-            if let Some(earlier) = if later.span.touch.writes() { any } else { write }
+            if let Some((task, parameter)) = if later.span.touch.writes() { any } else { write }
                 && !is_worthwhile[resource]
+                && let Some(earlier) = use_of(task, parameter.into())
                 && earlier.span.touch.conflicts_with(later.span.touch)
                 && earlier.span.overlaps(later.span)
             {
@@ -51,8 +51,8 @@ pub(super) fn worth_marking(problem: Problem<'_>) -> Vec<Correction> {
         }
         for own in uses_of(task) {
             let Latest { any, write } = &mut latest[own.span.resource];
-            *any = Some(own);
-            *write = if own.span.touch.writes() { Some(own) } else { *write };
+            *any = own.parameter.try_into().ok().map(|parameter| (task, parameter));
+            *write = if own.span.touch.writes() { *any } else { *write };
         }
     }
     if !is_worthwhile.contains(&true) {
