@@ -8,7 +8,8 @@ use std::io::{self, BufReader, BufWriter, PipeReader, Seek};
 use std::os::fd::AsRawFd;
 use std::process::{Command, Stdio};
 use std::ptr::{null, null_mut};
-use std::sync::Arc;
+use std::sync::{Arc, LazyLock};
+use std::time::{Duration, Instant};
 
 use opencl_sys::CL_DEVICE_TYPE_ALL;
 use serde::{Deserialize, Serialize};
@@ -26,11 +27,15 @@ use crate::{Failure, Handle};
 
 /// Its value is the niceness to take.
 const VARIABLE: &str = "UBERKERNEL_EXEC_HELPER";
+/// On a CPU a compiler slows the program's kernels even at the lowest priority, by some 0.2 s. So it waits until the program has
+/// ended, or has run for so long that this hardly counts.
+const DELAY_ON_CPU: Duration = Duration::from_secs(4);
 
 #[derive(Serialize, Deserialize)]
 struct Work<R, S> {
     /// The names of the platform and of the device.
     device: [String; 2],
+    delay: Duration,
     recipes: Vec<(u64, R)>,
     sources: Vec<(u64, S)>,
 }
@@ -46,13 +51,17 @@ pub fn start(
     recipes: Vec<(u64, &Recipe)>,
     sources: &Sources,
 ) -> io::Result<PipeReader> {
+    static FIRST_START: LazyLock<Instant> = LazyLock::new(Instant::now);
+    // At the lowest priority it hardly runs on a busy machine.
+    let (niceness, delay) = match engine.device().kind {
+        DeviceKind::Cpu => ("19", DELAY_ON_CPU.saturating_sub(FIRST_START.elapsed())),
+        _ => ("10", Duration::ZERO),
+    };
     let sources = sources.iter().map(|(&key, source)| (key, &**source)).collect();
     let (mut input, (reader, writer)) = (BufWriter::new(tempfile::tempfile()?), io::pipe()?);
-    serde_json::to_writer(&mut input, &Work { device: names(engine), recipes, sources })?;
+    serde_json::to_writer(&mut input, &Work { device: names(engine), delay, recipes, sources })?;
     input.rewind()?;
     let mut command = Command::new(&settings.builder);
-    // At the lowest priority it hardly runs on a busy machine. But on a CPU it would take its time from the program's kernels.
-    let niceness = if engine.device().kind == DeviceKind::Cpu { "19" } else { "10" };
     command.arg("--version").env(VARIABLE, niceness).env_remove(exec::VARIABLE);
     spawn::unnoticed(command.stdin(input.into_inner()?).stdout(writer).stderr(Stdio::null()))?;
     Ok(reader)
@@ -82,6 +91,9 @@ extern "C" fn run_if_helper() {
 fn run() -> Option<()> {
     let work: Work<Recipe, BuiltSource> = serde_json::from_reader(BufReader::new(io::stdin())).ok()?;
     let sources = work.sources.into_iter().map(|(key, source)| (key, Arc::new(source))).collect();
+    let mut pipe = libc::pollfd { fd: libc::STDOUT_FILENO, events: 0, revents: 0 };
+    // SAFETY: the list has one entry. The pipe has an error once the program, which reads it, has ended.
+    unsafe { libc::poll(&mut pipe, 1, work.delay.as_millis() as i32) };
     // One at a time, since the ranks of a job all ask for the same.
     let turn = File::open(foreign::cache_folder()?).ok()?;
     // SAFETY: the file is open.
