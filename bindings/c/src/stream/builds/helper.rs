@@ -28,7 +28,7 @@ use crate::{Failure, Handle};
 /// Its value is the niceness to take.
 const VARIABLE: &str = "UBERKERNEL_EXEC_HELPER";
 /// On a CPU a compiler slows the program's kernels even at the lowest priority, by some 0.2 s. So it waits until the program has
-/// ended, or has run for so long that this hardly counts.
+/// ended, or until so long after the first order that this hardly counts.
 const DELAY_ON_CPU: Duration = Duration::from_secs(4);
 
 #[derive(Serialize, Deserialize)]
