@@ -10,7 +10,7 @@ pub(super) struct Limits {
     pub linked_registers: u32,
     /// Kernels that build apart but not together are given different ones.
     pub build_set: u64,
-    /// The driver has rejected the fused kernel of a chain that it is in.
+    /// The driver has rejected a fused kernel or a compiled loop that it is in.
     pub resists_copying: bool,
 }
 
